@@ -1,0 +1,80 @@
+#include "cc/kernels/box_iou/op.h"
+#include "cc/kernels/cpu/box_tile.h"
+#include "cc/kernels/cpu/parallel.h"
+
+namespace roi {
+namespace {
+
+template <typename Real>
+using RowTile = BoxTile<Real, 64>;
+template <typename Real>
+using ColumnTile = BoxTile<Real, 1024>;
+
+template <typename Real>
+ROI_HD void FillBlock(const RowTile<Real>& rows, const ColumnTile<Real>& columns, OverlapMode mode,
+                      int64_t row_stride, Real* out) {
+  const int count = columns.size();
+  const int last = Max(count - kLanes<Real>, 0);  // The last vector overlaps the one before.
+  for (int i = 0; i < rows.size(); ++i, out += row_stride) {
+    const Box<Vector<Real>> row = rows.Repeated(i);
+    for (int j = 0; j < last; j += kLanes<Real>) {
+      StoreVector<kLanes<Real>>(Overlap(row, columns.From(j), mode), out + j);
+    }
+    StoreUpTo(count, Overlap(row, columns.From(last), mode), out + last);
+  }
+}
+
+// The items are blocks of the matrix, so the work is shared out whichever list is the long one.
+template <typename Real>
+void FillMatrix(const IouArgs& args, Context& context) {
+  constexpr int kRows = RowTile<Real>::kCapacity, kColumns = ColumnTile<Real>::kCapacity;
+  const int64_t height = args.rows.total(), width = args.second.count;
+  const int64_t down = CeilDiv(height, kRows), across = CeilDiv(width, kColumns);
+  const double cost = Min<double>(height, kRows) * (Min<double>(width, kColumns) + 16);
+  ParallelFor(context, down * across, cost, [&](int64_t begin, int64_t end) {
+    RowTile<Real> rows;
+    ColumnTile<Real> columns;
+    const Real* loaded = nullptr;
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t top = block % down * kRows, column = block / down * kColumns;
+      args.rows.ForEachPart(top, Min(top + kRows, height),
+                            [&](int64_t image, int64_t row, int count) {
+                              rows.Load(args.first.At<Real>(image, row), count, args.rule);
+                              const Real* wanted = args.second.At<Real>(image, column);
+                              if (std::exchange(loaded, wanted) != wanted)
+                                columns.Load(wanted, width - column, args.rule);
+                              Real* out = args.OverlapAt<Real>(image, row, column);
+                              // The common mode gets a loop of its own, with no branch in it.
+                              args.rule.mode == OverlapMode::kIou
+                                  ? FillBlock(rows, columns, OverlapMode::kIou, width, out)
+                                  : FillBlock(rows, columns, args.rule.mode, width, out);
+                            });
+    }
+  });
+}
+
+template <typename Real>
+void FillPairs(const IouArgs& args, Context& context) {
+  ParallelFor(context, args.first.count, 9, [&](int64_t begin, int64_t end) {
+    BoxTile<Real> first, second;
+    for (int64_t at = begin; at < end; at += first.size()) {
+      first.Load(args.first.At<Real>(0, at), end - at, args.rule);
+      second.Load(args.second.At<Real>(0, at), end - at, args.rule);
+      for (int i = 0; i < first.size(); i += kLanes<Real>) {
+        StoreUpTo(first.size() - i, Overlap(first.From(i), second.From(i), args.rule.mode),
+                  static_cast<Real*>(args.overlaps) + at + i);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void BoxIou(ThisIsa, const IouArgs& args, Context& context) {
+  WithBoxType(args.type, [&](auto real) {
+    using Real = decltype(real);
+    args.paired ? FillPairs<Real>(args, context) : FillMatrix<Real>(args, context);
+  });
+}
+
+}  // namespace roi

@@ -1,0 +1,99 @@
+// Each box has one owner, which sums over the other list in a fixed order.
+#include "cc/kernels/box_iou/op.h"
+#include "cc/kernels/cpu/box_tile.h"
+#include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/geometry/overlap_gradient.h"
+
+namespace roi {
+namespace {
+
+constexpr int kOwned = 16;  // Boxes in an item of work.
+
+template <typename Real>
+struct Owner {
+  using V = Vector<Real>;
+
+  const IouArgs& args;
+  BoxTile<Real, kOwned> own;
+  BoxTile<Real> others;
+  // Vectors run along the rows of `upstream`. A box of the first list thus has a vector of partial
+  // sums, and a box of the second has one lane.
+  V sums[kOwned][4];
+
+  explicit Owner(const IouArgs& args) : args(args) {}
+
+  void LoadOthers(int64_t image, int64_t first_box, int64_t count) {
+    others.Load(args.other().template At<Real>(image, first_box), count, args.rule);
+  }
+
+  ROI_HD void Add(const Box<V>& mine, const Box<V>& theirs, V upstream, V* to) const {
+    AddOverlapGradient(mine, theirs, args.of_first, args.rule.mode, upstream, to);
+  }
+
+  void AddToRows(const Real* upstream) {
+    for (int i = 0; i < own.size(); ++i, upstream += args.second.count) {
+      for (int j = 0; j < others.size(); j += kLanes<Real>) {
+        Add(own.Repeated(i), others.From(j), LoadUpTo(others.size() - j, upstream + j), sums[i]);
+      }
+    }
+  }
+
+  void AddToLanes(const Real* upstream) {
+    for (int i = 0; i < (args.paired ? 1 : others.size()); ++i) {
+      for (int j = 0; j < own.size(); j += kLanes<Real>) {
+        Add(own.From(j), args.paired ? others.From(j) : others.Repeated(i),
+            LoadUpTo(own.size() - j, upstream + i * args.second.count + j), sums[j / kLanes<Real>]);
+      }
+    }
+  }
+
+  void Store(Real* gradient) const {
+    const bool by_rows = args.of_first && !args.paired;
+    for (int i = 0; i < own.size(); ++i) {
+      for (int k = 0; k < 4; ++k) {
+        gradient[i * 4 + k] =
+            by_rows ? SumOfLanes(sums[i][k]) : sums[i / kLanes<Real>][k][i % kLanes<Real>];
+      }
+    }
+  }
+
+  void Sum(int64_t list, int64_t box, int64_t count) {
+    own.Load(args.own().template At<Real>(list, box), count, args.rule);
+    memset(sums, 0, sizeof sums);
+    if (args.paired) {
+      LoadOthers(0, box, count);
+      return AddToLanes(static_cast<const Real*>(args.overlaps) + box);
+    }
+    for (int64_t image = list; image < list + args.images_of_a_list(); ++image) {
+      const int64_t partners = args.other().CountOf(image);
+      for (int64_t at = 0; at < partners; at += others.size()) {
+        LoadOthers(image, at, partners - at);
+        args.of_first ? AddToRows(args.OverlapAt<Real>(image, box, at))
+                      : AddToLanes(args.OverlapAt<Real>(image, at, box));
+      }
+    }
+  }
+};
+
+template <typename Real>
+void Gradient(const IouArgs& args, Context& context) {
+  const BoxLists& own = args.own();
+  const double cost = kOwned * (4 * args.partners() + 12);
+  ParallelFor(context, CeilDiv(own.total(), kOwned), cost, [&](int64_t begin, int64_t end) {
+    Owner<Real> owner(args);
+    for (int64_t at = begin * kOwned; at < end * kOwned; at += kOwned) {
+      own.ForEachPart(at, Min(at + kOwned, own.total()), [&](int64_t list, int64_t box, int count) {
+        owner.Sum(list, box, count);
+        owner.Store(static_cast<Real*>(args.gradient) + (own.Start(list) + box) * 4);
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void BoxIouGradient(ThisIsa, const IouArgs& args, Context& context) {
+  WithBoxType(args.type, [&](auto real) { Gradient<decltype(real)>(args, context); });
+}
+
+}  // namespace roi

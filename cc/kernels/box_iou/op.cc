@@ -1,0 +1,97 @@
+#include "cc/kernels/box_iou/op.h"
+
+#include <algorithm>
+
+#include "cc/kernels/core/limits.h"
+
+namespace roi {
+namespace {
+
+enum class Role {
+  kForward,   // boxes1, boxes2, row_starts -> overlaps
+  kGradient,  // ..., upstream -> the gradient of the one that `argument` names
+};
+
+class BoxIouOp : public Op {
+ public:
+  BoxIouOp(const Attrs& attrs, Role role)
+      : rule_{OverlapMode(attrs.Choice("mode", {"iou", "iof", "giou", "diou", "ciou"})),
+              attrs.Int("offset", 0, 1)},
+        paired_(attrs.Flag("paired")),
+        ragged_(attrs.Flag("ragged")),
+        role_(role),
+        argument_(role == Role::kGradient ? attrs.Choice("argument", {"boxes1", "boxes2"}) : 0) {
+    Require(!(paired_ && ragged_), "paired and ragged exclude each other.");
+  }
+
+  void Shapes(ShapeRules& rules) const override {
+    const std::optional<Axes> overlaps =
+        paired_   ? PairAxes(rules)
+        : ragged_ ? RaggedAxes(rules)
+                  : TwoBoxLists(rules, "boxes1", "boxes2") + Axes{"N", "M"};
+    rules.Input("row_starts", {ragged_ ? "B" : "0"}, kMaxElements);
+    Require(!ragged_ || rules.Length("B") != 0 || rules.Length("N") <= 0,
+            "boxes2 holds no image for the ", rules.Length("N"), " boxes of boxes1.");
+    if (role_ == Role::kForward) return rules.OutputIfKnown(overlaps);
+    rules.InputIfKnown("upstream", overlaps);
+    rules.OutputLike(argument_);
+  }
+
+  void CheckValues(const Call& call, Context&) const override {
+    const int64_t *starts = call.inputs[2].as<int64_t>(), *end = starts + call.inputs[2].size();
+    if (starts == end || (*starts >= 0 && std::is_sorted(starts, end))) return;
+    Fail(Fault::kBadValue, "row_starts must not be negative or fall.");
+  }
+
+  void Run(const Call& call, Context& context) const override {
+    const Tensor &first = call.inputs[0], &second = call.inputs[1];
+    const auto lists = [&](const Tensor& boxes) {
+      return BoxLists::Of(paired_ ? Tensor{boxes.type, {boxes.size() / 4, 4}, boxes.data} : boxes);
+    };
+    IouArgs args{first.type, rule_, paired_, lists(first), lists(second)};
+    if (ragged_) {
+      args.first = {first.data, second.shape[0], first.shape[0], false,
+                    call.inputs[2].as<int64_t>()};
+    }
+    args.rows = args.first;
+    if (args.first.shared) args.rows.lists = args.second.lists;
+    if (role_ == Role::kForward) {
+      args.overlaps = call.outputs[0].data;
+      return BoxIou(args, context);
+    }
+    args.overlaps = call.inputs[3].data;
+    args.of_first = argument_ == 0;
+    args.gradient = call.outputs[0].data;
+    BoxIouGradient(args, context);
+  }
+
+ private:
+  static Axes RaggedAxes(ShapeRules& rules) {
+    rules.Input("boxes1", {"N", "4"});
+    rules.Input("boxes2", {"B", "M", "4"});
+    return {"N", "M"};
+  }
+
+  static std::optional<Axes> PairAxes(ShapeRules& rules) {
+    const int64_t rank = Max(rules.Rank(0), rules.Rank(1));
+    Axes pairs;
+    for (int64_t axis = 1; axis < rank; ++axis) pairs.push_back(rank == 2 ? "N" : Text("N", axis));
+    rules.Input("boxes1", pairs + Axes{"4"});
+    rules.Input("boxes2", pairs + Axes{"4"});
+    return rank == kUnknown ? std::nullopt : std::optional(pairs);
+  }
+
+  OverlapRule rule_;
+  bool paired_, ragged_;
+  Role role_;
+  int argument_;
+};
+
+}  // namespace
+
+OpTable BoxIouOps() {
+  return {Entry<BoxIouOp>("BoxIou", "box_iou", Role::kForward),
+          Entry<BoxIouOp>("BoxIouGrad", "box_iou", Role::kGradient)};
+}
+
+}  // namespace roi

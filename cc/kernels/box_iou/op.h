@@ -1,0 +1,44 @@
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/box_lists.h"
+#include "cc/kernels/geometry/overlap.h"
+
+namespace roi {
+
+struct IouArgs {
+  DType type;
+  OverlapRule rule;
+  bool paired;  // Then both are single lists of one length, and `overlaps` is as long.
+  BoxLists first, second;
+  BoxLists rows;   // Numbers the rows of `overlaps`: the first list of each image, shared or not.
+  void* overlaps;  // The result, or the upstream gradient.
+
+  bool of_first;  // Whose gradient is wanted.
+  void* gradient;
+
+  ROI_HD const BoxLists& own() const { return of_first ? first : second; }
+  ROI_HD const BoxLists& other() const { return of_first ? second : first; }
+
+  // A shared list has one gradient, summed over all images. Any number of empty lists takes no
+  // memory, so it must take no time.
+  ROI_HD int64_t images_of_a_list() const {
+    return other().count == 0 ? 0 : own().shared ? rows.lists : 1;
+  }
+  // About how many boxes a box of the own list is compared with.
+  double partners() const {
+    return paired ? 1 : double(rows.total()) * second.count / own().total();
+  }
+
+  template <typename Real>
+  ROI_HD Real* OverlapAt(int64_t image, int64_t row, int64_t column) const {
+    return static_cast<Real*>(overlaps) + (rows.Start(image) + row) * second.count + column;
+  }
+};
+
+ROI_KERNEL(BoxIou, IouArgs);
+ROI_KERNEL(BoxIouGradient, IouArgs);
+
+OpTable BoxIouOps();
+
+}  // namespace roi

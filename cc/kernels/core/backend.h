@@ -1,0 +1,45 @@
+// A kernel is one function with an overload for each back end. A file named cpu*.cc is compiled
+// once for each instruction set, and defines the overload for the one it is compiled for.
+#pragma once
+
+#include "cc/kernels/core/context.h"
+
+namespace roi {
+
+struct Baseline {};
+struct Avx2 {};
+struct Cuda {};
+
+enum class Isa { kBaseline, kAvx2 };
+
+// The best that the CPU has and TF_ROI_OPS_MAX_ISA allows.
+Isa ActiveIsa();
+const char* NameOf(Isa isa);
+
+template <typename Body>
+void OnBackend(const Context& context, Body body) {
+  if (context.device == Device::kCuda) {
+#ifdef ROI_WITH_CUDA
+    return body(Cuda{});
+#else
+    Fail(Fault::kDevice, "this build has no CUDA kernels. Reinstall with TF_ROI_OPS_CUDA=1.");
+#endif
+  }
+#ifdef ROI_WITH_AVX2
+  if (ActiveIsa() == Isa::kAvx2) return body(Avx2{});
+#endif
+  body(Baseline{});
+}
+
+}  // namespace roi
+
+// Declares a kernel's overloads, and `Name(args, context)`, which picks one.
+#define ROI_KERNEL(Name, Args)                                               \
+  void Name(Baseline, const Args&, Context&);                                \
+  void Name(Avx2, const Args&, Context&);                                    \
+  void Name(Cuda, const Args&, Context&);                                    \
+  template <typename = void>                                                 \
+  void Name(const Args& args, Context& context) {                            \
+    OnBackend(context, [&](auto backend) { Name(backend, args, context); }); \
+  }                                                                          \
+  static_assert(true)

@@ -1,0 +1,92 @@
+// Small numeric helpers. The templates take scalars and CPU vectors alike.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "cc/kernels/core/macros.h"
+
+namespace roi {
+
+template <typename V, bool = std::is_arithmetic_v<V>>
+struct LaneType {
+  using Type = V;
+};
+template <typename V>
+struct LaneType<V, false> {
+  using Type = std::decay_t<decltype(std::declval<V>()[0])>;
+};
+
+// The type of one lane of a vector, or the scalar itself.
+template <typename V>
+using LaneOf = typename LaneType<V>::Type;
+
+// Min and Max return `b` if either is NaN, which is what x86 does in one instruction.
+template <typename V>
+ROI_HD V Min(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <typename V>
+ROI_HD V Max(V a, V b) {
+  return a > b ? a : b;
+}
+
+// NaN stays NaN.
+template <typename V>
+ROI_HD V Clamp(V value, V lo, V hi) {
+  return Min(hi, Max(lo, value));
+}
+
+template <typename V, typename Scalar>
+ROI_HD V Splat(Scalar value) {
+  return value - V{};  // Unlike a sum, this keeps -0 and so compiles to nothing.
+}
+
+template <typename To, typename From>
+ROI_HD To BitCast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+ROI_HD int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+struct Size {
+  int height, width;
+
+  ROI_HD int64_t area() const { return int64_t{height} * width; }
+};
+
+// The whole numbers from `begin` up to but not including `end`.
+struct Range {
+  int begin, end;
+
+  ROI_HD int size() const { return end - begin; }
+  ROI_HD bool empty() const { return end <= begin; }
+  ROI_HD bool Contains(int i) const { return begin <= i && i < end; }
+  ROI_HD Range operator&(Range other) const {
+    return {Max(begin, other.begin), Min(end, other.end)};
+  }
+};
+
+// The first of 0 .. count - 1 that passes `test`, or `count`. Later ones must pass too.
+template <typename Index, typename Test>
+ROI_HD Index FirstWhere(Index count, Test test) {
+  Index lo = 0;
+  while (lo < count) {
+    const Index middle = lo + (count - lo) / 2;
+    if (test(middle)) {
+      count = middle;
+    } else {
+      lo = middle + 1;
+    }
+  }
+  return lo;
+}
+
+}  // namespace roi

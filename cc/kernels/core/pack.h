@@ -1,0 +1,95 @@
+#pragma once
+
+#include "cc/kernels/core/math.h"
+
+namespace roi {
+
+// A run of channels held in registers. It is made of units, which are vectors on the CPU and
+// scalars on the GPU, so loops written on packs serve both. `Machine` says how units are loaded,
+// stored and multiplied: see cpu/pack.h and cuda/pack.h.
+template <typename Machine>
+struct Pack {
+  using Real = typename Machine::Real;
+  using Unit = typename Machine::Unit;
+  using IndexUnit = typename Machine::IndexUnit;
+  static constexpr int kUnits = Machine::kUnits;
+  static constexpr int kChannels = Machine::kChannels;
+
+  // An int32 for each channel.
+  struct Indices {
+    IndexUnit unit[kUnits];
+
+    static ROI_HD Indices Fill(int index) {
+      Indices indices;
+      ROI_UNROLL for (int u = 0; u < kUnits; ++u) indices.unit[u] = Splat<IndexUnit>(index);
+      return indices;
+    }
+    static ROI_HD Indices Load(const int32_t* from) {
+      Indices indices;
+      Machine::Load(from, indices.unit);
+      return indices;
+    }
+    ROI_HD void Store(int32_t* to) const { Machine::Store(unit, to); }
+  };
+
+  Unit unit[kUnits];
+
+  static ROI_HD Pack Fill(Real value) {
+    Pack pack;
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) pack.unit[u] = Splat<Unit>(value);
+    return pack;
+  }
+
+  template <typename T>
+  static ROI_HD Pack Load(const T* from) {
+    Pack pack;
+    Machine::Load(from, pack.unit);
+    return pack;
+  }
+
+  template <typename T>
+  ROI_HD void Store(T* to) const {
+    Machine::Store(unit, to);
+  }
+
+  // Fused where the machine can, so never the ground for a decision.
+  ROI_HD void AddScaled(Real weight, const Pack& other) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
+      unit[u] = Machine::MultiplyAdd(Splat<Unit>(weight), other.unit[u], unit[u]);
+    }
+  }
+
+  // These two round alike on every machine.
+  ROI_HD Pack operator*(Real weight) const {
+    Pack product;
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) product.unit[u] = unit[u] * weight;
+    return product;
+  }
+  ROI_HD Pack operator+(const Pack& other) const {
+    Pack sum;
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) sum.unit[u] = unit[u] + other.unit[u];
+    return sum;
+  }
+
+  // Ties stay with the earlier value, and NaN never wins.
+  ROI_HD void KeepGreater(const Pack& other) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) unit[u] = Max(other.unit[u], unit[u]);
+  }
+  ROI_HD void KeepGreater(const Pack& other, int index, Indices& winners) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
+      winners.unit[u] = other.unit[u] > unit[u] ? Splat<IndexUnit>(index) : winners.unit[u];
+    }
+    KeepGreater(other);
+  }
+
+  // This pack in the channels that `index` won, and zero in the others.
+  ROI_HD Pack WonBy(int index, const Indices& winners) const {
+    Pack won;
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
+      won.unit[u] = winners.unit[u] == Splat<IndexUnit>(index) ? unit[u] : Unit{};
+    }
+    return won;
+  }
+};
+
+}  // namespace roi

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "cc/kernels/core/half.h"
+
+namespace roi {
+
+enum class DType { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64 };
+
+inline int64_t SizeOf(DType type) {
+  constexpr int kBytes[] = {2, 2, 4, 8, 4, 8};
+  return kBytes[static_cast<int>(type)];
+}
+
+inline const char* NameOf(DType type) {
+  constexpr const char* kNames[] = {"float16", "bfloat16", "float32", "float64", "int32", "int64"};
+  return kNames[static_cast<int>(type)];
+}
+
+using Shape = std::vector<int64_t>;
+
+// A view of dense, row-major memory that the caller owns.
+struct Tensor {
+  DType type;
+  Shape shape;
+  void* data;
+
+  int64_t size() const {
+    uint64_t product = 1;  // Unsigned, as the sides of an empty tensor may be anything.
+    for (int64_t length : shape) product *= length;
+    return product;
+  }
+
+  template <typename T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+// Calls `body` with a value of the C++ type of boxes, or of features.
+template <typename Body>
+void WithBoxType(DType type, Body body) {
+  type == DType::kFloat64 ? body(double{}) : body(float{});
+}
+
+template <typename Body>
+void WithFeatureType(DType type, Body body) {
+  if (type == DType::kFloat16) return body(Float16{});
+  if (type == DType::kBFloat16) return body(BFloat16{});
+  WithBoxType(type, body);
+}
+
+}  // namespace roi

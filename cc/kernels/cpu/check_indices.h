@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#include "cc/kernels/core/tensor.h"
+#include "cc/kernels/cpu/parallel.h"
+
+namespace roi {
+
+// Refuses the first element of `indices` that is neither -1 nor below `count`. `meaning` says what
+// the indices stand for.
+template <typename Index>
+void CheckIndices(Context& context, const char* name, const Tensor& indices, int64_t count,
+                  const char* meaning) {
+  const Index* data = indices.as<Index>();
+  const Index last = count - 1;
+  const auto is_bad = [last](Index index) { return (index < -1) | (index > last); };
+  std::atomic<bool> any_bad{false};
+  ParallelFor(context, indices.size(), 1, [&](int64_t begin, int64_t end) {
+    Index bad = 0;  // No early exit, so that the loop becomes vector code.
+    for (int64_t i = begin; i < end; ++i) bad |= is_bad(data[i]);
+    if (bad) any_bad = true;
+  });
+  if (!any_bad) return;
+
+  const int64_t first = std::find_if(data, data + indices.size(), is_bad) - data;
+  std::string position;
+  for (int64_t axis = indices.shape.size() - 1, rest = first; axis >= 0; --axis) {
+    position = Text(axis ? ", " : "", rest % indices.shape[axis], position);
+    rest /= indices.shape[axis];
+  }
+  Fail(Fault::kBadValue, name, "[", position, "] must be -1 or one of the ", count, " ", meaning,
+       ", got ", data[first], ".");
+}
+
+}  // namespace roi

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "cc/kernels/core/pack.h"
+#include "cc/kernels/cpu/vector.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+// Several whole vectors, or the start of one.
+template <typename R, int channels>
+struct VectorMachine {
+  using Real = R;
+  using Unit = Vector<R>;
+  using IndexUnit = IndexVector<R>;
+  using Int32s = Lanes<int32_t, kLanes<R>>;
+  static constexpr int kChannels = channels;
+  static constexpr int kStep = channels < kLanes<R> ? channels : kLanes<R>;
+  static constexpr int kUnits = channels / kStep;
+
+  template <typename T>
+  static ROI_HD void Load(const T* from, Unit* units) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = LoadVector<kStep>(from + u * kStep);
+  }
+  static ROI_HD void Load(const int32_t* from, IndexUnit* units) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
+      const Int32s narrow = ReadBytes<Int32s, kStep * 4>(from + u * kStep);
+      units[u] = __builtin_convertvector(narrow, IndexUnit);
+    }
+  }
+
+  template <typename T>
+  static ROI_HD void Store(const Unit* units, T* to) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) StoreVector<kStep>(units[u], to + u * kStep);
+  }
+  static ROI_HD void Store(const IndexUnit* units, int32_t* to) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
+      const Int32s narrow = __builtin_convertvector(units[u], Int32s);
+      memcpy(to + u * kStep, &narrow, kStep * 4);
+    }
+  }
+
+  static ROI_HD Unit MultiplyAdd(Unit a, Unit b, Unit c) { return roi::MultiplyAdd(a, b, c); }
+};
+
+// The channels of one pixel, `stride` elements apart.
+struct Channels {
+  int64_t count, stride = 1;
+};
+
+template <typename Real, int width, typename Body>
+ROI_HD void ForEachPackFrom(int64_t channel, Channels channels, Body& body) {
+  if (width == 1 || channels.stride == 1) {
+    for (; channel + width <= channels.count; channel += width) {
+      body(Pack<VectorMachine<Real, width>>{}, channel);
+    }
+  }
+  if constexpr (width > 1) {
+    if (channel < channels.count) ForEachPackFrom<Real, width / 2>(channel, channels, body);
+  }
+}
+
+// Covers the channels with `body(zeros, first_channel)`, where `zeros` is a pack of `vectors`
+// vectors while those fit, and then of half the width each time. Scattered channels go singly.
+template <typename Real, int vectors, typename Body>
+ROI_HD void ForEachPack(Channels channels, Body body) {
+  ForEachPackFrom<Real, vectors * kLanes<Real>>(0, channels, body);
+}
+
+}  // namespace ROI_ISA
+}  // namespace roi

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cc/kernels/core/context.h"
+
+namespace roi {
+
+// How many shards `elements` values read or written deserve.
+int64_t ShardCount(const Context& context, double elements);
+
+// Calls `body(begin, end)` on ranges that together make 0 .. count - 1, in any order and on any of
+// the context's threads. One item reads or writes about `item_elements` values. No result may
+// depend on where the ranges are cut. An exception in `body` is thrown again here.
+void ParallelFor(Context& context, int64_t count, double item_elements,
+                 const std::function<void(int64_t, int64_t)>& body);
+
+}  // namespace roi

@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <mutex>
+
+#include "cc/kernels/cpu/box_tile.h"
+#include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/match_boxes/op.h"
+
+namespace roi {
+namespace {
+
+constexpr int kTile = BoxTile<float>::kCapacity;
+
+// Calls `body(image, first_box, boxes)` for each tile of boxes, on all threads.
+template <typename Real, typename Body>
+void ForEachTile(const MatchArgs& args, Context& context, Body body) {
+  const int64_t tiles = CeilDiv(args.boxes.count, kTile);
+  const double cost = Min<double>(args.boxes.count, kTile) * (args.targets.count + 8);
+  ParallelFor(context, args.images * tiles, cost, [&](int64_t begin, int64_t end) {
+    BoxTile<Real> boxes;
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t image = tile / tiles, first = tile % tiles * kTile;
+      boxes.Load(args.boxes.At<Real>(image, first), args.boxes.count - first);
+      body(image, first, boxes);
+    }
+  });
+}
+
+// Each target's highest IoU. A maximum is the same in any order.
+template <typename Real>
+const Real* BestOfTargets(const MatchArgs& args, Context& context) {
+  const int64_t count = args.targets.count;
+  Real* best = context.Scratch<Real>(args.images * count);
+  std::fill_n(best, args.images * count, 0);
+  std::mutex mutex;
+  ForEachTile<Real>(args, context, [&](int64_t image, int64_t, const BoxTile<Real>& boxes) {
+    BoxTile<Real> targets;
+    for (int64_t at = 0; at < count; at += kTile) {
+      targets.Load(args.targets.At<Real>(image, at), count - at);
+      Vector<Real> highest[kTile];
+      std::fill_n(highest, targets.size(), Vector<Real>{});
+      for (int i = 0; i < boxes.size(); i += kLanes<Real>) {
+        const Box<Vector<Real>> some = boxes.From(i);
+        for (int t = 0; t < targets.size(); ++t) {
+          highest[t] = Max(Overlap(some, targets.Repeated(t)), highest[t]);
+        }
+      }
+      Real* to = best + image * count + at;
+      std::lock_guard lock(mutex);
+      for (int t = 0; t < targets.size(); ++t) {
+        for (int lane = 0; lane < kLanes<Real>; ++lane) to[t] = Max(highest[t][lane], to[t]);
+      }
+    }
+  });
+  return best;
+}
+
+template <typename Real>
+void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image, int64_t first,
+               const BoxTile<Real>& boxes) {
+  constexpr int kStep = kLanes<Real>;
+  Match<Vector<Real>, IndexVector<Real>> matches[kTile / kStep];
+  BoxTile<Real> targets;
+  for (int64_t at = 0; at < args.targets.count; at += kTile) {
+    targets.Load(args.targets.At<Real>(image, at), args.targets.count - at);
+    for (int i = 0; i < boxes.size(); i += kStep) {
+      const Box<Vector<Real>> some = boxes.From(i);
+      auto match = matches[i / kStep];
+      for (int t = 0; t < targets.size(); ++t) {
+        if (!(targets[t].area > 0)) continue;
+        const Vector<Real> overlap = Overlap(some, targets.Repeated(t));
+        match.Consider(at + t, overlap);
+        if (!best_of_targets) continue;
+        match.CompareWithBest(overlap, best_of_targets[image * args.targets.count + at + t]);
+      }
+      matches[i / kStep] = match;
+    }
+  }
+  const MatchArgs local = args;  // No store can change a copy, so it stays in registers.
+  for (int i = 0; i < boxes.size(); ++i) {
+    const auto& match = matches[i / kStep];
+    const int lane = i % kStep;
+    StoreMatch(local, image * local.boxes.count + first + i, boxes[i],
+               {match.iou[lane], int(match.target[lane]), int(match.favoured[lane])});
+  }
+}
+
+}  // namespace
+
+void MatchBoxes(ThisIsa, const MatchArgs& args, Context& context) {
+  WithBoxType(args.type, [&](auto real) {
+    using Real = decltype(real);
+    const Real* best_of_targets = args.keep_best ? BestOfTargets<Real>(args, context) : nullptr;
+    ForEachTile<Real>(args, context, [&](int64_t image, int64_t first, const BoxTile<Real>& boxes) {
+      MatchTile(args, best_of_targets, image, first, boxes);
+    });
+  });
+}
+
+}  // namespace roi

@@ -1,0 +1,41 @@
+#include "cc/kernels/match_boxes/op.h"
+
+namespace roi {
+namespace {
+
+// boxes, targets -> indices, iou
+class MatchBoxesOp : public Op {
+ public:
+  explicit MatchBoxesOp(const Attrs& attrs)
+      : positive_threshold_(attrs.Real("positive_threshold", 0, 1)),
+        negative_threshold_(attrs.Real("negative_threshold", 0, 1)),
+        keep_best_(attrs.Flag("keep_best")) {
+    Require(negative_threshold_ <= positive_threshold_, "negative_threshold must not be above ",
+            "positive_threshold, got ", negative_threshold_, " and ", positive_threshold_, ".");
+  }
+
+  void Shapes(ShapeRules& rules) const override {
+    const std::optional<Axes> matches = TwoBoxLists(rules, "boxes", "targets") + Axes{"N"};
+    rules.Indexed("targets", "M");
+    rules.OutputIfKnown(matches);
+    rules.OutputIfKnown(matches);
+  }
+
+  void Run(const Call& call, Context& context) const override {
+    const Tensor &boxes = call.inputs[0], &targets = call.inputs[1];
+    MatchBoxes({boxes.type, positive_threshold_, negative_threshold_, keep_best_,
+                CountImages(boxes, targets), BoxLists::Of(boxes), BoxLists::Of(targets),
+                call.outputs[0].as<int32_t>(), call.outputs[1].data},
+               context);
+  }
+
+ private:
+  double positive_threshold_, negative_threshold_;
+  bool keep_best_;
+};
+
+}  // namespace
+
+OpTable MatchBoxesOps() { return {Entry<MatchBoxesOp>("MatchBoxes", "match_boxes")}; }
+
+}  // namespace roi

@@ -1,0 +1,103 @@
+#include "cc/kernels/max_pool/op.h"
+
+#include "cc/kernels/core/limits.h"
+#include "cc/kernels/cpu/check_indices.h"
+
+namespace roi {
+namespace {
+
+enum class Role {
+  kForward,   // features -> values, mask
+  kGradient,  // features, upstream, mask -> the gradient of features
+  kAtArgmax,  // features, mask -> values
+};
+
+// The attributes for one axis.
+struct WindowRule {
+  const char* side;
+  int length, stride, padding;
+  bool same, ceil_mode;
+
+  int64_t CountWindows(int64_t map_size) const {
+    if (map_size == kUnknown) return kUnknown;
+    if (same) return CeilDiv(map_size, stride);
+    const int64_t travel = map_size + 2 * padding - length;
+    Require(travel >= 0, "pool_size must fit the padded map, got a ", side, " of ", length,
+            " for a padded ", side, " of ", map_size + 2 * padding, ".");
+    if (!ceil_mode) return travel / stride + 1;
+    // A last window that would start beyond the input is left out.
+    return Min(CeilDiv(travel, stride) + 1, CeilDiv(map_size + padding, stride));
+  }
+
+  WindowAxis On(int map_size) const {
+    const int64_t windows = CountWindows(map_size);
+    const int overhang = Max<int64_t>((windows - 1) * stride + length - map_size, 0);
+    return {length, stride, same ? overhang / 2 : padding, map_size, int(windows)};
+  }
+};
+
+class MaxPoolOp : public Op {
+ public:
+  MaxPoolOp(const Attrs& attrs, Role role) : role_(role) {
+    const Size window = attrs.Pair("pool_size", 1, kMaxSide);
+    const Size strides = attrs.Pair("strides", 1, kMaxSide);
+    const Size padding = attrs.Pair("padding", 0, kMaxSide);
+    Require(padding.height < window.height && padding.width < window.width,
+            "padding must be less than pool_size, [", attrs.Raw("pool_size"), "], got [",
+            attrs.Raw("padding"), "].");
+    const bool same = attrs.Flag("same"), ceil_mode = attrs.Flag("ceil_mode");
+    rows_ = {"height", window.height, strides.height, padding.height, same, ceil_mode};
+    columns_ = {"width", window.width, strides.width, padding.width, same, ceil_mode};
+  }
+
+  void Shapes(ShapeRules& rules) const override {
+    const Axes map = {"N", "H", "W", "C"}, pooled = {"N", "h", "w", "C"};
+    rules.Input("features", map);
+    rules.Map("features", "H", "W");
+    rules.Set("h", rows_.CountWindows(rules.Length("H")));
+    rules.Set("w", columns_.CountWindows(rules.Length("W")));
+    rules.Map("the result", "h", "w");
+    if (role_ == Role::kGradient) rules.Input("upstream", pooled);
+    if (role_ != Role::kForward) rules.Input("mask", pooled, -1);
+    rules.Output(role_ == Role::kGradient ? map : pooled);
+    if (role_ == Role::kForward) rules.Output(pooled);
+  }
+
+  void CheckValues(const Call& call, Context& context) const override {
+    if (role_ == Role::kForward) return;
+    const Shape& map = call.inputs[0].shape;
+    CheckIndices<int32_t>(context, "mask", call.inputs.back(), map[1] * map[2], "cells of the map");
+  }
+
+  void Run(const Call& call, Context& context) const override {
+    const Tensor& features = call.inputs[0];
+    const Shape& shape = features.shape;
+    const bool gradient = role_ == Role::kGradient;
+    const MaxPoolArgs args = {
+        features.type,
+        role_ == Role::kAtArgmax,
+        shape[0],
+        shape[3],
+        rows_.On(shape[1]),
+        columns_.On(shape[2]),
+        gradient ? call.outputs[0].data : features.data,
+        gradient ? call.inputs[1].data : call.outputs[0].data,
+        (role_ == Role::kForward ? call.outputs : call.inputs).back().as<int32_t>()};
+    gradient ? MaxPoolGradient(args, context) : MaxPool(args, context);
+  }
+
+ private:
+  Role role_;
+  WindowRule rows_, columns_;
+};
+
+}  // namespace
+
+OpTable MaxPoolOps() {
+  constexpr char kFunction[] = "max_pool_with_mask";
+  return {Entry<MaxPoolOp>("MaxPoolWithMask", kFunction, Role::kForward),
+          Entry<MaxPoolOp>("MaxPoolWithMaskGrad", kFunction, Role::kGradient),
+          Entry<MaxPoolOp>("MaxPoolWithMaskAtArgmax", kFunction, Role::kAtArgmax)};
+}
+
+}  // namespace roi

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/op.h"
+#include "cc/kernels/geometry/maximum.h"
+#include "cc/kernels/geometry/windows.h"
+
+namespace roi {
+
+struct MaxPoolArgs {
+  DType type;
+  bool at_mask;  // Read the cells that `mask` names, and do not search.
+  int64_t images, channels;
+  WindowAxis rows, columns;
+  void* map;     // The features, or their gradient.
+  void* pooled;  // The values, or the upstream gradient.
+  int32_t* mask;
+
+  ROI_HD int64_t CellOffset(int64_t image, int y, int x) const {
+    return ((image * rows.map_size + y) * columns.map_size + x) * channels;
+  }
+  ROI_HD int64_t WindowOffset(int64_t image, int i, int j) const {
+    return ((image * rows.windows + i) * columns.windows + j) * channels;
+  }
+};
+
+// One pack of channels of window (i, j).
+template <typename Pack, typename T>
+ROI_HD void PoolWindow(const MaxPoolArgs& args, int64_t image, int i, int j, int64_t channel) {
+  const int width = args.columns.map_size;
+  const CellCandidates<RealOf<T>> cells = {
+      {args.rows.CellsOf(i)}, {args.columns.CellsOf(j)}, width};
+  const MapView<const T> map = {static_cast<T*>(args.map) + args.CellOffset(image, 0, 0) + channel,
+                                width * args.channels, args.channels};
+  T* pooled = static_cast<T*>(args.pooled);
+  const int64_t at = args.WindowOffset(image, i, j) + channel;
+  args.at_mask ? PickCandidate<Reduction::kAtArgmax, Pack>(cells, map, pooled, args.mask, at)
+               : PickCandidate<Reduction::kMaxAndArgmax, Pack>(cells, map, pooled, args.mask, at);
+}
+
+// One pack of channels of the gradient of cell (y, x), from the windows `is` and `js` over it. The
+// cell collects, so nothing needs clearing or atomics, and the mask is never an address.
+template <typename Pack, typename T>
+ROI_HD void CollectGradient(const MaxPoolArgs& args, int64_t image, int y, int x, Range is,
+                            Range js, int64_t channel) {
+  Pack sum{};
+  for (int i = is.begin; i < is.end; ++i) {
+    for (int j = js.begin; j < js.end; ++j) {
+      const int64_t at = args.WindowOffset(image, i, j) + channel;
+      const Pack upstream = Pack::Load(static_cast<const T*>(args.pooled) + at);
+      sum =
+          sum + upstream.WonBy(y * args.columns.map_size + x, Pack::Indices::Load(args.mask + at));
+    }
+  }
+  sum.Store(static_cast<T*>(args.map) + args.CellOffset(image, y, x) + channel);
+}
+
+ROI_KERNEL(MaxPool, MaxPoolArgs);
+ROI_KERNEL(MaxPoolGradient, MaxPoolArgs);
+
+OpTable MaxPoolOps();
+
+}  // namespace roi

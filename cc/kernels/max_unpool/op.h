@@ -1,0 +1,28 @@
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/op.h"
+
+namespace roi {
+
+struct UnpoolArgs {
+  DType type;
+  int64_t images, channels;
+  int64_t value_count, cell_count;  // In one channel of one image.
+  const int32_t* mask;
+  void* values;  // Or their gradient.
+  void* map;     // The result, or the upstream gradient.
+};
+
+// Unpooling only moves values, so it calls `body` with an unsigned integer of their size.
+template <typename Body>
+void WithBits(DType type, Body body) {
+  SizeOf(type) == 2 ? body(uint16_t{}) : SizeOf(type) == 4 ? body(uint32_t{}) : body(uint64_t{});
+}
+
+ROI_KERNEL(MaxUnpool, UnpoolArgs);
+ROI_KERNEL(MaxUnpoolGradient, UnpoolArgs);
+
+OpTable MaxUnpoolOps();
+
+}  // namespace roi

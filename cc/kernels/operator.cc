@@ -1,0 +1,106 @@
+#include "cc/kernels/operator.h"
+
+#include <algorithm>
+
+#include "cc/kernels/box_images/op.h"
+#include "cc/kernels/box_iou/op.h"
+#include "cc/kernels/cpu/memory.h"
+#include "cc/kernels/match_boxes/op.h"
+#include "cc/kernels/max_pool/op.h"
+#include "cc/kernels/max_unpool/op.h"
+#include "cc/kernels/nms/op.h"
+#include "cc/kernels/region/op.h"
+
+namespace roi {
+namespace {
+
+const OpTable& AllOps() {
+  static const OpTable all = [] {
+    OpTable table;
+    for (const OpTable& family : {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(),
+                                  NmsOps(), MaxPoolOps(), MaxUnpoolOps()}) {
+      table.insert(table.end(), family.begin(), family.end());
+    }
+    return table;
+  }();
+  return all;
+}
+
+}  // namespace
+
+std::vector<std::string> Operator::Names() {
+  std::vector<std::string> names;
+  for (const OpEntry& entry : AllOps()) names.push_back(entry.name);
+  return names;
+}
+
+bool Operator::HasCuda() {
+#ifdef ROI_WITH_CUDA
+  return true;
+#else
+  return false;
+#endif
+}
+
+template <typename Body>
+Status Operator::Guarded(Body body) const {
+  try {
+    body();
+    return {};
+  } catch (const Error& error) {
+    return {error.fault, function_ + ": " + error.message};
+  } catch (const std::bad_alloc&) {
+    return {Fault::kOutOfMemory, function_ + ": out of memory."};
+  }
+}
+
+Status Operator::Configure(const std::string& name, const Attrs& attrs) {
+  function_ = name;
+  return Guarded([&] {
+    const auto entry = std::find_if(AllOps().begin(), AllOps().end(),
+                                    [&](const OpEntry& entry) { return entry.name == name; });
+    Require(entry != AllOps().end(), "there is no such op.");
+    // An op that serves several functions is told which one is calling.
+    function_ = entry->function.empty() ? attrs.Raw("function") : entry->function;
+    op_ = entry->make(attrs);
+  });
+}
+
+Status Operator::Infer(const std::vector<PartialShape>& inputs, Signature* signature) const {
+  return Guarded([&] {
+    ShapeRules rules(inputs);
+    op_->Shapes(rules);
+    *signature = std::move(rules).Finish();
+  });
+}
+
+Status Operator::Run(const Call& call, Context& context) const {
+  return Guarded([&] {
+    if (context.device == Device::kCpu) {
+      op_->CheckValues(call, context);
+      for (const Tensor& output : call.outputs) {
+        PreferHugePages(output.data, output.size() * SizeOf(output.type));
+      }
+    }
+    const auto has_elements = [](const Tensor& tensor) { return tensor.size() > 0; };
+    if (std::any_of(call.outputs.begin(), call.outputs.end(), has_elements)) {
+      op_->Run(call, context);
+    }
+  });
+}
+
+}  // namespace roi
+
+bool roi_ops_cpu_isa(const char** name_or_error) {
+  try {
+    *name_or_error = roi::NameOf(roi::ActiveIsa());
+    return true;
+  } catch (const roi::Error& error) {
+    thread_local std::string message;
+    message = error.message;
+    *name_or_error = message.c_str();
+    return false;
+  }
+}
+
+bool roi_ops_has_cuda() { return roi::Operator::HasCuda(); }

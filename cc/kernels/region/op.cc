@@ -1,0 +1,223 @@
+#include "cc/kernels/region/op.h"
+
+#include "cc/kernels/cpu/check_indices.h"
+
+namespace roi {
+namespace {
+
+enum class Method { kRoiAlign, kMultilevelRoiAlign, kPsRoiAlign, kRoiPool, kPsRoiPool };
+
+// Each method is a set of ops that share their attributes and their first inputs.
+enum class Role {
+  kForward,      // maps, boxes, batch_indices -> pooled, argmax
+  kMapGradient,  // ..., upstream, argmax -> a gradient for each map
+  kAtArgmax,     // ..., argmax -> pooled
+  kBoxGradient,  // ..., upstream -> the gradient of the boxes
+};
+
+constexpr Convention kRoiPoolConvention = {Rounding::kAfterScaling, 1, 1, 0};
+
+constexpr std::pair<const char*, Convention> kPsConventions[] = {
+    {"chainercv", {Rounding::kNone, 0, 0.1, 0}},
+    {"chainercv_0.9_gpu", {Rounding::kBeforeScaling, 0, 0.1, 0}},
+    {"chainercv_0.9_cpu", {Rounding::kAfterScalingToEven, 0, 0.1, 0}},
+    {"paddle", {Rounding::kBeforeScaling, 1, 0.1, 0}},
+    {"torchvision", {Rounding::kAfterScaling, 0, 1, 1}},
+};
+
+Convention ReadConvention(const Attrs& attrs) {
+  std::vector<const char*> names;
+  for (const auto& [name, convention] : kPsConventions) names.push_back(name);
+  return kPsConventions[attrs.Choice("convention", names)].second;
+}
+
+double ReadScale(const Attrs& attrs, const char* name) {
+  return attrs.Real(name, 1 / kMaxScale, kMaxScale);
+}
+
+void ReadPyramid(const Attrs& attrs, RegionLayout& layout) {
+  const std::vector<double> strides = attrs.Reals("strides", 1 / kMaxScale, kMaxScale);
+  Require(strides.size() == size_t(layout.level_count), "strides must have one entry for each of ",
+          "the ", layout.level_count, " maps, got [", attrs.Raw("strides"), "].");
+  const double size = ReadScale(attrs, "canonical_size");
+  const double stride = ReadScale(attrs, "canonical_stride");
+  for (int l = 0; l < layout.level_count; ++l) {
+    Require(l == 0 || strides[l] > strides[l - 1], "strides must rise, got [", attrs.Raw("strides"),
+            "].");
+    layout.levels[l].scale = 1 / strides[l];
+    layout.levels[l].least_side = size * (strides[l] / stride);
+  }
+}
+
+RegionLayout ReadLayout(const Attrs& attrs, Method method) {
+  const bool grouped = method == Method::kPsRoiAlign || method == Method::kPsRoiPool;
+  const bool pyramid = method == Method::kMultilevelRoiAlign;
+  RegionLayout layout{};
+  layout.bins = attrs.Pair("output_size", 1, kMaxSide);
+  layout.groups = grouped ? attrs.Pair("group_size", 1, kMaxSide) : Size{1, 1};
+  layout.sampled = method != Method::kRoiPool && method != Method::kPsRoiPool;
+  if (layout.sampled) {
+    layout.sampling = {attrs.Int("sampling_ratio", 0, kMaxSamplingRatio), attrs.Flag("aligned"),
+                       grouped ? 0.1 : 1};
+  } else {
+    layout.convention = grouped ? ReadConvention(attrs) : kRoiPoolConvention;
+  }
+  layout.level_count = attrs.Int("levels", 1, pyramid ? kMaxLevels : 1);
+  if (pyramid) {
+    ReadPyramid(attrs, layout);
+  } else {
+    layout.levels[0].scale = ReadScale(attrs, "spatial_scale");
+  }
+  return layout;
+}
+
+Reduction ReadReduction(const Attrs& attrs, Method method, Role role) {
+  const bool max = method == Method::kRoiPool || (method != Method::kMultilevelRoiAlign &&
+                                                  attrs.Choice("mode", {"avg", "max"}) == 1);
+  const bool with_argmax = role == Role::kForward && attrs.Flag("return_argmax");
+  Require(max || !(with_argmax || role == Role::kAtArgmax), "only a maximum has an argmax.");
+  Require(!max || role != Role::kBoxGradient, "a maximum has no gradient for the boxes.");
+  if (!max) return Reduction::kMean;
+  if (role != Role::kForward) return Reduction::kAtArgmax;
+  return with_argmax ? Reduction::kMaxAndArgmax : Reduction::kMax;
+}
+
+class RegionOp : public Op {
+ public:
+  RegionOp(const Attrs& attrs, Method method, Role role)
+      : layout_(ReadLayout(attrs, method)),
+        reduction_(ReadReduction(attrs, method, role)),
+        role_(role) {}
+
+  void Shapes(ShapeRules& rules) const override {
+    for (int l = 0; l < layout_.level_count; ++l) {
+      const std::string name = layout_.level_count == 1 ? "features" : Text("features[", l, "]");
+      const Axes axes = MapAxes(l);
+      rules.Input(name, axes);
+      rules.Map(name, axes[1], axes[2]);
+    }
+    rules.Input("boxes", {"R", "4"});
+    rules.Input("batch_indices", {"R"}, -1);
+
+    const int64_t channels = rules.Length("C"), groups = layout_.groups.area();
+    if (channels != kUnknown) {
+      Require(channels % groups == 0, "the channel count of features must be a multiple of ",
+              "group_size, ", layout_.groups.height, " x ", layout_.groups.width, ", got ",
+              channels, ".");
+      rules.Set("D", channels / groups);
+    }
+    if (groups > 1) rules.Unpaddable({"C"});
+    rules.Set("h", layout_.bins.height);
+    rules.Set("w", layout_.bins.width);
+    const Axes pooled = {"R", "h", "w", groups == 1 ? "C" : "D"};
+    const bool has_argmax = reduction_ != Reduction::kMean && reduction_ != Reduction::kMax;
+    const Axes argmax = has_argmax ? pooled : Axes{"0"};
+
+    switch (role_) {
+      case Role::kForward:
+        rules.Output(pooled);
+        return rules.Output(argmax);
+      case Role::kMapGradient:
+        rules.Input("upstream", pooled);
+        rules.Input("argmax", argmax, -1);
+        for (int l = 0; l < layout_.level_count; ++l) rules.Output(MapAxes(l));
+        return;
+      case Role::kAtArgmax:
+        rules.Input("argmax", argmax, -1);
+        return rules.Output(pooled);
+      case Role::kBoxGradient:
+        rules.Input("upstream", pooled);
+        return rules.Output({"R", "4"});
+    }
+  }
+
+  void CheckValues(const Call& call, Context& context) const override {
+    const Shape& map = call.inputs[0].shape;
+    CheckIndices<int64_t>(context, "batch_indices", call.inputs[layout_.level_count + 1], map[0],
+                          "images, counted from 0");
+    if (reduction_ != Reduction::kAtArgmax) return;
+    CheckIndices<int32_t>(context, "argmax", call.inputs.back(),
+                          layout_.sampled ? kMaxIndex : map[1] * map[2],
+                          layout_.sampled ? "samples that a bin can have" : "cells of the map");
+  }
+
+  void Run(const Call& call, Context& context) const override {
+    RegionArgs args = CommonArgs(call);
+    const Tensor* own_inputs = call.inputs.data() + layout_.level_count + 2;
+    switch (role_) {
+      case Role::kForward:
+        args.pooled = call.outputs[0].data;
+        args.argmax = call.outputs[1].as<int32_t>();
+        return PoolRegions(args, context);
+      case Role::kMapGradient:
+        args.pooled = own_inputs[0].data;
+        args.argmax = own_inputs[1].as<int32_t>();
+        for (int l = 0; l < layout_.level_count; ++l) args.map_gradients[l] = call.outputs[l].data;
+        return RegionMapGradient(args, context);
+      case Role::kAtArgmax:
+        args.pooled = call.outputs[0].data;
+        args.argmax = own_inputs[0].as<int32_t>();
+        return PoolRegions(args, context);
+      case Role::kBoxGradient:
+        args.pooled = own_inputs[0].data;
+        args.box_gradient = call.outputs[0].data;
+        return RegionBoxGradient(args, context);
+    }
+  }
+
+ private:
+  Axes MapAxes(int level) const {
+    const std::string suffix = layout_.level_count == 1 ? "" : std::to_string(level);
+    return {"N", "H" + suffix, "W" + suffix, "C"};
+  }
+
+  RegionArgs CommonArgs(const Call& call) const {
+    const Tensor& first_map = call.inputs[0];
+    const Tensor& boxes = call.inputs[layout_.level_count];
+    const DType box_type = first_map.type == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+    Require(boxes.type == box_type, "boxes must be ", NameOf(box_type), " beside ",
+            NameOf(first_map.type), " features, got ", NameOf(boxes.type), ".");
+
+    RegionArgs args{layout_, reduction_, first_map.type};
+    args.layout.images = first_map.shape[0];
+    args.box_count = boxes.shape[0];
+    args.channels = first_map.shape[3] / layout_.groups.area();
+    args.boxes = boxes.data;
+    args.batch_indices = call.inputs[layout_.level_count + 1].as<int64_t>();
+    for (int l = 0; l < layout_.level_count; ++l) {
+      const Tensor& map = call.inputs[l];
+      args.layout.levels[l].size = {int(map.shape[1]), int(map.shape[2])};
+      args.maps[l] = map.data;
+    }
+    return args;
+  }
+
+  RegionLayout layout_;
+  Reduction reduction_;
+  Role role_;
+};
+
+}  // namespace
+
+OpTable RegionOps() {
+  OpTable table;
+  const auto add = [&](const std::string& name, const char* function, Method method) {
+    const bool pyramid = method == Method::kMultilevelRoiAlign;
+    table.push_back(Entry<RegionOp>(name, function, method, Role::kForward));
+    table.push_back(Entry<RegionOp>(name + "Grad", function, method, Role::kMapGradient));
+    if (!pyramid) {
+      table.push_back(Entry<RegionOp>(name + "AtArgmax", function, method, Role::kAtArgmax));
+    }
+    if (pyramid || method == Method::kRoiAlign) {
+      table.push_back(Entry<RegionOp>(name + "BoxGrad", function, method, Role::kBoxGradient));
+    }
+  };
+  add("RoiAlign", "roi_align", Method::kRoiAlign);
+  add("MultilevelRoiAlign", "multilevel_roi_align", Method::kMultilevelRoiAlign);
+  add("PsRoiAlign", "ps_roi_align", Method::kPsRoiAlign);
+  add("RoiPool", "roi_pool", Method::kRoiPool);
+  add("PsRoiPool", "ps_roi_pool", Method::kPsRoiPool);
+  return table;
+}
+
+}  // namespace roi

@@ -1,0 +1,65 @@
+// The five ops that pool boxes from maps. They differ in three independent ways: bins hold samples
+// or cells, a bin gives its mean or its maximum, and channels are plain or position-sensitive.
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/op.h"
+#include "cc/kernels/geometry/maximum.h"
+#include "cc/kernels/geometry/region.h"
+
+namespace roi {
+
+struct RegionArgs {
+  RegionLayout layout;
+  Reduction reduction;
+  DType type;
+  int64_t box_count;
+  int64_t channels;  // Of the pooled values. A map has as many for each group.
+
+  const void* boxes;
+  const int64_t* batch_indices;
+  const void* maps[kMaxLevels];
+  void* pooled;  // The result going forward, and the upstream gradient going back.
+  int32_t* argmax;
+  void* map_gradients[kMaxLevels];
+  void* box_gradient;
+
+  ROI_HD int64_t map_channels() const { return channels * layout.groups.area(); }
+  ROI_HD int64_t image_elements(int level) const {
+    return layout.levels[level].size.area() * map_channels();
+  }
+
+  // Where bin (i, j) of a box starts in `pooled` and `argmax`.
+  ROI_HD int64_t BinOffset(int64_t box, int i, int j) const {
+    return ((box * layout.bins.height + i) * layout.bins.width + j) * channels;
+  }
+
+  template <typename Axis>
+  ROI_HD Region<Axis> RegionOf(int64_t box) const {
+    const auto* coordinates = static_cast<const typename Axis::Real*>(boxes) + box * 4;
+    return Locate<Axis>(layout, coordinates, batch_indices[box]);
+  }
+
+  template <typename T>
+  ROI_HD MapView<const T> MapOf(int level, int64_t image) const {
+    return {static_cast<const T*>(maps[level]) + image * image_elements(level),
+            layout.levels[level].size.width * map_channels(), map_channels()};
+  }
+};
+
+// Calls `body` with a value of the feature type and one of the axis type.
+template <typename Body>
+void WithRegionTypes(const RegionArgs& args, Body body) {
+  WithFeatureType(args.type, [&](auto element) {
+    using Real = RealOf<decltype(element)>;
+    args.layout.sampled ? body(element, SampledAxis<Real>{}) : body(element, CellAxis<Real>{});
+  });
+}
+
+ROI_KERNEL(PoolRegions, RegionArgs);
+ROI_KERNEL(RegionMapGradient, RegionArgs);
+ROI_KERNEL(RegionBoxGradient, RegionArgs);
+
+OpTable RegionOps();
+
+}  // namespace roi
