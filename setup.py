@@ -1,0 +1,52 @@
+"""Has cc/build.mk compile the libraries, and ships the sources for a later rebuild."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_py import build_py
+
+ROOT = Path(__file__).resolve().parent
+TENSORFLOW = "tensorflow>=2.20,<2.23"
+
+# pip hides the target environment behind PYTHONPATH, which -E ignores. If that environment has a
+# TensorFlow, it is the one to build for, and nothing need be downloaded.
+TARGET_PYTHON = [sys.executable, "-E"]
+PROBE = """
+import importlib.metadata, sys
+names = ("tensorflow", "tensorflow_cpu")
+found = [d.version for name in names for d in importlib.metadata.distributions(name=name)]
+sys.exit(not any(version.startswith(("2.20.", "2.21.", "2.22.")) for version in found))
+"""
+TARGET_HAS_TENSORFLOW = subprocess.run([*TARGET_PYTHON, "-c", PROBE]).returncode == 0
+
+
+class BuildWithLibraries(build_py):
+    def run(self) -> None:
+        super().run()
+        package = (ROOT if self.editable_mode else Path(self.build_lib)) / "tf_roi_ops"
+        python = TARGET_PYTHON if TARGET_HAS_TENSORFLOW else [sys.executable]
+        subprocess.run([*python, ROOT / "tf_roi_ops" / "_build.py", package], check=True)
+        if not self.editable_mode:
+            shutil.rmtree(package / "cc", ignore_errors=True)
+            shutil.copytree(ROOT / "cc", package / "cc")
+
+
+class NativeDistribution(Distribution):
+    def has_ext_modules(self) -> bool:
+        return True
+
+
+class WheelForAnyPython(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]  # The libraries use no Python API.
+
+
+setup(
+    cmdclass={"build_py": BuildWithLibraries, "bdist_wheel": WheelForAnyPython},
+    distclass=NativeDistribution,
+    setup_requires=[] if TARGET_HAS_TENSORFLOW else [TENSORFLOW],
+)

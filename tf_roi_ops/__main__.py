@@ -1,0 +1,43 @@
+"""`python -m tf_roi_ops`: prints the build information and checks that the ops work here."""
+
+import sys
+
+import numpy as np
+import tensorflow as tf
+
+import tf_roi_ops
+from tf_roi_ops._loader import adapter_path
+
+
+def _pool_and_differentiate(features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    with tf.GradientTape() as tape:
+        tape.watch(features)
+        pooled = tf_roi_ops.roi_align(features, [[1.0, 1.0, 3.0, 3.0]], 2)
+    return pooled, tape.gradient(pooled, features)
+
+
+def _works(device: str, xla: bool) -> bool:
+    ramp = np.arange(25, dtype=np.float32).reshape(1, 5, 5, 1)
+    with tf.device(device):
+        pooled, gradient = tf.function(_pool_and_differentiate, jit_compile=xla)(ramp)
+    read = np.zeros_like(ramp)
+    read[:, 1:3, 1:3] = 1
+    return np.allclose(pooled, ramp[:, 1:3, 1:3]) and np.allclose(gradient, read)
+
+
+def main() -> int:
+    info = tf_roi_ops.build_info()
+    for key, value in {"version": tf_roi_ops.__version__, **info, "library": adapter_path}.items():
+        print(f"{key:<12}{value}")
+    devices = ["CPU", *(["GPU"] if info["cuda"] and tf.config.list_physical_devices("GPU") else [])]
+    failed = False
+    for device in devices:
+        for xla in (False, True):
+            works = _works(f"/{device}:0", xla)
+            print(f"self-check on {device}{' with XLA' * xla}: {'passed' if works else 'FAILED'}")
+            failed |= not works
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,159 @@
+"""Checks the types of arguments and converts them. The ops check ranges and shapes."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+
+TensorLike: TypeAlias = Any  # Anything that `tf.convert_to_tensor` takes.
+Size: TypeAlias = int | Sequence[int]
+
+FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
+BOX_FORMATS = ("xyxy", "yxyx", "xywh", "center_xywh")
+
+
+def plain(value: Any) -> Any:
+    """An option as Python values, be it given as a NumPy array, a shape or a constant tensor."""
+    if tf.is_tensor(value) and (constant := tf.get_static_value(value)) is not None:
+        value = constant
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Sequence | tf.TensorShape) and not isinstance(value, str | bytes):
+        return tuple(plain(item) for item in value)
+    return value
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """The arguments of one public function, whose name starts every error."""
+
+    function: str
+
+    def error(self, kind: type[Exception], name: str, rule: str, got: Any) -> Exception:
+        return kind(f"{self.function}: {name} must {rule}, got {got}.")
+
+    def whole(self, name: str, value: Any) -> int:
+        value = plain(value)
+        if not _is_number(value, numbers.Integral):
+            raise self.error(TypeError, name, "be a whole number", repr(value))
+        if abs(value) >= 2**63:
+            raise self.error(ValueError, name, "fit 64 bits", value)
+        return int(value)
+
+    def pair(self, name: str, value: Any) -> list[int]:
+        value = plain(value)
+        sides = value if isinstance(value, tuple) else (value, value)
+        if len(sides) != 2:
+            raise self.error(ValueError, name, "be an int or (height, width)", value)
+        return [self.whole(name, side) for side in sides]
+
+    def real(self, name: str, value: Any) -> str:
+        """As text, in which the ops take it without rounding."""
+        value = plain(value)
+        if not _is_number(value, numbers.Real):
+            raise self.error(TypeError, name, "be a number", repr(value))
+        return str(value) if isinstance(value, int) else repr(float(value))
+
+    def flag(self, name: str, value: Any) -> bool:
+        value = plain(value)
+        if value not in (True, False):
+            raise self.error(TypeError, name, "be True or False", repr(value))
+        return bool(value)
+
+    def text(self, name: str, value: Any) -> str:
+        if not isinstance(value, str):
+            raise self.error(TypeError, name, "be a string", repr(value))
+        return value
+
+    def choice(self, name: str, value: Any, choices: Sequence[str]) -> str:
+        if self.text(name, value) not in choices:
+            raise self.error(ValueError, name, f"be one of {str(choices)[1:-1]}", repr(value))
+        return str(value)
+
+    def channels_first(self, data_format: str) -> bool:
+        formats = ("channels_last", "channels_first")
+        return self.choice("data_format", data_format, formats) == "channels_first"
+
+    def tensor(self, name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tensor:
+        if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
+            raise self.error(TypeError, name, "be dense", f"a {type(value).__name__}")
+        if isinstance(value, np.ndarray):
+            hint = None  # It would convert an array, not only choose for Python numbers.
+        try:
+            return tf.convert_to_tensor(value, dtype_hint=hint)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{self.function}: {name} is not a tensor. {error}") from None
+
+    def features(self, name: str, value: TensorLike) -> tf.Tensor:
+        tensor = self.tensor(name, value)
+        if tensor.dtype not in FEATURE_TYPES:
+            rule = "be float16, bfloat16, float32 or float64"
+            raise self.error(TypeError, name, rule, tensor.dtype.name)
+        return self.rank_four(name, tensor)
+
+    def rank_four(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
+        if tensor.shape.rank not in (4, None):
+            rule = "have shape [N, H, W, C], or [N, C, H, W] if channels_first"
+            raise self.error(ValueError, name, rule, tensor.shape.as_list())
+        return tensor
+
+    def numbers(self, name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tensor:
+        tensor = self.tensor(name, value, hint)
+        if not (tensor.dtype.is_floating or tensor.dtype.is_integer):
+            raise self.error(TypeError, name, "hold floats or integers", tensor.dtype.name)
+        return tensor
+
+    def integers(self, name: str, value: TensorLike) -> tf.Tensor:
+        tensor = self.tensor(name, value, tf.int64)
+        if not tensor.dtype.is_integer:
+            raise self.error(TypeError, name, "hold integers", tensor.dtype.name)
+        return tensor
+
+    def indices(self, name: str, value: TensorLike) -> tf.Tensor:
+        return tf.cast(self.integers(name, value), tf.int64)
+
+    def ragged_values(self, name: str, boxes: tf.RaggedTensor) -> tf.Tensor:
+        """The `[R, 4]` boxes of a ragged `[N, (K), 4]`."""
+        if boxes.shape.rank != 3:
+            raise self.error(ValueError, name, "have the ragged shape [N, (K), 4]", boxes.shape)
+        rows = boxes.values
+        if not isinstance(rows, tf.RaggedTensor):
+            return rows
+        # `tf.ragged.constant` makes the coordinates ragged too, unless told not to.
+        message = f"{self.function}: each of {name} must have 4 coordinates."
+        lengths = tf.cast(rows.row_lengths(), tf.int64)
+        check = tf.debugging.assert_equal(lengths, tf.constant(4, tf.int64), message=message)
+        with tf.control_dependencies([check]):
+            return tf.reshape(rows.values, [-1, 4])
+
+    def corners(self, name: str, boxes: tf.Tensor, box_format: str) -> tf.Tensor:
+        """Converts boxes to `xyxy`."""
+        if self.choice("box_format", box_format, BOX_FORMATS) == "xyxy":
+            return boxes
+        if not boxes.shape[-1:].is_compatible_with([4]) and boxes.shape.rank is not None:
+            raise self.error(ValueError, name, "have shape [..., 4]", boxes.shape.as_list())
+        if box_format == "yxyx":
+            y1, x1, y2, x2 = tf.split(boxes, [1, 1, 1, 1], axis=-1)
+            return tf.concat([x1, y1, x2, y2], axis=-1)
+        point, size = tf.split(boxes, [2, 2], axis=-1)
+        if box_format == "xywh":
+            return tf.concat([point, point + size], axis=-1)
+        return tf.concat([point - size / 2, point + size / 2], axis=-1)
+
+
+def real_type(*tensors: TensorLike) -> tf.DType:
+    """The type in which boxes are worked on beside these tensors."""
+    return tf.float64 if any(tf.float64 == x.dtype for x in tensors) else tf.float32
+
+
+def lengths(tensor: tf.Tensor, rank: int) -> list[int | tf.Tensor]:
+    """The shape, with an int for each length that is static."""
+    static = tensor.shape.with_rank(rank)
+    return [tf.shape(tensor)[axis] if n is None else n for axis, n in enumerate(static)]

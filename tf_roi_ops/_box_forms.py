@@ -1,0 +1,72 @@
+"""Reduces the six ways to say which image a box belongs to, to the one that the kernels take."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_roi_ops import _raw
+from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
+
+_raw.no_gradient("IndicesFromCounts", "IndicesFromColumn")
+
+_FORMS = "have shape [R, 4], [R, 5], [N, K, 4] or ragged [N, (K), 4]"
+
+
+class FlatBoxes(NamedTuple):
+    boxes: tf.Tensor  # [R, 4]
+    batch_indices: tf.Tensor  # [R]
+    # Gives a result with a row for each box the leading axes that the user's boxes had.
+    unflatten: Callable[[tf.Tensor], Any] = lambda rows: rows
+
+
+def flatten_boxes(
+    check: Arguments,
+    features: tf.Tensor,
+    boxes: TensorLike,
+    batch_indices: TensorLike | None,
+    boxes_per_image: TensorLike | None,
+) -> FlatBoxes:
+    real = real_type(features)
+    ragged = boxes if isinstance(boxes, tf.RaggedTensor) else None
+    values = boxes if ragged is None else check.ragged_values("boxes", ragged)
+    values = tf.cast(check.numbers("boxes", values, real), real)
+    shape = values.shape if ragged is None else ragged.shape
+
+    def from_counts(flat: tf.Tensor, counts: TensorLike, source: str) -> tf.Tensor:
+        inputs = features, flat, counts, tf.shape(flat, tf.int64)[0]
+        return _raw.call("IndicesFromCounts", *inputs, source=source, function=check.function)
+
+    if batch_indices is not None and boxes_per_image is not None:
+        raise ValueError(f"{check.function}: give batch_indices or boxes_per_image, not both.")
+    if batch_indices is not None or boxes_per_image is not None:
+        if not shape.is_compatible_with([None, 4]):
+            rule = "have shape [R, 4] beside batch_indices or boxes_per_image"
+            raise check.error(ValueError, "boxes", rule, shape.as_list())
+        if batch_indices is not None:
+            return FlatBoxes(values, check.indices("batch_indices", batch_indices))
+        counts = check.indices("boxes_per_image", boxes_per_image)
+        return FlatBoxes(values, from_counts(values, counts, "boxes_per_image"))
+
+    if ragged is not None:
+        counts = tf.cast(ragged.row_lengths(), tf.int64)
+        return FlatBoxes(values, from_counts(values, counts, "rows"), ragged.with_values)
+    if shape.rank is None:
+        raise check.error(ValueError, "boxes", _FORMS, "an unknown rank")
+    if shape.is_compatible_with([None, 4]):
+        counts = tf.shape(values, tf.int64)[:1]
+        return FlatBoxes(values, from_counts(values, counts, "one_image"))
+    if shape.is_compatible_with([None, 5]):
+        indices = _raw.call("IndicesFromColumn", values, function=check.function)
+        return FlatBoxes(values[:, 1:], indices)
+    if not shape.is_compatible_with([None, None, 4]):
+        raise check.error(ValueError, "boxes", _FORMS, shape.as_list())
+
+    images, each, _ = lengths(values, 3)
+    flat = tf.reshape(values, [images * each, 4])
+    counts = tf.fill([images], tf.cast(each, tf.int64))
+    return FlatBoxes(
+        flat,
+        from_counts(flat, counts, "rows"),
+        lambda rows: tf.reshape(rows, [images, each, *lengths(rows, 4)[1:]]),
+    )

@@ -1,0 +1,297 @@
+"""The ops that pool boxes from feature maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_roi_ops import _raw, _region_gradients  # noqa: F401 - registers the gradients
+from tf_roi_ops._arguments import Arguments, Size, TensorLike, plain
+from tf_roi_ops._box_forms import flatten_boxes
+
+Pooled = tf.Tensor | tf.RaggedTensor
+
+
+class ValuesAndArgmax(NamedTuple):
+    values: Pooled
+    argmax: Pooled
+
+
+def roi_align(
+    features: TensorLike,
+    boxes: TensorLike,
+    output_size: Size,
+    *,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = 0,
+    aligned: bool = True,
+    mode: str = "avg",
+    batch_indices: TensorLike | None = None,
+    boxes_per_image: TensorLike | None = None,
+    box_format: str = "xyxy",
+    data_format: str = "channels_last",
+    name: str | None = None,
+) -> Pooled:
+    """Pools each box into a grid of bins, from bilinear samples (Mask R-CNN).
+
+    Differentiable in `features` to any order, and in `avg` mode once in `boxes`.
+
+    Args:
+        features: `[N, H, W, C]`, of float16, bfloat16, float32 or float64.
+        boxes: In image pixels. `[N, K, 4]`; ragged `[N, (K), 4]`; `[R, 5]` with the batch index
+            first; or `[R, 4]`, with `batch_indices`, with `boxes_per_image`, or for one image.
+            A box with a NaN, infinite or enormous coordinate gives NaN and no gradient.
+        output_size: The number of bins, an int or `(h, w)`.
+        spatial_scale: Map pixels for each image pixel: 1 / 16 for a stride of 16.
+        sampling_ratio: Samples along each side of a bin, or 0 for about one a map pixel.
+        aligned: Whether pixel centres lie at half-integers. False is the original RoIAlign.
+        mode: `"avg"` or `"max"` of a bin's samples.
+        batch_indices: `[R]`, the image of each box. -1 marks padding, which gives zeros.
+        boxes_per_image: `[N]`, summing to R, for boxes that are in the order of their images.
+        box_format: `"xyxy"`, `"yxyx"`, `"xywh"` or `"center_xywh"`.
+        data_format: `"channels_first"` takes `[N, C, H, W]` and gives `[..., C, h, w]`.
+        name: A name scope for the ops.
+
+    Returns:
+        `[R, h, w, C]`, or `[N, K, h, w, C]`, ragged if `boxes` is. It has the type of `features`.
+
+    >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
+    >>> roi_align(ramp, [[1, 1, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
+    [[6.0, 7.0], [11.0, 12.0]]
+    """
+    call = _RegionCall("roi_align", batch_indices, boxes_per_image, box_format, data_format, name)
+    return call.pool(
+        "RoiAlign",
+        {"features": features},
+        boxes,
+        output_size,
+        spatial_scale=call.real("spatial_scale", spatial_scale),
+        mode=call.text("mode", mode),
+        **call.sampling(sampling_ratio, aligned),
+    )
+
+
+def multilevel_roi_align(
+    features: Sequence[TensorLike],
+    boxes: TensorLike,
+    output_size: Size,
+    *,
+    strides: Sequence[float],
+    canonical_size: float = 224,
+    canonical_stride: float = 16,
+    sampling_ratio: int = 0,
+    aligned: bool = True,
+    batch_indices: TensorLike | None = None,
+    boxes_per_image: TensorLike | None = None,
+    box_format: str = "xyxy",
+    data_format: str = "channels_last",
+    name: str | None = None,
+) -> Pooled:
+    """`roi_align` on a feature pyramid, each box from the level that suits its size (FPN).
+
+    A box reads the largest stride that is at most `canonical_stride * sqrt(area) / canonical_size`,
+    or else the smallest. Results are in the order of the boxes. Differentiable in every level, with
+    zeros for one that no box reads, and in `boxes`, with their levels held fixed.
+
+    Args:
+        features: A list of `[N, H, W, C]` maps that differ only in height and width.
+        strides: Image pixels for each map pixel, one for each map and rising.
+        canonical_size: The side of the smallest square that reads `canonical_stride`.
+
+    The other arguments and the result are those of `roi_align`.
+
+    >>> pyramid = [tf.fill([1, 64, 64, 1], 8.0), tf.fill([1, 32, 32, 1], 16.0)]
+    >>> boxes = [[0, 0, 224, 224], [0, 0, 100, 100]]
+    >>> tf.round(multilevel_roi_align(pyramid, boxes, 1, strides=[8, 16])).numpy().ravel().tolist()
+    [16.0, 8.0]
+    """
+    call = _RegionCall(
+        "multilevel_roi_align", batch_indices, boxes_per_image, box_format, data_format, name
+    )
+    if not isinstance(features, Sequence):
+        raise call.error(TypeError, "features", "be a list of maps", type(features).__name__)
+    if not features:
+        raise call.error(ValueError, "features", "hold at least one map", features)
+    if not isinstance(plain(strides), tuple):
+        raise call.error(TypeError, "strides", "be a list of numbers", repr(strides))
+    return call.pool(
+        "MultilevelRoiAlign",
+        {f"features[{level}]": x for level, x in enumerate(features)},
+        boxes,
+        output_size,
+        strides=",".join(call.real("strides", stride) for stride in plain(strides)),
+        canonical_size=call.real("canonical_size", canonical_size),
+        canonical_stride=call.real("canonical_stride", canonical_stride),
+        **call.sampling(sampling_ratio, aligned),
+    )
+
+
+def roi_pool(
+    features: TensorLike,
+    boxes: TensorLike,
+    output_size: Size,
+    *,
+    spatial_scale: float = 1.0,
+    return_argmax: bool = False,
+    batch_indices: TensorLike | None = None,
+    boxes_per_image: TensorLike | None = None,
+    box_format: str = "xyxy",
+    data_format: str = "channels_last",
+    name: str | None = None,
+) -> Pooled | ValuesAndArgmax:
+    """Takes the maximum of each bin of whole pixels (Fast R-CNN).
+
+    The box is rounded to map pixels and includes its end pixel. Ties go to the first cell in
+    row-major order, NaN never wins, and an empty bin gives 0. The gradient goes to the winning
+    cells; `boxes` has none.
+
+    Args:
+        return_argmax: Whether to return `(values, argmax)`. `argmax` is int32, shaped like
+            `values`, and holds each winner's `y * W + x`, or -1 for an empty bin.
+
+    The other arguments and the result are those of `roi_align`.
+
+    >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
+    >>> roi_pool(ramp, [[0, 0, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
+    [[6.0, 8.0], [16.0, 18.0]]
+    """
+    call = _RegionCall("roi_pool", batch_indices, boxes_per_image, box_format, data_format, name)
+    return call.pool(
+        "RoiPool",
+        {"features": features},
+        boxes,
+        output_size,
+        spatial_scale=call.real("spatial_scale", spatial_scale),
+        return_argmax=call.flag("return_argmax", return_argmax),
+    )
+
+
+def ps_roi_pool(
+    features: TensorLike,
+    boxes: TensorLike,
+    output_size: Size,
+    *,
+    group_size: Size | None = None,
+    spatial_scale: float = 1.0,
+    mode: str = "avg",
+    convention: str = "chainercv",
+    batch_indices: TensorLike | None = None,
+    boxes_per_image: TensorLike | None = None,
+    box_format: str = "xyxy",
+    data_format: str = "channels_last",
+    name: str | None = None,
+) -> Pooled:
+    """Position-sensitive pooling of whole pixels: each bin reads its own channels (R-FCN).
+
+    Output `(i, j, c)` reads channel `(c * Gh + i * Gh // h) * Gw + j * Gw // w`. Differentiable in
+    `features`; `boxes` has no gradient.
+
+    Args:
+        group_size: `(Gh, Gw)`, by default `output_size`. C must be a multiple of `Gh * Gw`.
+        mode: `"avg"` or `"max"` of a bin's cells.
+        convention: Whose rounding to follow: `"chainercv"`, `"chainercv_0.9_gpu"`,
+            `"chainercv_0.9_cpu"`, `"paddle"` or `"torchvision"`.
+
+    The other arguments are those of `roi_align`. The result has `C / (Gh * Gw)` channels.
+
+    >>> channel_numbers = tf.broadcast_to(tf.range(4.0), [1, 8, 8, 4])
+    >>> ps_roi_pool(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
+    [[0.0, 1.0], [2.0, 3.0]]
+    """
+    call = _RegionCall("ps_roi_pool", batch_indices, boxes_per_image, box_format, data_format, name)
+    return call.pool(
+        "PsRoiPool",
+        {"features": features},
+        boxes,
+        output_size,
+        group_size=call.groups(group_size, output_size),
+        spatial_scale=call.real("spatial_scale", spatial_scale),
+        mode=call.text("mode", mode),
+        convention=call.text("convention", convention),
+    )
+
+
+def ps_roi_align(
+    features: TensorLike,
+    boxes: TensorLike,
+    output_size: Size,
+    *,
+    group_size: Size | None = None,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = 0,
+    aligned: bool = True,
+    mode: str = "avg",
+    batch_indices: TensorLike | None = None,
+    boxes_per_image: TensorLike | None = None,
+    box_format: str = "xyxy",
+    data_format: str = "channels_last",
+    name: str | None = None,
+) -> Pooled:
+    """Position-sensitive pooling with the channels of `ps_roi_pool` and the samples of `roi_align`.
+
+    Differentiable in `features`; `boxes` has no gradient. The arguments are those of the two
+    functions. The result has `C / (Gh * Gw)` channels.
+
+    >>> channel_numbers = tf.broadcast_to(tf.range(4.0), [1, 8, 8, 4])
+    >>> ps_roi_align(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
+    [[0.0, 1.0], [2.0, 3.0]]
+    """
+    call = _RegionCall(
+        "ps_roi_align", batch_indices, boxes_per_image, box_format, data_format, name
+    )
+    return call.pool(
+        "PsRoiAlign",
+        {"features": features},
+        boxes,
+        output_size,
+        group_size=call.groups(group_size, output_size),
+        spatial_scale=call.real("spatial_scale", spatial_scale),
+        mode=call.text("mode", mode),
+        **call.sampling(sampling_ratio, aligned),
+    )
+
+
+@dataclass(frozen=True)
+class _RegionCall(Arguments):
+    """The arguments that all region ops share, and the way from them to an op and back."""
+
+    batch_indices: TensorLike | None
+    boxes_per_image: TensorLike | None
+    box_format: str
+    data_format: str
+    name: str | None
+
+    def sampling(self, ratio: int, aligned: bool) -> dict[str, Any]:
+        return {
+            "sampling_ratio": self.whole("sampling_ratio", ratio),
+            "aligned": self.flag("aligned", aligned),
+        }
+
+    def groups(self, group_size: Size | None, output_size: Size) -> list[int]:
+        if group_size is None:
+            return self.pair("output_size", output_size)
+        return self.pair("group_size", group_size)
+
+    def pool(
+        self, op: str, features: dict[str, TensorLike], boxes: TensorLike, size: Size, **attrs: Any
+    ) -> Any:
+        attrs["output_size"] = self.pair("output_size", size)
+        channels_first = self.channels_first(self.data_format)
+        with tf.name_scope(self.name or self.function):
+            maps = [self.features(name, x) for name, x in features.items()]
+            if len({x.dtype for x in maps}) > 1:
+                types = [x.dtype.name for x in maps]
+                raise self.error(TypeError, "features", "all have one type", types)
+            if channels_first:
+                maps = [tf.transpose(x, [0, 2, 3, 1]) for x in maps]
+            flat = flatten_boxes(self, maps[0], boxes, self.batch_indices, self.boxes_per_image)
+            corners = self.corners("boxes", flat.boxes, self.box_format)
+            values, argmax = _raw.call(op, maps, corners, flat.batch_indices, **attrs)
+
+            def finish(rows: tf.Tensor) -> Pooled:
+                return flat.unflatten(tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows)
+
+            if attrs.get("return_argmax"):
+                return ValuesAndArgmax(finish(values), finish(argmax))
+            return finish(values)

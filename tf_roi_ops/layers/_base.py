@@ -1,0 +1,87 @@
+"""What all layers share. They ask the ops for shapes and for checks, and repeat neither."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import keras
+import tensorflow as tf
+
+from tf_roi_ops._arguments import TensorLike, plain
+from tf_roi_ops._loader import build_info
+
+Shape: TypeAlias = Sequence[int | None]
+
+register = keras.saving.register_keras_serializable(package="tf_roi_ops")
+
+
+def spec(shape: Shape | None, dtype: tf.DType = tf.float32) -> tf.TensorSpec | None:
+    """Stands for a tensor, or for an optional one that was left out."""
+    return None if shape is None else tf.TensorSpec(shape, dtype)
+
+
+def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The options among the `locals()` of a constructor, whose signature is thus the config."""
+    return {k: v for k, v in arguments.items() if k not in ("self", "kwargs", "__class__")}
+
+
+class OpLayer(keras.layers.Layer):
+    """A layer without weights that hands its options to a function.
+
+    A subclass ends its constructor by asking for its output shape, so a bad option fails there.
+    """
+
+    def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
+        # Keras would cast boxes to the compute type too, and float16 has no 2049.
+        super().__init__(**{**kwargs, "autocast": False})
+        self.supports_jit = build_info()["xla"]
+        self.built = True
+        if options.get("data_format", "") is None:
+            options["data_format"] = keras.config.image_data_format()
+        self._option_names = tuple(options)
+        for name, value in options.items():
+            setattr(self, name, plain(value))
+
+    def _options(self) -> dict[str, Any]:
+        return {name: plain(getattr(self, name)) for name in self._option_names}
+
+    def _features(self, features: TensorLike) -> tf.Tensor:
+        """Casts as Keras's own layers do."""
+        features = tf.convert_to_tensor(features)
+        return tf.cast(features, self.compute_dtype) if features.dtype.is_floating else features
+
+    def _boxes(self, boxes: TensorLike) -> TensorLike:
+        if getattr(boxes, "dtype", None) in (tf.float16, tf.bfloat16):
+            warnings.warn(
+                f"{self.name}: the boxes were rounded to half precision before this layer. Give "
+                'the layer that makes them dtype="float32", and a subclassed model or layer that '
+                "passes them on autocast=False.",
+                stacklevel=2,
+            )
+        return boxes
+
+    def _trace(self, *args: Any, **kwargs: Any) -> Any:
+        """The specs of the results of `call` on these specs."""
+        traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
+        return tf.nest.map_structure(tf.type_spec_from_value, traced.structured_outputs)
+
+    def _output_shape(self, *args: Any) -> Any:
+        return tf.nest.map_structure(lambda result: tuple(result.shape), self._trace(*args))
+
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        def from_keras(x: Any) -> Any:
+            if not isinstance(x, keras.KerasTensor):
+                return x
+            if getattr(x, "ragged", False):
+                return tf.RaggedTensorSpec(x.shape, x.dtype, ragged_rank=1)
+            return tf.TensorSpec(x.shape, x.dtype)
+
+        def to_keras(x: Any) -> keras.KerasTensor:
+            ragged = isinstance(x, tf.RaggedTensorSpec)
+            return keras.KerasTensor(tuple(x.shape), x.dtype.name, ragged=ragged)
+
+        args, kwargs = tf.nest.map_structure(from_keras, (args, kwargs))
+        return tf.nest.map_structure(to_keras, self._trace(*args, **kwargs))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self._options()}
