@@ -1,0 +1,55 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "cc/kernels/core/half.h"
+#include "cc/kernels/core/pack.h"
+
+namespace roi {
+
+// The channels of one thread: 16 bytes of features, or a single value.
+template <typename R, int channels>
+struct ThreadMachine {
+  using Real = R;
+  using Unit = R;
+  using IndexUnit = int32_t;
+  static constexpr int kChannels = channels;
+  static constexpr int kUnits = channels;
+
+  template <typename T>
+  struct alignas(sizeof(T) * channels < 16 ? sizeof(T) * channels : 16) Run {
+    T value[channels];
+  };
+
+  template <typename T, typename U>
+  static ROI_HD void Load(const T* from, U* units) {
+    const Run<T> run = *reinterpret_cast<const Run<T>*>(from);
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = ToReal(run.value[u]);
+  }
+
+  template <typename T, typename U>
+  static ROI_HD void Store(const U* units, T* to) {
+    Run<T> run;
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) run.value[u] = FromReal<T>(units[u]);
+    *reinterpret_cast<Run<T>*>(to) = run;
+  }
+
+  static ROI_HD Unit MultiplyAdd(Unit a, Unit b, Unit c) { return std::fma(a, b, c); }
+};
+
+inline bool AreAligned(std::initializer_list<const void*> tensors) {
+  uintptr_t bits = 0;
+  for (const void* tensor : tensors) bits |= reinterpret_cast<uintptr_t>(tensor);
+  return bits % 16 == 0;
+}
+
+// Calls `body` with the widest pack that fits. `adjacent_and_aligned` allows 16-byte loads.
+template <typename T, typename Body>
+void WithPack(int64_t channels, bool adjacent_and_aligned, Body body) {
+  constexpr int kWide = 16 / sizeof(T);
+  if (adjacent_and_aligned && channels % kWide == 0)
+    return body(Pack<ThreadMachine<RealOf<T>, kWide>>{});
+  body(Pack<ThreadMachine<RealOf<T>, 1>>{});
+}
+
+}  // namespace roi

@@ -1,0 +1,40 @@
+// A thread has one pack of channels of one window, or of one cell of the gradient.
+#include "cc/kernels/cuda/launch.h"
+#include "cc/kernels/cuda/pack.h"
+#include "cc/kernels/max_pool/op.h"
+
+namespace roi {
+namespace {
+
+template <typename T, typename Pack, bool gradient>
+void Run(const MaxPoolArgs& args, Context& context) {
+  const int64_t packs = args.channels / Pack::kChannels;
+  const int height = gradient ? args.rows.map_size : args.rows.windows;
+  const int width = gradient ? args.columns.map_size : args.columns.windows;
+  ForEachItem(context, args.images * height * width * packs, [=] __device__(int64_t item) {
+    const int64_t channel = TakeDigit(item, packs) * Pack::kChannels;
+    const int x = TakeDigit(item, width), y = TakeDigit(item, height);
+    gradient ? CollectGradient<Pack, T>(args, item, y, x, args.rows.WindowsOver(y),
+                                        args.columns.WindowsOver(x), channel)
+             : PoolWindow<Pack, T>(args, item, y, x, channel);
+  });
+}
+
+template <bool gradient>
+void Dispatch(const MaxPoolArgs& args, Context& context) {
+  WithFeatureType(args.type, [&](auto element) {
+    using T = decltype(element);
+    WithPack<T>(args.channels, AreAligned({args.map, args.pooled, args.mask}),
+                [&](auto pack) { Run<T, decltype(pack), gradient>(args, context); });
+  });
+}
+
+}  // namespace
+
+void MaxPool(Cuda, const MaxPoolArgs& args, Context& context) { Dispatch<false>(args, context); }
+
+void MaxPoolGradient(Cuda, const MaxPoolArgs& args, Context& context) {
+  Dispatch<true>(args, context);
+}
+
+}  // namespace roi

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cc/kernels/cuda/pack.h"
+#include "cc/kernels/region/op.h"
+
+namespace roi {
+
+// Calls `body` with values of the feature type, the axis type and the widest pack that fits.
+template <typename Body>
+void WithRegionPack(const RegionArgs& args, Body body) {
+  bool wide = args.layout.groups.area() == 1 && AreAligned({args.pooled, args.argmax});
+  for (int l = 0; l < args.layout.level_count; ++l) {
+    wide &= AreAligned({args.maps[l], args.map_gradients[l]});
+  }
+  WithRegionTypes(args, [&](auto element, auto axis) {
+    WithPack<decltype(element)>(args.channels, wide, [&](auto pack) { body(element, axis, pack); });
+  });
+}
+
+}  // namespace roi
