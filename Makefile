@@ -1,0 +1,70 @@
+# Tasks for a checkout. Each sets up what it needs. The build recipe itself is cc/build.mk.
+
+PYTHON ?= python3
+VENV ?= .venv
+PEERS ?= .venv-peers
+RUN := TF_CPP_MIN_LOG_LEVEL=2 $(VENV)/bin/python
+FUZZ_CASES ?= 100000
+SEED ?= 0
+
+# Without a GPU nothing here could run CUDA kernels, so do not wait for nvcc unless asked to.
+ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),)
+export TF_ROI_OPS_CUDA ?= 0
+endif
+
+HARNESS := $(MAKE) --silent -f tests/harness/build.mk -j$(shell nproc) harness
+SANITIZED := $(HARNESS) GPU=emulated OPTIMIZE=-O1
+ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1
+TSAN := -fsanitize=thread -g1
+
+.PHONY: build test demo bench sweep emulate fuzz gpu-check asan-harness clean
+
+build: $(VENV)/.ready
+	@$(RUN) tf_roi_ops/_build.py tf_roi_ops
+
+test: build
+	@$(HARNESS)
+	$(RUN) -m pytest $(ARGS)
+
+demo: build
+	@$(RUN) -m examples.demo
+
+# ARGS may name workloads: make bench ARGS=align_box
+bench sweep: build $(PEERS)/.ready
+	@$(RUN) -m benchmarks.$@ --peers $(PEERS)/bin/python $(ARGS)
+
+# Runs the CUDA kernels on the CPU. ThreadSanitizer cannot cope with wide address randomisation.
+emulate: asan-harness $(VENV)/.ready
+	@$(SANITIZED) OUT=build/tsan CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
+	$(RUN) -m tests.harness.check build/asan/emulated/harness
+	$(RUN) -m tests.harness.check --once setarch -R build/tsan/emulated/harness
+
+fuzz: build asan-harness
+	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) build/asan/emulated/harness
+
+asan-harness:
+	@$(SANITIZED) OUT=build/asan CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
+
+# Needs nvcc, and a $(PYTHON) with NumPy, PyTorch and torchvision. GPU=emulated rehearses it.
+GPU ?= cuda
+gpu-check:
+	@$(HARNESS) GPU=$(GPU)
+	$(PYTHON) -m tests.harness.check build/release/$(GPU)/harness
+	$(PYTHON) -m benchmarks.gpu build/release/$(GPU)/harness $(if $(filter cuda,$(GPU)),,--rehearse)
+ifeq ($(GPU),cuda)
+	PYTHON=$(PYTHON) tests/harness/compute_sanitizer.sh build/release/cuda/harness
+endif
+
+$(VENV)/.ready: requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	@touch $@
+
+$(PEERS)/.ready: benchmarks/requirements-peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
+	$(PEERS)/bin/pip install --quiet --no-deps openvino
+	@touch $@
+
+clean:
+	rm -rf build dist out tf_roi_ops/*.so

@@ -1,0 +1,18 @@
+# Links the kernels' own objects into $(OUT)/$(GPU)/harness. The variables are cc/build.mk's.
+EMULATION := tests/harness/cuda_emulation.h
+include cc/build.mk
+
+MAIN := $(OUT)/$(GPU)/tests/harness/main.o
+ifeq ($(GPU),emulated)
+$(MAIN): HOST_FLAGS += -DHARNESS_WITH_EMULATION
+endif
+ifeq ($(GPU),cuda)
+$(MAIN): HOST_FLAGS += -DHARNESS_WITH_GPU $(call ask_nvcc,INCLUDES)
+endif
+
+.PHONY: harness
+harness: $(OUT)/$(GPU)/harness
+$(OUT)/$(GPU)/harness: $(MAIN) $(OBJECTS)
+	@$(CXX) -o $@ $^ $(CUDA_LIBS) $(LINK_FLAGS)
+
+-include $(MAIN:.o=.d)

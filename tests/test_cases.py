@@ -1,0 +1,42 @@
+"""The table of cases, on each way that TensorFlow has of running an op."""
+
+import pytest
+import tensorflow as tf
+
+import tf_roi_ops
+from tests.cases import CASES, GOLDEN
+from tests.cases.case import assert_same_bits
+from tests.through_tensorflow import run_case
+
+needs_gpu = pytest.mark.skipif(
+    not (tf_roi_ops.build_info()["cuda"] and tf.config.list_physical_devices("GPU")),
+    reason="needs a GPU and a build with CUDA",
+)
+
+
+def test_all_recorded_cases_are_found():
+    assert len(GOLDEN) == 120
+
+
+@pytest.mark.parametrize("case", GOLDEN, ids=str)
+def test_reference_agrees_with_recorded_results(case):
+    case.check(case.by_reference())
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_eager_function_and_xla(case):
+    eager = run_case(case)
+    case.check(eager)
+    for mode in ("function", "xla"):
+        assert_same_bits(eager, run_case(case, mode), f"{case} in mode {mode}")
+
+
+@needs_gpu
+@pytest.mark.parametrize("mode", ["eager", "xla"])
+def test_gpu_agrees_with_cpu(mode):
+    for case in CASES:
+        on_gpu = run_case(case, mode, "/GPU:0")
+        case.check(on_gpu)
+        for ours, theirs in zip(on_gpu.outputs, run_case(case).outputs, strict=True):
+            assert ours.dtype != "int32" or (ours == theirs).all(), case
+        assert_same_bits(on_gpu, run_case(case, mode, "/GPU:0"), f"{case}, run again")
