@@ -20,6 +20,8 @@ HOST_FLAGS := $(COMMON) $(OPTIMIZE) -fPIC -ffp-contract=off -fno-math-errno -fvi
               -Wall -Wno-psabi $(CXXFLAGS)
 CUDA_FLAGS := $(COMMON) -O3 --fmad=false --extended-lambda --expt-relaxed-constexpr $(CUDA_ARCHS) \
               -ccbin $(CXX) -Xcompiler=-fPIC,-fvisibility=hidden $(NVCCFLAGS)
+AVX2 := -mavx2 -mfma -mf16c
+AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 LINK_FLAGS := -pthread $(if $(shell command -v ld.gold),-fuse-ld=gold) $(LDFLAGS)
 
 ADAPTER_SOURCES := $(sort $(wildcard cc/kernels/tf/*.cc cc/ops/*.cc))
@@ -31,7 +33,7 @@ HOST_SOURCES := $(filter-out $(ADAPTER_SOURCES) $(ISA_SOURCES), \
 OBJECTS := $(HOST_SOURCES:%.cc=$(OUT)/$(GPU)/%.o)
 ifneq ($(GPU),none)
 OBJECTS += $(CUDA_SOURCES:%.cu=$(OUT)/$(GPU)/%.cu.o)
-DISPATCH += -DROI_WITH_CUDA
+DISPATCH := -DROI_WITH_CUDA
 endif
 ifeq ($(GPU),cuda)
 # nvcc may be a link or a script, so ask it where its files are.
@@ -41,8 +43,7 @@ endif
 # The linker keeps the first copy of an inline function, so wider instruction sets must come last.
 OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/baseline/%.o)
 ifneq ($(filter x86_64%,$(shell $(CXX) -dumpmachine)),)
-OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/avx2/%.o)
-DISPATCH += -DROI_WITH_AVX2
+OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/avx2/%.o) $(ISA_SOURCES:%.cc=$(OUT)/avx512/%.o)
 endif
 
 KERNELS ?= $(OUT)/$(GPU)/libroi_kernels.so
@@ -70,10 +71,13 @@ $(OUT)/$(GPU)/%.o: %.cc cc/build.mk
 	$(call compile,$(CXX) $(HOST_FLAGS) $(DISPATCH))
 
 $(OUT)/baseline/%.o: %.cc cc/build.mk
-	$(call compile,$(CXX) $(HOST_FLAGS))
+	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_VECTOR_BYTES=16)
 
 $(OUT)/avx2/%.o: %.cc cc/build.mk
-	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_COMPILING_AVX2 -mavx2 -mfma -mf16c)
+	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_VECTOR_BYTES=32 $(AVX2))
+
+$(OUT)/avx512/%.o: %.cc cc/build.mk
+	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_VECTOR_BYTES=64 $(AVX512))
 
 $(OUT)/cuda/%.cu.o: %.cu cc/build.mk
 	$(call compile,$(NVCC) $(CUDA_FLAGS))

@@ -1,6 +1,7 @@
 """Loads the two libraries: the kernels, and the adapter for the installed TensorFlow."""
 
 import ctypes
+import functools
 import warnings
 from pathlib import Path
 from typing import TypedDict
@@ -64,14 +65,17 @@ def build_info() -> BuildInfo:
     ['cpu_isa', 'cuda', 'tensorflow', 'xla']
     """
     cuda = _kernels.roi_ops_has_cuda()
-    xla = cuda or not tf.config.list_physical_devices("GPU")
+    xla = cuda or not tf.config.get_visible_devices("GPU")
     return {"tensorflow": tf.__version__, "cpu_isa": _cpu_isa, "cuda": cuda, "xla": xla}
 
 
-if not build_info()["xla"]:
-    warnings.warn(
-        "tf_roi_ops was built without CUDA, so its ops run on the CPU although there is a GPU. "
-        "Put nvcc on PATH and reinstall it with "
-        "`TF_ROI_OPS_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir <source>`.",
-        stacklevel=2,
-    )
+@functools.cache
+def warn_once_of_unused_gpu() -> None:
+    """Not at import: looking for GPUs starts the driver, before a program has chosen among them."""
+    if not build_info()["xla"]:
+        warnings.warn(
+            "tf_roi_ops was built without CUDA, so its ops run on the CPU although there is a GPU. "
+            "Put nvcc on PATH and reinstall it with "
+            "`TF_ROI_OPS_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir <source>`.",
+            stacklevel=2,
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._loader import raw_ops
+from tf_roi_ops._loader import raw_ops, warn_once_of_unused_gpu
 
 PREFIX = "RoiOps>"
 
@@ -19,6 +19,7 @@ def wrapper_of(op: str) -> Callable[..., Any]:
 
 def call(op: str, *inputs: Any, **attrs: Any) -> Any:
     """Runs an op. A wrong option or shape is the same `ValueError` in eager mode and in a graph."""
+    warn_once_of_unused_gpu()
     try:
         return wrapper_of(op)(*inputs, **attrs)
     except tf.errors.InvalidArgumentError as error:

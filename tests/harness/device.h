@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <iostream>
 #include <memory>
@@ -22,9 +23,9 @@ class Memory {
  public:
   virtual ~Memory() = default;
   virtual std::shared_ptr<char> Allocate(size_t bytes) {
-    std::shared_ptr<char> memory(static_cast<char*>(malloc(bytes)), free);
-    if (memory) std::fill_n(memory.get(), bytes, kPoison);
-    return memory;
+    void* memory;
+    if (posix_memalign(&memory, 64, bytes) != 0) return nullptr;  // As TensorFlow aligns.
+    return {static_cast<char*>(memset(memory, kPoison, bytes)), free};
   }
   virtual void Copy(const char* from, size_t bytes, char* to) { std::copy_n(from, bytes, to); }
 

@@ -18,6 +18,7 @@ ROI_HD void FillBlock(const RowTile<Real>& rows, const ColumnTile<Real>& columns
   for (int i = 0; i < rows.size(); ++i, out += row_stride) {
     const Box<Vector<Real>> row = rows.Repeated(i);
     for (int j = 0; j < last; j += kLanes<Real>) {
+      __builtin_prefetch(out + row_stride + j, 1);  // A strip is too short for the CPU to catch on.
       StoreVector<kLanes<Real>>(Overlap(row, columns.From(j), mode), out + j);
     }
     StoreUpTo(count, Overlap(row, columns.From(last), mode), out + last);

@@ -7,13 +7,15 @@
 namespace roi {
 namespace {
 
-constexpr const char* kIsaNames[] = {"baseline", "avx2"};
+constexpr const char* kIsaNames[] = {"baseline", "avx2", "avx512"};
 
 Isa BestIsa() {
-#ifdef ROI_WITH_AVX2
+#ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
       __builtin_cpu_supports("f16c")) {
-    return Isa::kAvx2;
+    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return wide ? Isa::kAvx512 : Isa::kAvx2;
   }
 #endif
   return Isa::kBaseline;
@@ -25,7 +27,7 @@ Isa ChooseIsa() {
   if (!cap || !*cap) return BestIsa();
   Attrs setting;
   setting.Set(kVariable, cap);
-  return Min(BestIsa(), Isa(setting.Choice(kVariable, {kIsaNames[0], kIsaNames[1]})));
+  return Min(BestIsa(), Isa(setting.Choice(kVariable, {std::begin(kIsaNames), std::end(kIsaNames)})));
 }
 
 }  // namespace

@@ -8,9 +8,10 @@ namespace roi {
 
 struct Baseline {};
 struct Avx2 {};
+struct Avx512 {};
 struct Cuda {};
 
-enum class Isa { kBaseline, kAvx2 };
+enum class Isa { kBaseline, kAvx2, kAvx512 };
 
 // The best that the CPU has and TF_ROI_OPS_MAX_ISA allows.
 Isa ActiveIsa();
@@ -25,7 +26,8 @@ void OnBackend(const Context& context, Body body) {
     Fail(Fault::kDevice, "this build has no CUDA kernels. Reinstall with TF_ROI_OPS_CUDA=1.");
 #endif
   }
-#ifdef ROI_WITH_AVX2
+#ifdef __x86_64__
+  if (ActiveIsa() == Isa::kAvx512) return body(Avx512{});
   if (ActiveIsa() == Isa::kAvx2) return body(Avx2{});
 #endif
   body(Baseline{});
@@ -37,6 +39,7 @@ void OnBackend(const Context& context, Body body) {
 #define ROI_KERNEL(Name, Args)                                               \
   void Name(Baseline, const Args&, Context&);                                \
   void Name(Avx2, const Args&, Context&);                                    \
+  void Name(Avx512, const Args&, Context&); \
   void Name(Cuda, const Args&, Context&);                                    \
   template <typename = void>                                                 \
   void Name(const Args& args, Context& context) {                            \

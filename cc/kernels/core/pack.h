@@ -29,7 +29,7 @@ struct Pack {
       Machine::Load(from, indices.unit);
       return indices;
     }
-    ROI_HD void Store(int32_t* to) const { Machine::Store(unit, to); }
+    ROI_HD void Store(int32_t* to, bool streams = false) const { Machine::Store(unit, to, streams); }
   };
 
   Unit unit[kUnits];
@@ -47,9 +47,10 @@ struct Pack {
     return pack;
   }
 
+  // `streams` lets a CPU write past its caches: see ShouldStream.
   template <typename T>
-  ROI_HD void Store(T* to) const {
-    Machine::Store(unit, to);
+  ROI_HD void Store(T* to, bool streams = false) const {
+    Machine::Store(unit, to, streams);
   }
 
   // Fused where the machine can, so never the ground for a decision.

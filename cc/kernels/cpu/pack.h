@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cc/kernels/core/pack.h"
+#include "cc/kernels/cpu/streaming.h"
 #include "cc/kernels/cpu/vector.h"
 
 namespace roi {
@@ -28,14 +29,22 @@ struct VectorMachine {
     }
   }
 
-  template <typename T>
-  static ROI_HD void Store(const Unit* units, T* to) {
-    ROI_UNROLL for (int u = 0; u < kUnits; ++u) StoreVector<kStep>(units[u], to + u * kStep);
-  }
-  static ROI_HD void Store(const IndexUnit* units, int32_t* to) {
+  template <typename T, typename U>
+  static ROI_HD void Store(const U* units, T* to, bool streams) {
+    const auto stored = [&](int u) {
+      if constexpr (std::is_same_v<T, int32_t>) {
+        return __builtin_convertvector(units[u], Int32s);
+      } else {
+        return Stored<T>(units[u]);
+      }
+    };
+    if (kStep == kLanes<R> && streams) {
+      ROI_UNROLL for (int u = 0; u < kUnits; ++u) Stream(stored(u), to + u * kStep);
+      return;
+    }
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
-      const Int32s narrow = __builtin_convertvector(units[u], Int32s);
-      memcpy(to + u * kStep, &narrow, kStep * 4);
+      const auto unit = stored(u);
+      memcpy(to + u * kStep, &unit, kStep * sizeof(T));
     }
   }
 

@@ -23,7 +23,7 @@ void Launch(void (*kernel)(int64_t, Body), int64_t blocks, int threads, Context&
 
 // __grid_constant__ lets a body index the arrays that it holds without a copy for each thread.
 template <typename Body>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 2)
     ItemKernel(int64_t count, const __grid_constant__ Body body) {
   const int64_t step = int64_t{gridDim.x} * kThreads;
   for (int64_t item = int64_t{blockIdx.x} * kThreads + threadIdx.x; item < count; item += step) {
@@ -32,7 +32,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <typename Body>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 2)
     TaskKernel(int64_t count, const __grid_constant__ Body body) {
   for (int64_t task = blockIdx.x; task < count; task += gridDim.x) {
     body(task);

@@ -28,7 +28,7 @@ struct ThreadMachine {
   }
 
   template <typename T, typename U>
-  static ROI_HD void Store(const U* units, T* to) {
+  static ROI_HD void Store(const U* units, T* to, bool) {
     Run<T> run;
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) run.value[u] = FromReal<T>(units[u]);
     *reinterpret_cast<Run<T>*>(to) = run;

@@ -122,16 +122,22 @@ enum class Reduction {
   kAtArgmax,  // The candidates that a given argmax names: the gradient of a maximum's gradient.
 };
 
+template <typename T>
+struct Picks {
+  T* values;
+  int32_t* argmax;
+  bool streams;
+};
+
 // Reduces one pack of channels into `values[at]`, writing or reading `argmax[at]` as asked.
 template <Reduction reduction, typename Pack, typename Candidates, typename T>
-ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, T* values,
-                          int32_t* argmax, int64_t at) {
+ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, Picks<T> picks, int64_t at) {
   static_assert(reduction != Reduction::kMean);
   using Indices = typename Pack::Indices;
   const bool empty = candidates.empty();
   Pack best = Pack::Fill(empty || reduction == Reduction::kAtArgmax ? 0 : -INFINITY);
   Indices winners = reduction == Reduction::kAtArgmax
-                        ? Indices::Load(argmax + at)
+                        ? Indices::Load(picks.argmax + at)
                         : Indices::Fill(empty ? -1 : candidates.first());
   if (!empty) {
     candidates.template ForEachValue<Pack>(map, [&](int index, const Pack& value) {
@@ -140,8 +146,8 @@ ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, T*
       if (reduction == Reduction::kAtArgmax) best = best + value.WonBy(index, winners);
     });
   }
-  best.Store(values + at);
-  if (reduction == Reduction::kMaxAndArgmax) winners.Store(argmax + at);
+  best.Store(picks.values + at, picks.streams);
+  if (reduction == Reduction::kMaxAndArgmax) winners.Store(picks.argmax + at, picks.streams);
 }
 
 // Calls `body` with a constant that equals `reduction`.

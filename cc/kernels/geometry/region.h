@@ -40,6 +40,12 @@ struct Region {
   int64_t image;
   Axis rows, columns;
 
+  ROI_HD Axis AxisOf(bool across) const {
+    Axis axis = rows;  // Copies stay in a GPU's registers, where a chosen reference would not.
+    if (across) axis = columns;
+    return axis;
+  }
+
   // What all bins hold if the box is not live.
   ROI_HD typename Axis::Real filler() const { return state == BoxState::kPadding ? 0 : NAN; }
 };

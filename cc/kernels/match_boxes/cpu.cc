@@ -75,12 +75,13 @@ void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image
       matches[i / kStep] = match;
     }
   }
-  const MatchArgs local = args;  // No store can change a copy, so it stays in registers.
-  for (int i = 0; i < boxes.size(); ++i) {
-    const auto& match = matches[i / kStep];
-    const int lane = i % kStep;
-    StoreMatch(local, image * local.boxes.count + first + i, boxes[i],
-               {match.iou[lane], int(match.target[lane]), int(match.favoured[lane])});
+  for (int i = 0; i < boxes.size(); i += kStep) {
+    auto& match = matches[i / kStep];
+    match.Decide(args, boxes.From(i).area);
+    const int64_t at = image * args.boxes.count + first + i;
+    const auto indices = __builtin_convertvector(match.target, Lanes<int32_t, kStep>);
+    StoreUpTo(boxes.size() - i, indices, args.indices + at);
+    StoreUpTo(boxes.size() - i, match.iou, static_cast<Real*>(args.iou) + at);
   }
 }
 

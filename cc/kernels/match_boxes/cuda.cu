@@ -68,7 +68,11 @@ __device__ void MatchTile(const MatchArgs& args, int64_t task, const BitsOf<Real
                             BitCast<Real>(best[mine.image * args.targets.count + first + t]));
     }
   });
-  if (mine.exists) StoreMatch(args, mine.image * args.boxes.count + mine.index, mine.box, match);
+  if (!mine.exists) return;
+  match.Decide(args, mine.box.area);
+  const int64_t at = mine.image * args.boxes.count + mine.index;
+  args.indices[at] = match.target;
+  static_cast<Real*>(args.iou)[at] = match.iou;
 }
 
 template <typename Real>

@@ -19,7 +19,9 @@ struct MatchArgs {
 // The search for the best target of one box, or of a vector of boxes.
 template <typename V, typename Index>
 struct Match {
-  V iou = Splat<V>(LaneOf<V>(-1));  // Until there is a target with an area.
+  using Real = LaneOf<V>;
+
+  V iou = Splat<V>(Real(-1));  // Until there is a target with an area.
   Index target = Splat<Index>(-1);
   Index favoured = {};  // Non-zero if some target overlaps no box more than this one.
 
@@ -29,20 +31,21 @@ struct Match {
     iou = Max(overlap, iou);
   }
 
-  ROI_HD void CompareWithBest(V overlap, LaneOf<V> best_of_target) {
+  ROI_HD void CompareWithBest(V overlap, Real best_of_target) {
     if (best_of_target > 0) favoured |= overlap == best_of_target;
   }
-};
 
-template <typename Real>
-ROI_HD void StoreMatch(const MatchArgs& args, int64_t at, const Box<Real>& box,
-                       const Match<Real, int>& match) {
-  const bool diverged = box.area != box.area && args.targets.count > 0;
-  const bool positive = match.favoured | (match.iou >= Real(args.positive_threshold));
-  const bool negative = match.iou < Real(args.negative_threshold);
-  args.indices[at] = diverged ? -2 : positive ? match.target : negative ? -1 : -2;
-  static_cast<Real*>(args.iou)[at] = diverged ? box.area : Positive(match.iou);
-}
+  // Turns the search into the op's two results.
+  ROI_HD void Decide(const MatchArgs& args, V box_area) {
+    const Index ignored = Splat<Index>(-2);
+    const Index unmatched = iou < Real(args.negative_threshold) ? Splat<Index>(-1) : ignored;
+    target = iou >= Real(args.positive_threshold) ? target : favoured != 0 ? target : unmatched;
+    iou = Positive(iou);
+    if (args.targets.count == 0) return;
+    target = box_area == box_area ? target : ignored;  // A diverged box should show.
+    iou = box_area == box_area ? iou : box_area;
+  }
+};
 
 ROI_KERNEL(MatchBoxes, MatchArgs);
 

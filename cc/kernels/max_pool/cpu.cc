@@ -30,13 +30,15 @@ __attribute__((flatten)) void CollectRow(const MaxPoolArgs args, int64_t image, 
   }
 }
 
-// Calls `row(image, y)` for each of `height` rows of each image, on all threads.
-void ForEachRow(const MaxPoolArgs& args, Context& context, int height,
-                void (*row)(MaxPoolArgs, int64_t, int)) {
+// Calls `row(args, image, y)` for each row of a result of the given size, on all threads.
+template <typename T>
+void ForEachRow(MaxPoolArgs args, Context& context, Size size, void (*row)(MaxPoolArgs, int64_t, int)) {
+  args.streams = ShouldStream<T>(args.images * size.area() * args.channels, args.channels, {args.map, args.pooled, args.mask});
   const double reads = double(args.rows.windows) * args.columns.windows * args.rows.length *
                        args.columns.length * (args.channels + kLanes<float>);
-  ParallelFor(context, args.images * height, reads / height, [&](int64_t begin, int64_t end) {
-    for (int64_t at = begin; at < end; ++at) row(args, at / height, at % height);
+  ParallelFor(context, args.images * size.height, reads / size.height, [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end; ++at) row(args, at / size.height, at % size.height);
+    if (args.streams) FinishStreaming();
   });
 }
 
@@ -44,13 +46,15 @@ void ForEachRow(const MaxPoolArgs& args, Context& context, int height,
 
 void MaxPool(ThisIsa, const MaxPoolArgs& args, Context& context) {
   WithFeatureType(args.type, [&](auto element) {
-    ForEachRow(args, context, args.rows.windows, PoolRow<decltype(element)>);
+    using T = decltype(element);
+    ForEachRow<T>(args, context, {args.rows.windows, args.columns.windows}, PoolRow<T>);
   });
 }
 
 void MaxPoolGradient(ThisIsa, const MaxPoolArgs& args, Context& context) {
   WithFeatureType(args.type, [&](auto element) {
-    ForEachRow(args, context, args.rows.map_size, CollectRow<decltype(element)>);
+    using T = decltype(element);
+    ForEachRow<T>(args, context, {args.rows.map_size, args.columns.map_size}, CollectRow<T>);
   });
 }
 

@@ -15,6 +15,7 @@ struct MaxPoolArgs {
   void* map;     // The features, or their gradient.
   void* pooled;  // The values, or the upstream gradient.
   int32_t* mask;
+  bool streams;  // Set by the CPU kernels, for results too large for the cache.
 
   ROI_HD int64_t CellOffset(int64_t image, int y, int x) const {
     return ((image * rows.map_size + y) * columns.map_size + x) * channels;
@@ -32,10 +33,10 @@ ROI_HD void PoolWindow(const MaxPoolArgs& args, int64_t image, int i, int j, int
       {args.rows.CellsOf(i)}, {args.columns.CellsOf(j)}, width};
   const MapView<const T> map = {static_cast<T*>(args.map) + args.CellOffset(image, 0, 0) + channel,
                                 width * args.channels, args.channels};
-  T* pooled = static_cast<T*>(args.pooled);
+  const Picks<T> picks = {static_cast<T*>(args.pooled), args.mask, args.streams};
   const int64_t at = args.WindowOffset(image, i, j) + channel;
-  args.at_mask ? PickCandidate<Reduction::kAtArgmax, Pack>(cells, map, pooled, args.mask, at)
-               : PickCandidate<Reduction::kMaxAndArgmax, Pack>(cells, map, pooled, args.mask, at);
+  args.at_mask ? PickCandidate<Reduction::kAtArgmax, Pack>(cells, map, picks, at)
+               : PickCandidate<Reduction::kMaxAndArgmax, Pack>(cells, map, picks, at);
 }
 
 // One pack of channels of the gradient of cell (y, x), from the windows `is` and `js` over it. The
@@ -52,7 +53,7 @@ ROI_HD void CollectGradient(const MaxPoolArgs& args, int64_t image, int y, int x
           sum + upstream.WonBy(y * args.columns.map_size + x, Pack::Indices::Load(args.mask + at));
     }
   }
-  sum.Store(static_cast<T*>(args.map) + args.CellOffset(image, y, x) + channel);
+  sum.Store(static_cast<T*>(args.map) + args.CellOffset(image, y, x) + channel, args.streams);
 }
 
 ROI_KERNEL(MaxPool, MaxPoolArgs);

@@ -3,6 +3,7 @@
 
 #include "cc/kernels/cpu/pack.h"
 #include "cc/kernels/region/op.h"
+#include "cc/kernels/region/taps.h"
 
 namespace roi {
 inline namespace ROI_ISA {
@@ -49,75 +50,60 @@ struct ChannelOrder {
   }
 };
 
-// The bins of one axis of a box, worked out once for all channels and all bins of the other axis.
+// A thread's working memory for the box that it is on.
 template <typename Axis>
-class BinTable {
- public:
+struct BoxTables {
   using Real = typename Axis::Real;
 
-  struct Tap {
-    int64_t offset;  // In elements, from the start of the map. It includes the bin's group.
-    Real weight;
-  };
-  struct Taps {
-    const Tap *first, *last;
-    const Tap* begin() const { return first; }
-    const Tap* end() const { return last; }
-  };
-  struct Entry {
-    typename Axis::Bin bin;
-    int64_t group_offset;
-    size_t first_tap, last_tap;
-  };
+  Channels channels;  // In the map.
+  AxisStrides row_strides, column_strides;
+  Taps<Real> rows, columns;                    // For a mean.
+  std::vector<typename Axis::Bin> column_bins;  // For a maximum.
 
-  // The axis has `groups` groups, each `group_stride` elements after the one before.
-  BinTable(int bins, int groups, int64_t group_stride) : entries_(bins) {
-    for (int p = 0; p < bins; ++p) entries_[p].group_offset = p * groups / bins * group_stride;
+  BoxTables(const RegionArgs& args, const ChannelOrder& order) : channels(order.channels) {
+    const Size bins = args.layout.bins, groups = args.layout.groups;
+    column_strides = {args.map_channels(), order.group_stride, args.channels, groups.width};
+    row_strides = {0, groups.width * order.group_stride, bins.width * args.channels, groups.height};
   }
 
-  // Fills in `bins`. Means need the taps too: those on `pixels`, counted from the first of these.
-  void Fill(const Axis& axis, Range bins, bool with_taps, Range pixels, int64_t pixel_stride) {
-    taps_.clear();
-    for (int p = bins.begin; p < bins.end; ++p) {
-      Entry& entry = entries_[p];
-      entry.bin = axis[p];
-      if (!with_taps) continue;
-      entry.first_tap = taps_.size();
-      entry.bin.ForEachTap([&](int pixel, Real weight) {
-        if (!pixels.Contains(pixel)) return;
-        Tap& tap = taps_.emplace_back();
-        tap.offset = (pixel - pixels.begin) * pixel_stride + entry.group_offset;
-        tap.weight = weight;
-      });
-      entry.last_tap = taps_.size();
+  void SetMapWidth(int width) { row_strides.pixel = width * column_strides.pixel; }
+
+  // Calls `body(candidates, group_offset, bin_offset)` for each bin in the rows `is`.
+  template <typename Body>
+  ROI_HD void ForEachBin(const Region<Axis>& region, Range is, int map_width, Body body) {
+    column_bins.resize(region.columns.bins);
+    for (int j = 0; j < region.columns.bins; ++j) column_bins[j] = region.columns[j];
+    for (int i = is.begin; i < is.end; ++i) {
+      const typename Axis::Bin row = region.rows[i];
+      const int64_t row_group = row_strides.GroupOffset(i, region.rows.bins);
+      for (int j = 0; j < region.columns.bins; ++j) {
+        body(CandidatesOf(row, column_bins[j], map_width),
+             row_group + column_strides.GroupOffset(j, region.columns.bins),
+             i * row_strides.bin + j * column_strides.bin);
+      }
     }
   }
 
-  int size() const { return entries_.size(); }
-  const Entry& operator[](int p) const { return entries_[p]; }
-  Taps TapsOf(int p) const {
-    return {taps_.data() + entries_[p].first_tap, taps_.data() + entries_[p].last_tap};
-  }
-
- private:
-  std::vector<Entry> entries_;
-  std::vector<Tap> taps_;
-};
-
-template <typename Axis>
-struct BoxTables {
-  BinTable<Axis> rows, columns;
-
-  BoxTables(const RegionLayout& layout, const ChannelOrder& order)
-      : rows(layout.bins.height, layout.groups.height, layout.groups.width * order.group_stride),
-        columns(layout.bins.width, layout.groups.width, order.group_stride) {}
-
-  // Prepares the rows of bins in `bin_rows`, for the rows of the map in `pixel_rows`.
-  void Fill(const RegionArgs& args, const Region<Axis>& region, Range bin_rows, Range pixel_rows) {
-    const int width = args.layout.levels[region.level].size.width;
-    const bool mean = args.reduction == Reduction::kMean;
-    rows.Fill(region.rows, bin_rows, mean, pixel_rows, width * args.map_channels());
-    columns.Fill(region.columns, {0, columns.size()}, mean, {0, width}, args.map_channels());
+  // The inner loop of a mean and of its gradient. It calls `finish(sum, to, channel)` with each pack
+  // of each sum, which has stayed in registers across all its taps. The channels of `source` are
+  // `source_stride` apart.
+  template <typename T, typename Finish>
+  ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
+    const Channels packs = channels;
+    for (const auto& row : rows.sums()) {
+      const auto row_terms = rows.TermsOf(row);
+      for (const auto& column : columns.sums()) {
+        const auto column_terms = columns.TermsOf(column);
+        const int64_t to = row.to + column.to;
+        ForEachPack<Real, 8>(packs, [&](auto sum, int64_t c) {
+          for (const auto& y : row_terms) {
+            const T* line = source + y.from + c * source_stride;
+            for (const auto& x : column_terms) sum.AddScaled(y.weight * x.weight, sum.Load(line + x.from));
+          }
+          finish(sum, to, c);
+        });
+      }
+    }
   }
 };
 

@@ -3,52 +3,41 @@
 #include "cc/kernels/cpu/memory.h"
 #include "cc/kernels/cpu/parallel.h"
 #include "cc/kernels/cpu/transpose.h"
+#include "cc/kernels/region/box_order.h"
 #include "cc/kernels/region/cpu_common.h"
 
 namespace roi {
 namespace {
 
-// Row `i` of a box's bins. A pack stays in registers across all taps of a bin and is stored once.
 template <typename T, typename Axis>
-__attribute__((flatten)) void MeanRow(const BoxTables<Axis>& box, int i, const T* map,
-                                      Channels channels, T* pooled) {
-  const auto row_taps = box.rows.TapsOf(i);
-  for (int j = 0; j < box.columns.size(); ++j, pooled += channels.count) {
-    const auto column_taps = box.columns.TapsOf(j);
-    ForEachPack<RealOf<T>, 8>(channels, [&](auto sum, int64_t c) {
-      for (const auto& y : row_taps) {
-        const T* row = map + y.offset + c * channels.stride;
-        for (const auto& x : column_taps)
-          sum.AddScaled(y.weight * x.weight, sum.Load(row + x.offset));
-      }
-      sum.Store(pooled + c);
-    });
-  }
+__attribute__((flatten)) void Means(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
+                                    const T* map, T* pooled, bool streams) {
+  tables.rows.OfBins(region.rows, is, tables.row_strides);
+  tables.columns.OfBins(region.columns, {0, region.columns.bins}, tables.column_strides);
+  tables.ForEachSum(map, tables.channels.stride, [=](const auto& sum, int64_t to, int64_t c) {
+    sum.Store(pooled + to + c, streams);
+  });
 }
 
 template <Reduction reduction, typename T, typename Axis>
-__attribute__((flatten)) void MaxRow(const BoxTables<Axis>& box, int i, MapView<const T> map,
-                                     int map_width, Channels channels, T* pooled, int32_t* argmax,
-                                     int64_t at) {
+__attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
+                                     MapView<const T> map, int map_width, Picks<T> picks, int64_t at) {
   constexpr int kVectors = reduction == Reduction::kMax ? 8 : 4;  // An argmax needs registers too.
-  for (int j = 0; j < box.columns.size(); ++j, at += channels.count) {
-    const auto candidates = CandidatesOf(box.rows[i].bin, box.columns[j].bin, map_width);
-    const auto group = map + (box.rows[i].group_offset + box.columns[j].group_offset);
+  const Channels channels = tables.channels;
+  tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
     ForEachPack<RealOf<T>, kVectors>(channels, [&](auto pack, int64_t c) {
-      PickCandidate<reduction, decltype(pack)>(candidates, group + c * channels.stride, pooled,
-                                               argmax, at + c);
+      PickCandidate<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride), picks, at + bin + c);
     });
-  }
+  });
 }
 
+// The rows `is` of a box's bins.
 template <typename T, typename Axis>
-void PoolBox(const RegionArgs& args, Channels channels, int64_t box, Range bin_rows,
-             BoxTables<Axis>& tables) {
+void PoolBox(const RegionArgs& args, int64_t box, Range is, bool streams, BoxTables<Axis>& tables) {
   T* const pooled = static_cast<T*>(args.pooled);
   const Region<Axis> region = args.RegionOf<Axis>(box);
   if (region.state != BoxState::kLive) {
-    const int64_t begin = args.BinOffset(box, bin_rows.begin, 0);
-    const int64_t end = args.BinOffset(box, bin_rows.end, 0);
+    const int64_t begin = args.BinOffset(box, is.begin, 0), end = args.BinOffset(box, is.end, 0);
     const bool is_gradient = args.reduction == Reduction::kAtArgmax;
     std::fill(pooled + begin, pooled + end, FromReal<T>(is_gradient ? 0 : region.filler()));
     if (args.reduction == Reduction::kMaxAndArgmax) {
@@ -56,17 +45,15 @@ void PoolBox(const RegionArgs& args, Channels channels, int64_t box, Range bin_r
     }
     return;
   }
-  const Size size = args.layout.levels[region.level].size;
+  const int width = args.layout.levels[region.level].size.width;
   const MapView<const T> map = args.MapOf<T>(region.level, region.image);
-  tables.Fill(args, region, bin_rows, {0, size.height});
+  const int64_t at = args.BinOffset(box, 0, 0);
+  tables.SetMapWidth(width);
   WithReduction(args.reduction, [&](auto reduction) {
-    for (int i = bin_rows.begin; i < bin_rows.end; ++i) {
-      const int64_t at = args.BinOffset(box, i, 0);
-      if constexpr (reduction == Reduction::kMean) {
-        MeanRow(tables, i, map.data, channels, pooled + at);
-      } else {
-        MaxRow<reduction>(tables, i, map, size.width, channels, pooled, args.argmax, at);
-      }
+    if constexpr (reduction == Reduction::kMean) {
+      Means(tables, region, is, map.data, pooled + at, streams);
+    } else {
+      Maxima<reduction>(tables, region, is, map, width, {pooled, args.argmax, streams}, at);
     }
   });
 }
@@ -92,17 +79,21 @@ void Pool(RegionArgs args, Context& context) {
   const ChannelOrder order(args, reads);
   if (order.regrouped) args.maps[0] = Regroup<T>(args, context);
 
+  const std::vector<int64_t> boxes = OrderForCache(args);
+  const bool streams = ShouldStream<T>(args.BinOffset(args.box_count, 0, 0), args.channels, {args.pooled, args.argmax});
+
   // The items are rows of bins, so that even one box is shared out.
   const int height = args.layout.bins.height;
   const int64_t items = args.box_count * height;
   const double cost = reads * (args.channels + kLanes<float>) / items;
   ParallelFor(context, items, cost, [&](int64_t begin, int64_t end) {
-    BoxTables<Axis> tables(args.layout, order);
+    BoxTables<Axis> tables(args, order);
     for (int64_t box = begin / height; box * height < end; ++box) {
       const Range bin_rows = {int(Max<int64_t>(begin - box * height, 0)),
                               int(Min<int64_t>(end - box * height, height))};
-      PoolBox<T>(args, order.channels, box, bin_rows, tables);
+      PoolBox<T>(args, boxes.empty() ? box : boxes[box], bin_rows, streams, tables);
     }
+    if (streams) FinishStreaming();
   });
 }
 

@@ -8,77 +8,89 @@
 namespace roi {
 namespace {
 
-template <typename Pack, typename Real>
-ROI_HD void AddTo(Real* sums, Real weight, const Pack& gradient) {
-  Pack sum = Pack::Load(sums);
-  sum.AddScaled(weight, gradient);
-  sum.Store(sums);
-}
+// Fetches the next box's upstream gradient bit by bit, during the arithmetic for this one. It is
+// read only once, so otherwise every box would start with a wait for memory.
+struct Lookahead {
+  const char *next = nullptr, *end = nullptr;
 
-// Adds the gradient of row `i` of a box's bins to the sums of a band.
-template <typename T, typename Axis, typename Real>
-__attribute__((flatten)) void SpreadMeanRow(const BoxTables<Axis>& box, int i, const T* upstream,
-                                            Channels channels, Real* sums) {
-  const auto row_taps = box.rows.TapsOf(i);
-  if (row_taps.first == row_taps.last) return;
-  for (int j = 0; j < box.columns.size(); ++j, upstream += channels.count) {
-    const auto column_taps = box.columns.TapsOf(j);
-    ForEachPack<Real, 8>(channels, [&](auto pack, int64_t c) {
-      const auto gradient = pack.Load(upstream + c);
-      for (const auto y : row_taps) {
-        Real* row = sums + y.offset + c * channels.stride;
-        for (const auto x : column_taps) AddTo(row + x.offset, y.weight * x.weight, gradient);
-      }
-    });
+  ROI_HD void Fetch(int64_t bytes) {
+    for (const char* stop = next + Min<int64_t>(bytes, end - next); next < stop; next += 64) __builtin_prefetch(next, 0, 2);
   }
+};
+
+// Each pixel collects from the bins that read it, so it is loaded and stored once for a box.
+template <typename T, typename Axis, typename Real>
+__attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows,
+                                       int map_width, const T* upstream, Real* sums, Lookahead ahead) {
+  tables.rows.OfPixels(region.rows, rows, tables.row_strides);
+  tables.columns.OfPixels(region.columns, {0, map_width}, tables.column_strides);
+  const int64_t stride = tables.channels.stride;
+  const int64_t values = tables.rows.sums().size() * tables.columns.sums().size() * tables.channels.count;
+  const int64_t bytes_per_value = Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
+  tables.ForEachSum(upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
+    if (sum.kChannels >= kLanes<Real>) ahead.Fetch(sum.kChannels * bytes_per_value);
+    Real* pixel = sums + to + c * stride;
+    (sum + sum.Load(pixel)).Store(pixel);
+  });
 }
 
 template <typename T, typename Axis, typename Real>
-__attribute__((flatten)) void SpreadMaxRow(const BoxTables<Axis>& box, int i, const T* upstream,
-                                           const int32_t* argmax, Channels channels, Range rows,
-                                           int map_width, MapView<Real> sums) {
-  for (int j = 0; j < box.columns.size(); ++j) {
-    const auto candidates = CandidatesOf(box.rows[i].bin, box.columns[j].bin, map_width);
-    const auto group = sums + (box.rows[i].group_offset + box.columns[j].group_offset);
+__attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows,
+                                        int map_width, const T* upstream, const int32_t* argmax,
+                                        MapView<Real> sums) {
+  const Channels channels = tables.channels;
+  const Range is = BinsReaching(region.rows, rows);
+  tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
     ForEachPack<Real, 4>(channels, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
-      const auto gradient = Pack::Load(upstream + j * channels.count + c);
-      const auto winners = Pack::Indices::Load(argmax + j * channels.count + c);
+      const auto gradient = Pack::Load(upstream + bin + c);
+      const auto winners = Pack::Indices::Load(argmax + bin + c);
       candidates.ForEachRead(rows, {0, map_width}, [&](int index, int y, int x, Real weight) {
-        Real* to = group.At(y - rows.begin, x) + c * channels.stride;
-        AddTo(to, weight, gradient.WonBy(index, winners));
+        Real* pixel = sums.At(y - rows.begin, x) + group + c * channels.stride;
+        Pack sum = Pack::Load(pixel);
+        sum.AddScaled(weight, gradient.WonBy(index, winners));
+        sum.Store(pixel);
       });
     });
-  }
+  });
+}
+
+// About those rows of bins that reach `rows`.
+template <typename T>
+Lookahead LookaheadFor(const RegionArgs& args, const BoxRows& box, Range rows) {
+  const Range within = box.rows & rows;
+  const auto start_of = [&](int y, int rounding) {
+    const int i = (int64_t{y - box.rows.begin} * args.layout.bins.height + rounding) / box.rows.size();
+    return reinterpret_cast<const char*>(static_cast<const T*>(args.pooled) + args.BinOffset(box.box, i, 0));
+  };
+  return {start_of(within.begin, 0), start_of(within.end, box.rows.size() - 1)};
 }
 
 template <typename T, typename Axis, typename Real = RealOf<T>>
-void SumBand(const RegionArgs& args, Channels channels, const Band& band, BoxTables<Axis>& tables,
-             Real* sums) {
+void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, Real* sums) {
   const int width = args.layout.levels[band.level].size.width;
   const MapView<Real> view = {sums, width * args.map_channels(), args.map_channels()};
   std::fill_n(sums, band.rows.size() * view.row_stride, Real(0));
-  for (const BoxRows* entry = band.first_box; entry != band.last_box; ++entry) {
-    if ((entry->rows & band.rows).empty()) continue;
+  tables.SetMapWidth(width);
+  const auto from = [&](const BoxRows* entry) {
+    return std::find_if(entry, band.last_box, [&](const BoxRows& box) { return !(box.rows & band.rows).empty(); });
+  };
+  for (const BoxRows *entry = from(band.first_box), *next; entry != band.last_box; entry = next) {
+    next = from(entry + 1);
     const Region<Axis> region = args.RegionOf<Axis>(entry->box);
-    const Range bin_rows = BinsReaching(region.rows, band.rows);
-    tables.Fill(args, region, bin_rows, band.rows);
-    for (int i = bin_rows.begin; i < bin_rows.end; ++i) {
-      const int64_t at = args.BinOffset(entry->box, i, 0);
-      const T* upstream = static_cast<const T*>(args.pooled) + at;
-      if (args.reduction == Reduction::kMean) {
-        SpreadMeanRow(tables, i, upstream, channels, sums);
-      } else {
-        SpreadMaxRow(tables, i, upstream, args.argmax + at, channels, band.rows, width, view);
-      }
+    const int64_t at = args.BinOffset(entry->box, 0, 0);
+    const T* upstream = static_cast<const T*>(args.pooled) + at;
+    if (args.reduction == Reduction::kMean) {
+      AddMeans(tables, region, band.rows, width, upstream, sums, next == band.last_box ? Lookahead{} : LookaheadFor<T>(args, *next, band.rows));
+    } else {
+      AddMaxima(tables, region, band.rows, width, upstream, args.argmax + at, view);
     }
   }
 }
 
 template <typename T>
 void Narrow(const RealOf<T>* from, int64_t count, T* to) {
-  ForEachPack<RealOf<T>, 4>({count},
-                            [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
+  ForEachPack<RealOf<T>, 4>({count}, [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
 }
 
 // Puts the channels of each pixel back in the user's order.
@@ -114,12 +126,10 @@ void MapGradient(const RegionArgs& args, Context& context) {
   const ChannelOrder order(args, reads);
 
   double cost = reads * (args.channels + kLanes<float>);
-  for (int l = 0; l < args.layout.level_count; ++l) {
-    cost += args.layout.images * args.image_elements(l);
-  }
+  for (int l = 0; l < args.layout.level_count; ++l) cost += args.layout.images * args.image_elements(l);
   ParallelFor(context, bands.size(), cost / bands.size(), [&](int64_t begin, int64_t end) {
-    BoxTables<Axis> tables(args.layout, order);
-    std::vector<RealOf<T>> wide_sums;
+    BoxTables<Axis> tables(args, order);
+    std::vector<Floats> wide_sums;  // Of vectors, for their alignment.
     for (int64_t b = begin; b < end; ++b) {
       const Band& band = bands[b];
       const int64_t row_stride = args.layout.levels[band.level].size.width * args.map_channels();
@@ -127,11 +137,12 @@ void MapGradient(const RegionArgs& args, Context& context) {
       T* gradient = static_cast<T*>(args.map_gradients[band.level]) +
                     band.image * args.image_elements(band.level) + band.rows.begin * row_stride;
       if constexpr (kIsHalf<T>) {
-        wide_sums.resize(count);
-        SumBand<T>(args, order.channels, band, tables, wide_sums.data());
-        Narrow(wide_sums.data(), count, gradient);
+        wide_sums.resize(Max<size_t>(wide_sums.size(), CeilDiv(count, kLanes<float>)));
+        float* sums = reinterpret_cast<float*>(wide_sums.data());
+        SumBand<T>(args, band, tables, sums);
+        Narrow(sums, count, gradient);
       } else {
-        SumBand<T>(args, order.channels, band, tables, gradient);
+        SumBand<T>(args, band, tables, gradient);
       }
       if (order.regrouped) Ungroup(args, count, gradient);
     }

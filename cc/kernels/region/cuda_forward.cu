@@ -67,7 +67,7 @@ __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js
     const int across = thread / kTile, p = (across ? js : is).begin + thread % kTile;
     if (mine.state == BoxState::kLive && p < (across ? js : is).end) {
       auto& entry = prepared[across][thread % kTile];
-      entry.bin = (across ? mine.columns : mine.rows)[p];
+      entry.bin = mine.AxisOf(across)[p];
       entry.group = across ? layout.GroupColumn(p) : layout.GroupRow(p) * layout.groups.width;
       if (reduction == Reduction::kMean) entry.FindTaps();
     }
@@ -93,8 +93,7 @@ __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js
       Mean<Pack>(row, column, map).Store(pooled + at);
     } else {
       const int width = layout.levels[region.level].size.width;
-      PickCandidate<reduction, Pack>(CandidatesOf(row.bin, column.bin, width), map, pooled,
-                                     args.argmax, at);
+      PickCandidate<reduction, Pack>(CandidatesOf(row.bin, column.bin, width), map, {pooled, args.argmax}, at);
     }
   }
 }

@@ -1,0 +1,110 @@
+"""Times each workload beside its peers, and prints a table of times and ratios."""
+
+import argparse
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from matplotlib.figure import Figure
+
+import tf_roi_ops
+from benchmarks import in_tensorflow
+from benchmarks.peers import Peers
+from benchmarks.timing import THREADS, Times
+from benchmarks.workloads import WORKLOADS
+
+# The least ratio to the fastest peer: forward, and forward plus backward.
+TARGETS = {
+    "align_box": (2, 15),
+    "align_c4": (1.3, 40),
+    "align_fpn": (1.3, 7),
+    "pool_vgg": (1.8, 5),
+    "ps_rfcn": (2, 3),
+    "iou_ssd": (2,),
+    "iou_rpn": (3,),
+    "iou_rpn_swapped": (3,),
+    "match_rpn": (4,),
+    "nms_rpn": (2,),
+    "mask_segnet": (2, 2),
+}
+
+
+def measure(name: str, peers: Peers) -> list[dict[str, Any]]:
+    work = WORKLOADS[name]()
+    others = peers.times(work) | in_tensorflow.peers(work)
+    ours, with_xla = in_tensorflow.ours(work), in_tensorflow.ours(work, xla=True)
+    for who, times in {"tf_roi_ops": ours, "tf_roi_ops with XLA": with_xla, **others}.items():
+        print(f"  {who:<22}" + "".join(f"{t:10.2f} ms" for t in times if t), file=sys.stderr)
+    rows = []
+    for k, target in enumerate(TARGETS[name]):
+        peer_time, peer = min((time, who) for who, times in others.items() if (time := times[k]))
+        rows.append(
+            {
+                "workload": name,
+                "pass": Times._fields[k],
+                "ours": ours[k],
+                "xla": with_xla[k],
+                "peer": peer,
+                "peer_time": peer_time,
+                "target": target,
+            }
+        )
+    return rows
+
+
+def print_table(rows: list[dict[str, Any]]) -> None:
+    print("| Workload | Pass | Ours, ms | With XLA | Fastest peer | Its ms | Ratio | Target |")
+    print("| --- | --- | ---: | ---: | --- | ---: | ---: | ---: |")
+    for row in rows:
+        ratio = row["peer_time"] / row["ours"]
+        print(
+            "| `{workload}` | {pass} | {ours:.2f} | {xla:.2f} | {peer} | {peer_time:.2f} ".format_map(
+                row
+            )
+            + f"| {ratio:.1f}x | {row['target']}x{'' if ratio >= row['target'] else ', missed'} |"
+        )
+
+
+def draw_ratios(rows: list[dict[str, Any]], path: Path) -> None:
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    titles = ["Forward", "Forward plus backward"]
+    for axes, kind, title in zip(figure.subplots(1, 2), Times._fields, titles, strict=True):
+        shown = [row for row in reversed(rows) if row["pass"] == kind]
+        ratios = [row["peer_time"] / row["ours"] for row in shown]
+        bars = axes.barh([row["workload"] for row in shown], ratios, color="#2b6cb0")
+        labels = [f"{x:.1f}x {row['peer']}" for x, row in zip(ratios, shown, strict=True)]
+        axes.bar_label(bars, labels, padding=3, fontsize=8)
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set(title=title, xlabel="speed relative to the fastest peer")
+        axes.set_xlim(0, 1.7 * max(ratios, default=1))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
+    parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
+    parser.add_argument("--chart", type=Path, help="also draw the ratios into this file")
+    args = parser.parse_args()
+    if unknown := set(args.workloads) - set(WORKLOADS):
+        parser.error(
+            f"no workload is called {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}"
+        )
+    tf.config.set_visible_devices([], "GPU")
+    tf.config.threading.set_intra_op_parallelism_threads(THREADS)
+    names, rows = args.workloads or list(WORKLOADS), []
+    with closing(Peers(args.peers)) as peers:
+        for number, name in enumerate(names, 1):
+            print(f"[{number}/{len(names)}] {name}: forward, train", file=sys.stderr)
+            rows += measure(name, peers)
+    print(f"\n{tf_roi_ops.build_info()}, {THREADS} threads\n")
+    print_table(rows)
+    if args.chart:
+        draw_ratios(rows, args.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""The workloads in torchvision and PyTorch, each in the layout that suits it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision import ops
+
+from benchmarks.timing import Times, milliseconds
+from benchmarks.workloads import Workload
+
+Forward = Callable[[], list[torch.Tensor]]
+
+
+def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
+    """Returns the forward pass, and the tensors to take gradients for."""
+    options = work.options
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(device)
+
+    if not work.trains:
+        first, second = map(tensor, work.inputs.values())
+        if work.function == "nms":
+            most, threshold = options["max_output_size"], options["iou_threshold"]
+            return lambda: [ops.nms(first, second, threshold)[:most]], []
+        if work.function == "match_boxes":
+            return lambda: list(ops.box_iou(second, first).max(0)), []
+        return lambda: [ops.box_iou(first, second)], []
+
+    def nchw_view(array: np.ndarray) -> torch.Tensor:
+        features = tensor(array)
+        return features if "data_format" in options else features.permute(0, 3, 1, 2)
+
+    if work.function == "max_pool_with_mask":
+        x = nchw_view(work.inputs["features"]).requires_grad_()
+        pool = partial(torch.nn.functional.max_pool2d, return_indices=True)
+        return lambda: [pool(x, options["pool_size"])[0]], [x]
+
+    function = getattr(ops, work.function.removeprefix("multilevel_"))
+    extra = {k: options[k] for k in ("output_size", "sampling_ratio") if k in options}
+    if function is ops.roi_align:
+        extra["aligned"] = True
+    maps, calls = [], []
+    for features, boxes, indices, scale in work.by_level():
+        maps.append(nchw_view(features).contiguous().requires_grad_())
+        rois = tensor(np.column_stack([indices, boxes]).astype(np.float32))
+        calls.append(partial(function, maps[-1], rois, spatial_scale=scale, **extra))
+    return lambda: [call() for call in calls], maps
+
+
+def times(
+    work: Workload, device: str = "cpu", clock: Callable[[Callable[[], Any]], float] = milliseconds
+) -> Times:
+    forward, sources = prepare(work, device)
+    with torch.no_grad():
+        forward_time = clock(forward)
+        upstream = [torch.ones_like(values) for values in forward()]
+    if not sources:
+        return Times(forward_time)
+    return Times(forward_time, clock(lambda: torch.autograd.grad(forward(), sources, upstream)))

@@ -1,0 +1,35 @@
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+THREADS = 2
+
+
+class Times(NamedTuple):
+    """In milliseconds. `train` is forward plus backward."""
+
+    forward: float
+    train: float | None = None
+
+
+def median_of(measure: Callable[[], float], seconds: float = 0.6) -> float:
+    """After a warm-up, the median of at least three measurements, and of as many as fit."""
+    measure()
+    deadline = time.perf_counter() + seconds / 3
+    while time.perf_counter() < deadline:
+        measure()
+    deadline = time.perf_counter() + seconds
+    results: list[float] = []
+    while len(results) < 3 or time.perf_counter() < deadline:
+        results.append(measure())
+    return statistics.median(results)
+
+
+def milliseconds(run: Callable[[], object]) -> float:
+    def measure() -> float:
+        start = time.perf_counter()
+        run()
+        return (time.perf_counter() - start) * 1e3
+
+    return median_of(measure)

@@ -1,0 +1,113 @@
+"""The benchmark inputs, as NumPy arrays: NHWC features, and xyxy boxes in image pixels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+IMAGE = (800, 1216)
+PYRAMID_STRIDES = (4, 8, 16, 32)
+
+
+@dataclass
+class Workload:
+    """The keyword arguments of one call of a public function."""
+
+    function: str
+    inputs: dict[str, Any]
+    options: dict[str, Any] = field(default_factory=dict)
+    dtype: str = "float32"  # That the features are cast to.
+
+    @property
+    def trains(self) -> bool:
+        return "features" in self.inputs
+
+    def by_level(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
+        """For peers that pool one map at a time: each map with its boxes, indices and scale."""
+        features, boxes, indices = (self.inputs[k] for k in ("features", "boxes", "batch_indices"))
+        if "strides" not in self.options:
+            return [(features, boxes, indices, self.options["spatial_scale"])]
+        strides = self.options["strides"]
+        side = np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], 1))
+        levels = np.searchsorted(strides[1:], side * 16 / 224, side="right")
+        return [
+            (x, boxes[levels == level], indices[levels == level], 1 / stride)
+            for level, (x, stride) in enumerate(zip(features, strides, strict=True))
+            if np.any(levels == level)
+        ]
+
+
+def proposals(rng: np.random.Generator, count: int, image: Sequence[int] = IMAGE) -> np.ndarray:
+    """Boxes clustered round objects and in shuffled order, as a proposal network gives them."""
+    height, width = image
+    objects = max(count // 25, 1)
+    side = np.exp(rng.uniform(np.log(24), np.log(0.75 * height), objects))
+    centre = rng.uniform(0.05, 0.95, (objects, 2)) * (width, height)
+    of = rng.integers(0, objects, count)
+    aspect = np.exp(rng.uniform(-0.35, 0.35, count))
+    size = (side[of] * np.exp(rng.normal(0, 0.2, count)))[:, None] * np.stack(
+        [aspect, 1 / aspect], 1
+    )
+    middle = centre[of] + rng.normal(0, 0.15, (count, 2)) * size
+    boxes = np.concatenate([middle - size / 2, middle + size / 2], 1)
+    return np.clip(boxes, 0, (width, height, width, height)).astype(np.float32)
+
+
+def regions(
+    function: str, images: int, each: int, image: Sequence[int], channels: int, **options: Any
+) -> Workload:
+    rng = np.random.default_rng(0)
+    maps = [
+        rng.standard_normal((images, -(-image[0] // s), -(-image[1] // s), channels), np.float32)
+        for s in options.get("strides", [16])
+    ]
+    inputs = {
+        "features": maps if "strides" in options else maps[0],
+        "boxes": np.concatenate([proposals(rng, each, image) for _ in range(images)]),
+        "batch_indices": np.repeat(np.arange(images, dtype=np.int32), each),
+    }
+    scale = {} if "strides" in options else {"spatial_scale": 1 / 16}
+    return Workload(function, inputs, {"output_size": 7, **scale, **options})
+
+
+def pairs(first: int, second: int, *, swapped: bool = False) -> Workload:
+    rng = np.random.default_rng(0)
+    lists = [proposals(rng, first), proposals(rng, second)]
+    return Workload("box_iou", {"boxes1": lists[swapped], "boxes2": lists[not swapped]})
+
+
+def anchors_and_targets() -> Workload:
+    targets, anchors = pairs(30, 242991).inputs.values()
+    return Workload("match_boxes", {"boxes": anchors, "targets": targets})
+
+
+def scored(count: int) -> Workload:
+    rng = np.random.default_rng(0)
+    inputs = {
+        "boxes": proposals(rng, count),
+        "scores": rng.permutation(count).astype(np.float32) / count,
+    }
+    return Workload("nms", inputs, {"max_output_size": 1000, "iou_threshold": 0.7})
+
+
+def planes(*shape: int) -> Workload:
+    features = np.random.default_rng(0).standard_normal(shape, np.float32)
+    return Workload("max_pool_with_mask", {"features": features}, {"pool_size": 2})
+
+
+WORKLOADS: dict[str, Callable[[], Workload]] = {
+    "align_box": lambda: regions("roi_align", 2, 256, IMAGE, 256, sampling_ratio=2),
+    "align_c4": lambda: regions("roi_align", 1, 128, IMAGE, 1024, output_size=14, sampling_ratio=0),
+    "align_fpn": lambda: regions(
+        "multilevel_roi_align", 1, 1000, IMAGE, 256, strides=PYRAMID_STRIDES, sampling_ratio=2
+    ),
+    "pool_vgg": lambda: regions("roi_pool", 1, 300, (600, 1000), 512),
+    "ps_rfcn": lambda: regions("ps_roi_pool", 1, 300, (600, 1000), 21 * 49),
+    "iou_ssd": lambda: pairs(200, 8732),
+    "iou_rpn": lambda: pairs(30, 242991),
+    "iou_rpn_swapped": lambda: pairs(30, 242991, swapped=True),
+    "match_rpn": anchors_and_targets,
+    "nms_rpn": lambda: scored(6000),
+    "mask_segnet": lambda: planes(4, 360, 480, 64),
+}

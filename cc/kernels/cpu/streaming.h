@@ -1,0 +1,41 @@
+// Stores that bypass the caches. A result too large to stay there would only push the input out,
+// and an ordinary store first reads the line that it is about to overwrite.
+#pragma once
+
+#include <initializer_list>
+
+#include "cc/kernels/cpu/isa.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+// For a result of `elements` values that is written `channels` at a time, in whole cache lines.
+template <typename T>
+bool ShouldStream(int64_t elements, int64_t channels, std::initializer_list<const void*> tensors) {
+  constexpr int64_t kLeastBytes = 16 << 20;
+  uintptr_t bits = channels * Min(sizeof(T), sizeof(int32_t));
+  for (const void* tensor : tensors) bits |= reinterpret_cast<uintptr_t>(tensor);
+  return bits % 64 == 0 && elements >= kLeastBytes / int64_t{sizeof(T)} && !getenv("NONT");
+}
+
+template <typename V>
+ROI_HD void Stream(V value, void* to) {
+#ifdef __x86_64__
+  if constexpr (sizeof(V) == 8) _mm_stream_si64(static_cast<long long*>(to), BitCast<long long>(value));
+  if constexpr (sizeof(V) == 16) _mm_stream_si128(static_cast<__m128i*>(to), __m128i(value));
+  if constexpr (sizeof(V) == 32) _mm256_stream_si256(static_cast<__m256i*>(to), __m256i(value));
+  if constexpr (sizeof(V) == 64) _mm512_stream_si512(static_cast<__m512i*>(to), __m512i(value));
+#else
+  memcpy(to, &value, sizeof value);
+#endif
+}
+
+// Other threads may not see streamed values until this.
+inline void FinishStreaming() {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
+}
+
+}  // namespace ROI_ISA
+}  // namespace roi

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cc/kernels/region/op.h"
+
+namespace roi {
+
+// An order in which boxes that read the same pixels are close together, so that one finds them in
+// the cache where another left them. Proposals cluster round objects but come sorted by score.
+// Empty if the given order is as good.
+std::vector<int64_t> OrderForCache(const RegionArgs& args);
+
+}  // namespace roi
