@@ -1,0 +1,189 @@
+"""A small Faster R-CNN with a feature pyramid. All shapes are fixed, so XLA compiles it once."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+import tf_roi_ops
+from tf_roi_ops import layers as roi_layers
+
+STRIDES = (8, 16, 32)
+ANCHOR_SHAPES = [
+    (side * aspect, side / aspect) for side in (2.5, 3.5) for aspect in (0.75, 1, 1.33)
+]
+POOLINGS = ("roi_align", "roi_pool", "ps_roi_pool")
+CHANNELS = 64
+BINS = 7
+TRAINING_PROPOSALS, PROPOSALS, DETECTIONS = 64, 150, 100
+LOSSES = ("objectness", "proposal_giou", "class", "box_giou")
+
+
+def feature_pyramid() -> keras.Model:
+    def block(x: Any, channels: int, stride: int) -> Any:
+        x = layers.Conv2D(channels, 3, stride, "same", use_bias=False)(x)
+        return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
+
+    images = keras.Input((None, None, 3))
+    x = block(block(layers.Rescaling(1 / 128, -1)(images), 16, 2), 32, 2)
+    maps = []
+    for channels in (64, 96, 128):
+        x = block(x, channels, 2)
+        x = x + block(x, channels, 1)
+        maps.append(layers.Conv2D(CHANNELS, 1)(x))
+    for level in (1, 0):
+        maps[level] = maps[level] + layers.UpSampling2D()(maps[level + 1])
+    return keras.Model(images, maps, name="pyramid")
+
+
+def make_anchors(height: int, width: int) -> np.ndarray:
+    """`[A, 4]`, in the order of the proposal network's outputs. Their shapes are in strides."""
+    anchors = []
+    for stride in STRIDES:
+        y, x = np.mgrid[: height // stride, : width // stride] + 0.5
+        centres, half = np.stack([x, y], -1)[:, :, None], np.array(ANCHOR_SHAPES) / 2
+        anchors.append(np.concatenate([centres - half, centres + half], -1).reshape(-1, 4) * stride)
+    return np.concatenate(anchors, dtype=np.float32)
+
+
+def decode(references: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
+    bounded = tf.clip_by_value(deltas * 0.2, -3, 3)  # They pass through exp.
+    return keras.utils.bounding_boxes.decode_deltas_to_boxes(references, bounded, "xyxy", "xyxy")
+
+
+def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """For each image, the rows that `indices` names. A negative index gives some row, to be masked."""
+    return tf.gather(values, tf.maximum(indices, 0), batch_dims=1)
+
+
+def mean_where(mask: tf.Tensor, losses: tf.Tensor) -> tf.Tensor:
+    count = tf.reduce_sum(tf.cast(mask, tf.float32))
+    return tf.reduce_sum(tf.where(mask, losses, 0.0)) / tf.maximum(count, 1)
+
+
+def giou_loss(boxes: tf.Tensor, targets: tf.Tensor, matches: tf.Tensor) -> tf.Tensor:
+    giou = tf_roi_ops.box_iou(boxes, pick(targets, matches), mode="giou", paired=True)
+    return mean_where(matches >= 0, 1 - giou)
+
+
+@keras.saving.register_keras_serializable(package="examples")
+class FasterRCNN(keras.Model):
+    """Takes `[N, H, W, 3]` images from 0 to 255, whose sides are multiples of 32."""
+
+    def __init__(self, classes: list[str], pooling: str = "roi_align", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.classes, self.pooling = list(classes), pooling
+        self.pyramid = feature_pyramid()
+        self.proposer = keras.Sequential(
+            [
+                layers.Conv2D(CHANNELS, 3, padding="same", activation="relu"),
+                layers.Conv2D(len(ANCHOR_SHAPES) * 5, 1, kernel_initializer="zeros"),
+            ]
+        )
+        if pooling == "roi_align":
+            self.pool = roi_layers.MultiLevelRoIAlign(
+                BINS, strides=STRIDES, canonical_size=80, sampling_ratio=2
+            )
+        elif pooling == "roi_pool":
+            self.pool = roi_layers.RoIPool(BINS, spatial_scale=1 / STRIDES[0])
+        else:
+            self.to_groups = layers.Conv2D(8 * BINS * BINS, 1)
+            self.pool = roi_layers.PSRoIPool(BINS, spatial_scale=1 / STRIDES[0])
+        # For each proposal: four deltas, a logit for the background, and one for each class.
+        self.head = keras.Sequential(
+            [
+                layers.Dense(256, "relu"),
+                layers.Dense(256, "relu"),
+                layers.Dense(5 + len(classes), kernel_initializer="zeros"),
+            ]
+        )
+        self.means = [keras.metrics.Mean(name=name) for name in ("loss", *LOSSES)]
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return self.means
+
+    def score_anchors(
+        self, maps: list[tf.Tensor], anchors: np.ndarray
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        levels = [tf.reshape(self.proposer(x), [tf.shape(x)[0], -1, 5]) for x in maps]
+        outputs = tf.ensure_shape(tf.concat(levels, 1), [None, len(anchors), 5])
+        return decode(anchors[None], outputs[..., :4]), outputs[..., 4]
+
+    def propose(self, boxes: tf.Tensor, logits: tf.Tensor, count: int) -> tf.Tensor:
+        """The best boxes, padded with zeros."""
+        kept = tf_roi_ops.nms(boxes, logits, count, iou_threshold=0.7).indices
+        return tf.stop_gradient(tf.where(kept[..., None] >= 0, pick(boxes, kept), 0.0))
+
+    def refine(self, maps: list[tf.Tensor], proposals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        features = maps if self.pooling == "roi_align" else maps[0]
+        if self.pooling == "ps_roi_pool":
+            features = self.to_groups(features)
+        pooled = self.pool(features, proposals)
+        outputs = self.head(
+            tf.reshape(pooled, [-1, proposals.shape[1], pooled.shape[2:].num_elements()])
+        )
+        return decode(proposals, outputs[..., :4]), outputs[..., 4:]
+
+    def call(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The best `DETECTIONS` boxes of each image. Padding has a score of 0."""
+        height, width = images.shape[1:3]
+        maps = self.pyramid(images, training=False)
+        proposals = self.propose(*self.score_anchors(maps, make_anchors(height, width)), PROPOSALS)
+        boxes, logits = self.refine(maps, proposals)
+        boxes = tf.clip_by_value(boxes, 0, [width, height] * 2)
+        scores = tf.where(has_area(boxes)[..., None], tf.nn.softmax(logits)[..., 1:], 0.0)
+
+        # Each box stands once for each class.
+        count = len(self.classes)
+        boxes, scores = tf.repeat(boxes, count, axis=1), tf.reshape(scores, [-1, PROPOSALS * count])
+        labels = tf.broadcast_to(tf.range(PROPOSALS * count) % count, tf.shape(scores))
+        kept = tf_roi_ops.nms(
+            boxes, scores, DETECTIONS, classes=labels, score_threshold=0.01
+        ).indices
+        scores = tf.where(kept >= 0, pick(scores, kept), 0.0)
+        return {"boxes": pick(boxes, kept), "labels": pick(labels, kept), "scores": scores}
+
+    def detection_losses(
+        self, images: tf.Tensor, targets: tf.Tensor, labels: tf.Tensor
+    ) -> list[tf.Tensor]:
+        maps, anchors = self.pyramid(images, training=True), make_anchors(*images.shape[1:3])
+        boxes, logits = self.score_anchors(maps, anchors)
+        of_anchors = tf_roi_ops.match_boxes(
+            anchors, targets, positive_threshold=0.6, negative_threshold=0.35, keep_best=True
+        ).indices
+        # Equal weight for the few objects and the much background does the work of sampling.
+        objectness = mean_where(of_anchors >= 0, tf.nn.softplus(-logits)) + mean_where(
+            of_anchors == -1, tf.nn.softplus(logits)
+        )
+
+        # The true boxes join the proposals, so the head learns from the first step.
+        proposals = tf.concat([self.propose(boxes, logits, TRAINING_PROPOSALS), targets], 1)
+        refined, class_logits = self.refine(maps, proposals)
+        of_proposals = tf_roi_ops.match_boxes(proposals, targets).indices
+        wanted = tf.where(of_proposals >= 0, pick(labels, of_proposals) + 1, 0)
+        class_losses = tf.nn.sparse_softmax_cross_entropy_with_logits(wanted, class_logits)
+        return [
+            objectness,
+            giou_loss(boxes, targets, of_anchors),
+            mean_where(has_area(proposals), class_losses),
+            giou_loss(refined, targets, of_proposals),
+        ]
+
+    def train_step(self, data: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            losses = self.detection_losses(*data)
+            total = tf.add_n(losses)
+        self.optimizer.apply(tape.gradient(total, self.trainable_weights), self.trainable_weights)
+        for mean, loss in zip(self.means, [total, *losses], strict=True):
+            mean.update_state(loss)
+        return {mean.name: mean.result() for mean in self.means}
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "classes": list(self.classes), "pooling": self.pooling}
+
+
+def has_area(boxes: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_all(boxes[..., 2:] > boxes[..., :2], -1)
