@@ -26,11 +26,7 @@ def time_node(build: Callable[..., Any], arrays: list[np.ndarray]) -> float:
         # The counters give the mean of all runs so far.
         nonlocal runs, total
         request.infer(arrays, share_inputs=True, share_outputs=True)
-        [mean] = [
-            info.real_time
-            for info in request.profiling_info
-            if info.node_name == "timed"
-        ]
+        [mean] = [info.real_time for info in request.profiling_info if info.node_name == "timed"]
         runs, before = runs + 1, total
         total = mean.total_seconds() * 1e3 * runs
         return total - before

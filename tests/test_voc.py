@@ -12,7 +12,9 @@ from examples.faster_rcnn import data
 
 OBJECT = """<object><name> {} </name><bndbox>
 <xmin>{}</xmin><ymin>10</ymin><xmax>40.5</xmax><ymax>30</ymax></bndbox></object>"""
-ANNOTATION = f"<annotation>{OBJECT.format('Zelle ä', 20)}{OBJECT.format('point', 40.5)}</annotation>"
+ANNOTATION = (
+    f"<annotation>{OBJECT.format('Zelle ä', 20)}{OBJECT.format('point', 40.5)}</annotation>"
+)
 
 
 @pytest.fixture

@@ -65,8 +65,9 @@ def flatten_boxes(
     images, each, _ = lengths(values, 3)
     flat = tf.reshape(values, [images * each, 4])
     counts = tf.fill([images], tf.cast(each, tf.int64))
+    leading = [features.shape.with_rank(4)[0] or images, each]  # Static if either shape has it.
     return FlatBoxes(
         flat,
         from_counts(flat, counts, "rows"),
-        lambda rows: tf.reshape(rows, [images, each, *lengths(rows, 4)[1:]]),
+        lambda rows: tf.reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
     )

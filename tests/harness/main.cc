@@ -135,7 +135,7 @@ class Request {
     };
     run(1);
     double milliseconds = repeats_ > 0 ? run(repeats_) / repeats_ : 0;
-    for (int i = 0; i < repeats_; ++i) milliseconds = roi::Min(milliseconds, run(1)); //TMP
+    for (int i = 0; i < repeats_; ++i) milliseconds = roi::Min(milliseconds, run(1));  // TMP
     if (status.ok()) std::cout << "0 " << milliseconds << " " << context.scratch_bytes() << "\n";
     return status;
   }

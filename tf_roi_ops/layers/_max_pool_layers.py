@@ -55,7 +55,14 @@ class MaxUnpool(OpLayer):
         super().__init__(options_of(locals()), **kwargs)
         self.compute_output_shape(_ANY_MAP, _ANY_MAP, _ANY_MAP if output_size is None else None)
 
-    def call(self, values: TensorLike, mask: TensorLike, like: TensorLike | None = None) -> Any:
+    def call(
+        self, values: TensorLike, mask: TensorLike | None = None, like: TensorLike | None = None
+    ) -> Any:
+        # In a Sequential model the layer before hands on a pair, and Keras fills `mask` with None.
+        if all(part is None for part in tf.nest.flatten(mask)):
+            if not isinstance(values, tuple | list) or len(values) != 2:
+                raise TypeError("MaxUnpool: call it with `values, mask`, or with a pair of them.")
+            values, mask = values
         if (like is None) == (self.output_size is None):
             raise ValueError(
                 "MaxUnpool: give either `like` to the call or `output_size` to the layer."
@@ -70,7 +77,9 @@ class MaxUnpool(OpLayer):
         return _max_pool.max_unpool(self._features(values), mask, **options)
 
     def compute_output_shape(
-        self, values_shape: Shape, mask_shape: Shape | None = None, like_shape: Shape | None = None
+        self, values_shape: Any, mask_shape: Shape | None = None, like_shape: Shape | None = None
     ) -> Any:
+        if isinstance(values_shape[0], tuple | list | tf.TensorShape):
+            values_shape, mask_shape = values_shape
         mask = spec(values_shape if mask_shape is None else mask_shape, tf.int32)
         return self._output_shape(spec(values_shape), mask, spec(like_shape))

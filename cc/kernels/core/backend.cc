@@ -27,7 +27,8 @@ Isa ChooseIsa() {
   if (!cap || !*cap) return BestIsa();
   Attrs setting;
   setting.Set(kVariable, cap);
-  return Min(BestIsa(), Isa(setting.Choice(kVariable, {std::begin(kIsaNames), std::end(kIsaNames)})));
+  return Min(BestIsa(),
+             Isa(setting.Choice(kVariable, {std::begin(kIsaNames), std::end(kIsaNames)})));
 }
 
 }  // namespace

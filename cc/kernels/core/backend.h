@@ -39,7 +39,7 @@ void OnBackend(const Context& context, Body body) {
 #define ROI_KERNEL(Name, Args)                                               \
   void Name(Baseline, const Args&, Context&);                                \
   void Name(Avx2, const Args&, Context&);                                    \
-  void Name(Avx512, const Args&, Context&); \
+  void Name(Avx512, const Args&, Context&);                                  \
   void Name(Cuda, const Args&, Context&);                                    \
   template <typename = void>                                                 \
   void Name(const Args& args, Context& context) {                            \

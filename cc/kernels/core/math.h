@@ -24,15 +24,22 @@ struct LaneType<V, false> {
 template <typename V>
 using LaneOf = typename LaneType<V>::Type;
 
+// cpu/isa.h specialises this for vectors.
+template <typename V>
+struct Extremes {
+  static ROI_HD V Min(V a, V b) { return a < b ? a : b; }
+  static ROI_HD V Max(V a, V b) { return a > b ? a : b; }
+};
+
 // Min and Max return `b` if either is NaN, which is what x86 does in one instruction.
 template <typename V>
 ROI_HD V Min(V a, V b) {
-  return a < b ? a : b;
+  return Extremes<V>::Min(a, b);
 }
 
 template <typename V>
 ROI_HD V Max(V a, V b) {
-  return a > b ? a : b;
+  return Extremes<V>::Max(a, b);
 }
 
 // NaN stays NaN.

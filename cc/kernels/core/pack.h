@@ -29,7 +29,9 @@ struct Pack {
       Machine::Load(from, indices.unit);
       return indices;
     }
-    ROI_HD void Store(int32_t* to, bool streams = false) const { Machine::Store(unit, to, streams); }
+    ROI_HD void Store(int32_t* to, bool streams = false) const {
+      Machine::Store(unit, to, streams);
+    }
   };
 
   Unit unit[kUnits];

@@ -51,6 +51,7 @@ using Halves = Lanes<uint16_t, kLanes<float>>;
 #if ROI_VECTOR_BYTES == 64
 
 using ThisIsa = Avx512;
+#define ROI_X86(name) _mm512_##name
 
 ROI_HD Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 ROI_HD Doubles MultiplyAdd(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
@@ -63,6 +64,7 @@ ROI_HD bool AnyBit(Words bits) { return _mm512_test_epi32_mask(__m512i(bits), __
 #elif ROI_VECTOR_BYTES == 32
 
 using ThisIsa = Avx2;
+#define ROI_X86(name) _mm256_##name
 
 ROI_HD Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 ROI_HD Doubles MultiplyAdd(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
@@ -93,4 +95,14 @@ ROI_HD bool AnyBit(Words bits) {
 #endif
 
 }  // namespace ROI_ISA
+
+#ifdef ROI_X86
+// Beside a constant, GCC would compare and blend.
+template <>
+struct Extremes<Floats> {
+  static ROI_HD Floats Min(Floats a, Floats b) { return ROI_X86(min_ps)(a, b); }
+  static ROI_HD Floats Max(Floats a, Floats b) { return ROI_X86(max_ps)(a, b); }
+};
+#endif
+
 }  // namespace roi

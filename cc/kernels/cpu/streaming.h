@@ -15,13 +15,14 @@ bool ShouldStream(int64_t elements, int64_t channels, std::initializer_list<cons
   constexpr int64_t kLeastBytes = 16 << 20;
   uintptr_t bits = channels * Min(sizeof(T), sizeof(int32_t));
   for (const void* tensor : tensors) bits |= reinterpret_cast<uintptr_t>(tensor);
-  return bits % 64 == 0 && elements >= kLeastBytes / int64_t{sizeof(T)} && !getenv("NONT");
+  return bits % 64 == 0 && elements >= kLeastBytes / int64_t{sizeof(T)};
 }
 
 template <typename V>
 ROI_HD void Stream(V value, void* to) {
 #ifdef __x86_64__
-  if constexpr (sizeof(V) == 8) _mm_stream_si64(static_cast<long long*>(to), BitCast<long long>(value));
+  if constexpr (sizeof(V) == 8)
+    _mm_stream_si64(static_cast<long long*>(to), BitCast<long long>(value));
   if constexpr (sizeof(V) == 16) _mm_stream_si128(static_cast<__m128i*>(to), __m128i(value));
   if constexpr (sizeof(V) == 32) _mm256_stream_si256(static_cast<__m256i*>(to), __m256i(value));
   if constexpr (sizeof(V) == 64) _mm512_stream_si512(static_cast<__m512i*>(to), __m512i(value));

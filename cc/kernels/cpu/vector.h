@@ -57,7 +57,7 @@ ROI_HD void StoreVector(Vector<RealOf<T>> value, T* to) {
 // For the end of a list: as many lanes as `count` allows. The others load as zero.
 template <typename Real>
 ROI_HD Vector<Real> LoadUpTo(int64_t count, const Real* from) {
-  if (count >= kLanes<Real>) return LoadVector<kLanes<Real>>(from);
+  if (__builtin_expect(count >= kLanes<Real>, 1)) return LoadVector<kLanes<Real>>(from);
   Vector<Real> part{};
   for (int i = 0; i < count; ++i) part[i] = from[i];
   return part;
@@ -66,7 +66,7 @@ ROI_HD Vector<Real> LoadUpTo(int64_t count, const Real* from) {
 template <typename V, typename T>
 ROI_HD void StoreUpTo(int64_t count, V value, T* to) {
   constexpr int kCount = sizeof(V) / sizeof(T);
-  if (count >= kCount) return void(memcpy(to, &value, sizeof value));
+  if (__builtin_expect(count >= kCount, 1)) return void(memcpy(to, &value, sizeof value));
   ROI_UNROLL for (int i = 0; i < kCount; ++i) {
     if (i >= count) return;
     to[i] = value[i];

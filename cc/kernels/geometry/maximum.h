@@ -131,7 +131,8 @@ struct Picks {
 
 // Reduces one pack of channels into `values[at]`, writing or reading `argmax[at]` as asked.
 template <Reduction reduction, typename Pack, typename Candidates, typename T>
-ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, Picks<T> picks, int64_t at) {
+ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, Picks<T> picks,
+                          int64_t at) {
   static_assert(reduction != Reduction::kMean);
   using Indices = typename Pack::Indices;
   const bool empty = candidates.empty();

@@ -54,6 +54,21 @@ const Real* BestOfTargets(const MatchArgs& args, Context& context) {
   return best;
 }
 
+// Kept apart from its caller, whose other work would push the match out of the registers.
+template <typename Real, typename VectorMatch>
+__attribute__((noinline)) void Search(const Box<Vector<Real>>& boxes, const BoxTile<Real>& targets,
+                                      int first_target, const Real* best_of_targets,
+                                      VectorMatch& so_far) {
+  VectorMatch match = so_far;
+  for (int t = 0; t < targets.size(); ++t) {
+    if (!(targets[t].area > 0)) continue;
+    const Vector<Real> overlap = Overlap(boxes, targets.Repeated(t));
+    match.Consider(first_target + t, overlap);
+    if (best_of_targets) match.CompareWithBest(overlap, best_of_targets[t]);
+  }
+  so_far = match;
+}
+
 template <typename Real>
 void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image, int64_t first,
                const BoxTile<Real>& boxes) {
@@ -63,16 +78,9 @@ void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image
   for (int64_t at = 0; at < args.targets.count; at += kTile) {
     targets.Load(args.targets.At<Real>(image, at), args.targets.count - at);
     for (int i = 0; i < boxes.size(); i += kStep) {
-      const Box<Vector<Real>> some = boxes.From(i);
-      auto match = matches[i / kStep];
-      for (int t = 0; t < targets.size(); ++t) {
-        if (!(targets[t].area > 0)) continue;
-        const Vector<Real> overlap = Overlap(some, targets.Repeated(t));
-        match.Consider(at + t, overlap);
-        if (!best_of_targets) continue;
-        match.CompareWithBest(overlap, best_of_targets[image * args.targets.count + at + t]);
-      }
-      matches[i / kStep] = match;
+      Search(boxes.From(i), targets, at,
+             best_of_targets ? best_of_targets + image * args.targets.count + at : nullptr,
+             matches[i / kStep]);
     }
   }
   for (int i = 0; i < boxes.size(); i += kStep) {

@@ -32,14 +32,18 @@ __attribute__((flatten)) void CollectRow(const MaxPoolArgs args, int64_t image, 
 
 // Calls `row(args, image, y)` for each row of a result of the given size, on all threads.
 template <typename T>
-void ForEachRow(MaxPoolArgs args, Context& context, Size size, void (*row)(MaxPoolArgs, int64_t, int)) {
-  args.streams = ShouldStream<T>(args.images * size.area() * args.channels, args.channels, {args.map, args.pooled, args.mask});
+void ForEachRow(MaxPoolArgs args, Context& context, Size size,
+                void (*row)(MaxPoolArgs, int64_t, int)) {
+  args.streams = ShouldStream<T>(args.images * size.area() * args.channels, args.channels,
+                                 {args.map, args.pooled, args.mask});
   const double reads = double(args.rows.windows) * args.columns.windows * args.rows.length *
                        args.columns.length * (args.channels + kLanes<float>);
-  ParallelFor(context, args.images * size.height, reads / size.height, [&](int64_t begin, int64_t end) {
-    for (int64_t at = begin; at < end; ++at) row(args, at / size.height, at % size.height);
-    if (args.streams) FinishStreaming();
-  });
+  ParallelFor(context, args.images * size.height, reads / size.height,
+              [&](int64_t begin, int64_t end) {
+                for (int64_t at = begin; at < end; ++at)
+                  row(args, at / size.height, at % size.height);
+                if (args.streams) FinishStreaming();
+              });
 }
 
 }  // namespace

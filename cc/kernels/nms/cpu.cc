@@ -47,9 +47,16 @@ class KeptBoxes {
   bool Suppress(const Box<Real>& box, Real threshold) const {
     const Box<V> repeated = {Splat<V>(box.x1), Splat<V>(box.y1), Splat<V>(box.x2), Splat<V>(box.y2),
                              Splat<V>(box.area)};
-    return std::any_of(vectors_.begin(), vectors_.end(), [&](const Box<V>& kept) {
-      return Any(Overlap(repeated, kept) > threshold);
-    });
+    // A test costs as much as an overlap, so several overlaps share one.
+    constexpr size_t kBatch = 4;
+    for (size_t first = 0; first < vectors_.size(); first += kBatch) {
+      V highest{};
+      for (size_t k = first; k < Min(first + kBatch, vectors_.size()); ++k) {
+        highest = Max(Overlap(repeated, vectors_[k]), highest);
+      }
+      if (Any(highest > threshold)) return true;
+    }
+    return false;
   }
 
   void Add(const Box<Real>& box) {

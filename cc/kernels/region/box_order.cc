@@ -23,7 +23,9 @@ uint64_t AlongCurve(double x, double y) {
 std::vector<int64_t> OrderForCache(const RegionArgs& args) {
   // Sorting does not repay itself if the maps fit the cache anyway, or a box is little work.
   const int64_t element = SizeOf(args.type);
-  if (args.layout.images * args.image_elements(0) * element < (1 << 20) || args.channels * element < 64) return {};
+  if (args.layout.images * args.image_elements(0) * element < (1 << 20) ||
+      args.channels * element < 64)
+    return {};
 
   std::vector<std::pair<uint64_t, int64_t>> keyed(args.box_count);
   WithBoxType(args.type, [&](auto real) {
@@ -32,8 +34,10 @@ std::vector<int64_t> OrderForCache(const RegionArgs& args) {
       const int level = LevelOf(args.layout, xyxy);
       const Level& map = args.layout.levels[level];
       const double to_share = map.scale / 2 / Max(Max(map.size.height, map.size.width), 1);
-      const uint64_t place = AlongCurve((xyxy[0] + xyxy[2]) * to_share, (xyxy[1] + xyxy[3]) * to_share);
-      keyed[box] = {(uint64_t(args.batch_indices[box]) * kMaxLevels + level) << 2 * kGridBits | place, box};
+      const uint64_t place =
+          AlongCurve((xyxy[0] + xyxy[2]) * to_share, (xyxy[1] + xyxy[3]) * to_share);
+      keyed[box] = {
+          (uint64_t(args.batch_indices[box]) * kMaxLevels + level) << 2 * kGridBits | place, box};
     }
   });
   std::sort(keyed.begin(), keyed.end());

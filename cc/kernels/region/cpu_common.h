@@ -57,7 +57,7 @@ struct BoxTables {
 
   Channels channels;  // In the map.
   AxisStrides row_strides, column_strides;
-  Taps<Real> rows, columns;                    // For a mean.
+  Taps<Real> rows, columns;                     // For a mean.
   std::vector<typename Axis::Bin> column_bins;  // For a maximum.
 
   BoxTables(const RegionArgs& args, const ChannelOrder& order) : channels(order.channels) {
@@ -84,9 +84,9 @@ struct BoxTables {
     }
   }
 
-  // The inner loop of a mean and of its gradient. It calls `finish(sum, to, channel)` with each pack
-  // of each sum, which has stayed in registers across all its taps. The channels of `source` are
-  // `source_stride` apart.
+  // The inner loop of a mean and of its gradient. It calls `finish(sum, to, channel)` with each
+  // pack of each sum, which has stayed in registers across all its taps. The channels of `source`
+  // are `source_stride` apart.
   template <typename T, typename Finish>
   ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
     const Channels packs = channels;
@@ -98,7 +98,8 @@ struct BoxTables {
         ForEachPack<Real, 8>(packs, [&](auto sum, int64_t c) {
           for (const auto& y : row_terms) {
             const T* line = source + y.from + c * source_stride;
-            for (const auto& x : column_terms) sum.AddScaled(y.weight * x.weight, sum.Load(line + x.from));
+            for (const auto& x : column_terms)
+              sum.AddScaled(y.weight * x.weight, sum.Load(line + x.from));
           }
           finish(sum, to, c);
         });

@@ -21,12 +21,14 @@ __attribute__((flatten)) void Means(BoxTables<Axis>& tables, const Region<Axis>&
 
 template <Reduction reduction, typename T, typename Axis>
 __attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
-                                     MapView<const T> map, int map_width, Picks<T> picks, int64_t at) {
+                                     MapView<const T> map, int map_width, Picks<T> picks,
+                                     int64_t at) {
   constexpr int kVectors = reduction == Reduction::kMax ? 8 : 4;  // An argmax needs registers too.
   const Channels channels = tables.channels;
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
     ForEachPack<RealOf<T>, kVectors>(channels, [&](auto pack, int64_t c) {
-      PickCandidate<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride), picks, at + bin + c);
+      PickCandidate<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride),
+                                               picks, at + bin + c);
     });
   });
 }
@@ -80,7 +82,8 @@ void Pool(RegionArgs args, Context& context) {
   if (order.regrouped) args.maps[0] = Regroup<T>(args, context);
 
   const std::vector<int64_t> boxes = OrderForCache(args);
-  const bool streams = ShouldStream<T>(args.BinOffset(args.box_count, 0, 0), args.channels, {args.pooled, args.argmax});
+  const bool streams = ShouldStream<T>(args.BinOffset(args.box_count, 0, 0), args.channels,
+                                       {args.pooled, args.argmax});
 
   // The items are rows of bins, so that even one box is shared out.
   const int height = args.layout.bins.height;

@@ -14,19 +14,23 @@ struct Lookahead {
   const char *next = nullptr, *end = nullptr;
 
   ROI_HD void Fetch(int64_t bytes) {
-    for (const char* stop = next + Min<int64_t>(bytes, end - next); next < stop; next += 64) __builtin_prefetch(next, 0, 2);
+    for (const char* stop = next + Min<int64_t>(bytes, end - next); next < stop; next += 64)
+      __builtin_prefetch(next, 0, 2);
   }
 };
 
 // Each pixel collects from the bins that read it, so it is loaded and stored once for a box.
 template <typename T, typename Axis, typename Real>
-__attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows,
-                                       int map_width, const T* upstream, Real* sums, Lookahead ahead) {
+__attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region,
+                                       Range rows, int map_width, const T* upstream, Real* sums,
+                                       Lookahead ahead) {
   tables.rows.OfPixels(region.rows, rows, tables.row_strides);
   tables.columns.OfPixels(region.columns, {0, map_width}, tables.column_strides);
   const int64_t stride = tables.channels.stride;
-  const int64_t values = tables.rows.sums().size() * tables.columns.sums().size() * tables.channels.count;
-  const int64_t bytes_per_value = Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
+  const int64_t values =
+      tables.rows.sums().size() * tables.columns.sums().size() * tables.channels.count;
+  const int64_t bytes_per_value =
+      Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
   tables.ForEachSum(upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
     if (sum.kChannels >= kLanes<Real>) ahead.Fetch(sum.kChannels * bytes_per_value);
     Real* pixel = sums + to + c * stride;
@@ -35,9 +39,9 @@ __attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axi
 }
 
 template <typename T, typename Axis, typename Real>
-__attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows,
-                                        int map_width, const T* upstream, const int32_t* argmax,
-                                        MapView<Real> sums) {
+__attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Axis>& region,
+                                        Range rows, int map_width, const T* upstream,
+                                        const int32_t* argmax, MapView<Real> sums) {
   const Channels channels = tables.channels;
   const Range is = BinsReaching(region.rows, rows);
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
@@ -60,8 +64,10 @@ template <typename T>
 Lookahead LookaheadFor(const RegionArgs& args, const BoxRows& box, Range rows) {
   const Range within = box.rows & rows;
   const auto start_of = [&](int y, int rounding) {
-    const int i = (int64_t{y - box.rows.begin} * args.layout.bins.height + rounding) / box.rows.size();
-    return reinterpret_cast<const char*>(static_cast<const T*>(args.pooled) + args.BinOffset(box.box, i, 0));
+    const int i =
+        (int64_t{y - box.rows.begin} * args.layout.bins.height + rounding) / box.rows.size();
+    return reinterpret_cast<const char*>(static_cast<const T*>(args.pooled) +
+                                         args.BinOffset(box.box, i, 0));
   };
   return {start_of(within.begin, 0), start_of(within.end, box.rows.size() - 1)};
 }
@@ -73,7 +79,8 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
   std::fill_n(sums, band.rows.size() * view.row_stride, Real(0));
   tables.SetMapWidth(width);
   const auto from = [&](const BoxRows* entry) {
-    return std::find_if(entry, band.last_box, [&](const BoxRows& box) { return !(box.rows & band.rows).empty(); });
+    return std::find_if(entry, band.last_box,
+                        [&](const BoxRows& box) { return !(box.rows & band.rows).empty(); });
   };
   for (const BoxRows *entry = from(band.first_box), *next; entry != band.last_box; entry = next) {
     next = from(entry + 1);
@@ -81,7 +88,8 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
     const int64_t at = args.BinOffset(entry->box, 0, 0);
     const T* upstream = static_cast<const T*>(args.pooled) + at;
     if (args.reduction == Reduction::kMean) {
-      AddMeans(tables, region, band.rows, width, upstream, sums, next == band.last_box ? Lookahead{} : LookaheadFor<T>(args, *next, band.rows));
+      AddMeans(tables, region, band.rows, width, upstream, sums,
+               next == band.last_box ? Lookahead{} : LookaheadFor<T>(args, *next, band.rows));
     } else {
       AddMaxima(tables, region, band.rows, width, upstream, args.argmax + at, view);
     }
@@ -90,7 +98,8 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
 
 template <typename T>
 void Narrow(const RealOf<T>* from, int64_t count, T* to) {
-  ForEachPack<RealOf<T>, 4>({count}, [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
+  ForEachPack<RealOf<T>, 4>({count},
+                            [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
 }
 
 // Puts the channels of each pixel back in the user's order.
@@ -126,7 +135,8 @@ void MapGradient(const RegionArgs& args, Context& context) {
   const ChannelOrder order(args, reads);
 
   double cost = reads * (args.channels + kLanes<float>);
-  for (int l = 0; l < args.layout.level_count; ++l) cost += args.layout.images * args.image_elements(l);
+  for (int l = 0; l < args.layout.level_count; ++l)
+    cost += args.layout.images * args.image_elements(l);
   ParallelFor(context, bands.size(), cost / bands.size(), [&](int64_t begin, int64_t end) {
     BoxTables<Axis> tables(args, order);
     std::vector<Floats> wide_sums;  // Of vectors, for their alignment.

@@ -93,7 +93,8 @@ __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js
       Mean<Pack>(row, column, map).Store(pooled + at);
     } else {
       const int width = layout.levels[region.level].size.width;
-      PickCandidate<reduction, Pack>(CandidatesOf(row.bin, column.bin, width), map, {pooled, args.argmax}, at);
+      PickCandidate<reduction, Pack>(CandidatesOf(row.bin, column.bin, width), map,
+                                     {pooled, args.argmax}, at);
     }
   }
 }

@@ -152,8 +152,7 @@ __device__ __forceinline__ void ForEachBoxOn(const Tile& tile, const RegionArgs&
       const Range pixels = across ? tile.columns : tile.rows;
       if (done + hit < count && line < pixels.size()) {
         const Region<Axis> region = args.RegionOf<Axis>(first + hits[done + hit]);
-        readers[hit][across][line].Find(region.AxisOf(across), pixels.begin + line,
-                                        with_weights);
+        readers[hit][across][line].Find(region.AxisOf(across), pixels.begin + line, with_weights);
       }
       __syncthreads();
       for (int h = 0; h < Min(count - done, +kBoxesPerRound); ++h) {

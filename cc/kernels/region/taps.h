@@ -36,7 +36,9 @@ class Taps {
   };
 
   const std::vector<Sum>& sums() const { return sums_; }
-  Terms TermsOf(const Sum& sum) const { return {taps_.data() + sum.first, taps_.data() + sum.last}; }
+  Terms TermsOf(const Sum& sum) const {
+    return {taps_.data() + sum.first, taps_.data() + sum.last};
+  }
 
   // A sum of pixels for each of `bins`.
   template <typename Axis>
@@ -45,7 +47,8 @@ class Taps {
     for (int p = bins.begin; p < bins.end; ++p) {
       const int64_t group = strides.GroupOffset(p, axis.bins);
       StartSum(p * strides.bin);
-      axis[p].ForEachTap([&](int pixel, Real weight) { Add(pixel * strides.pixel + group, weight); });
+      axis[p].ForEachTap(
+          [&](int pixel, Real weight) { Add(pixel * strides.pixel + group, weight); });
     }
   }
 
@@ -56,7 +59,8 @@ class Taps {
     Clear();
     const Range reach = ReachOf(axis), pixels = reach & window;
     if (pixels.empty()) return;
-    const Range bins = pixels.size() == reach.size() ? Range{0, axis.bins} : BinsReaching(axis, pixels);
+    const Range bins =
+        pixels.size() == reach.size() ? Range{0, axis.bins} : BinsReaching(axis, pixels);
 
     // Chains the reads of each pixel. Going backwards leaves their bins in rising order.
     reads_.clear();

@@ -1,0 +1,97 @@
+# Builds the two libraries against the TensorFlow of $PYTHON (by default, python3 on PATH):
+#
+#   bazel build //:libraries [--define cuda=true]
+#
+# The flags follow cc/build.mk, which gives the reasons for them.
+
+load("@local_tensorflow//:build_info.bzl", "TF_COPTS", "TF_VERSION")
+load("//bazel:cuda.bzl", "cuda_objects")
+
+package(default_visibility = ["//visibility:public"])
+
+config_setting(
+    name = "cuda",
+    define_values = {"cuda": "true"},
+)
+
+config_setting(
+    name = "x86_64",
+    values = {"cpu": "k8"},
+)
+
+HEADERS = glob(["cc/**/*.h"])
+
+ADAPTER_SOURCES = glob([
+    "cc/kernels/tf/*.cc",
+    "cc/ops/*.cc",
+])
+
+ISA_SOURCES = glob(["cc/kernels/*/cpu*.cc"])
+
+COPTS = [
+    "-std=c++17",
+    "-O3",
+    "-DNDEBUG",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+    "-Wno-psabi",
+]
+
+AVX2 = [
+    "-mavx2",
+    "-mfma",
+    "-mf16c",
+]
+
+[cc_library(
+    name = isa,
+    srcs = ISA_SOURCES + HEADERS,
+    copts = COPTS + ["-DROI_VECTOR_BYTES=%d" % vector_bytes] + flags,
+    linkstatic = True,
+    alwayslink = True,
+) for isa, vector_bytes, flags in [
+    ("baseline", 16, []),
+    ("avx2", 32, AVX2),
+    ("avx512", 64, AVX2 + ["-mavx512" + part for part in ("f", "bw", "dq", "vl")]),
+]]
+
+cc_binary(
+    name = "libroi_kernels.so",
+    srcs = HEADERS + glob(
+        ["cc/kernels/**/*.cc"],
+        exclude = ADAPTER_SOURCES + ISA_SOURCES,
+    ) + select({
+        ":cuda": cuda_objects(glob(["cc/kernels/*/*.cu"]), HEADERS),
+        "//conditions:default": [],
+    }),
+    copts = COPTS + select({
+        ":cuda": ["-DROI_WITH_CUDA"],
+        "//conditions:default": [],
+    }),
+    linkopts = ["-pthread", "-Wl,-soname,libroi_kernels.so,--exclude-libs,ALL"],
+    linkshared = True,
+    # Wider instruction sets must come last.
+    deps = [":baseline"] + select({
+        ":x86_64": [":avx2", ":avx512"],
+        "//conditions:default": [],
+    }) + select({
+        ":cuda": ["@local_cuda//:runtime"],
+        "//conditions:default": [],
+    }),
+)
+
+cc_binary(
+    name = "roi_ops-tf%s.so" % TF_VERSION,
+    srcs = ADAPTER_SOURCES + HEADERS + [":libroi_kernels.so"],
+    copts = TF_COPTS + ["-O1", "-DNDEBUG"],
+    linkopts = ["-Wl,-rpath,$$ORIGIN"],
+    linkshared = True,
+    deps = ["@local_tensorflow//:tensorflow"],
+)
+
+# Copy both into tf_roi_ops/.
+filegroup(
+    name = "libraries",
+    srcs = [":libroi_kernels.so", ":roi_ops-tf%s.so" % TF_VERSION],
+)

@@ -1,0 +1,20 @@
+"""Compiles .cu files with nvcc."""
+
+_FLAGS = [
+    "-std=c++17 -I. -DNDEBUG -O3 --fmad=false --extended-lambda --expt-relaxed-constexpr",
+    "-Xcompiler=-fPIC,-fvisibility=hidden -gencode=arch=compute_90,code=compute_90",
+] + ["-gencode=arch=compute_%d,code=sm_%d" % (arch, arch) for arch in [75, 80, 90]]
+
+def cuda_objects(sources, headers):
+    """Declares an object file for each source, and returns their names."""
+    objects = [source + ".pic.o" for source in sources]
+    for source, out in zip(sources, objects):
+        native.genrule(
+            name = "nvcc_" + source,
+            srcs = [source] + headers,
+            outs = [out],
+            tools = ["@local_cuda//:nvcc"],
+            cmd = "$(location @local_cuda//:nvcc) %s -c $(location %s) -o $@" % (" ".join(_FLAGS), source),
+            tags = ["manual"],
+        )
+    return objects

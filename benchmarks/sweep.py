@@ -1,0 +1,118 @@
+"""Looks for slow corners: each region op at unusual sizes, types and layouts, beside torchvision."""
+
+import argparse
+import multiprocessing
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import tensorflow as tf
+
+from benchmarks import in_tensorflow
+from benchmarks.peers import Peers
+from benchmarks.timing import THREADS, Times
+from benchmarks.workloads import IMAGE, Workload, planes, regions
+
+FUNCTIONS = ("roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "max_pool_with_mask")
+
+
+def region_workload(function: str, channels: int | None = None, boxes: int = 300) -> Workload:
+    grouped = function.startswith("ps_")
+    depth = (channels or (21 if grouped else 256)) * (49 if grouped else 1)
+    options = {"sampling_ratio": 2} if function.endswith("align") else {}
+    return regions(function, 1, boxes, IMAGE, depth, **options)
+
+
+def corners(function: str) -> Iterator[tuple[str, Workload]]:
+    """The first is the usual case. Each other one differs from it in one way."""
+    is_region = function != "max_pool_with_mask"
+    usual = region_workload(function) if is_region else planes(2, 180, 240, 64)
+    yield "usual", usual
+    for channels in (1, 3, 10, 255):
+        yield (
+            f"{channels} channels",
+            region_workload(function, channels) if is_region else planes(2, 180, 240, channels),
+        )
+    for dtype in ("float16", "bfloat16"):
+        yield dtype, replace(usual, dtype=dtype)
+    first = np.ascontiguousarray(usual.inputs["features"].transpose(0, 3, 1, 2))
+    yield (
+        "channels_first",
+        Workload(
+            function,
+            usual.inputs | {"features": first},
+            usual.options | {"data_format": "channels_first"},
+        ),
+    )
+    if not is_region:
+        return
+    for boxes in (1, 10, 100, 1000, 10_000):
+        yield f"{boxes} boxes", region_workload(function, boxes=boxes)
+    spot = np.tile(np.float32([400, 300, 520, 420]), (300, 1))
+    yield "one spot", replace(usual, inputs=usual.inputs | {"boxes": spot})
+    if function != "roi_pool":  # torchvision has only the mean.
+        yield "max", replace(usual, options=usual.options | {"mode": "max"})
+
+
+def faults(name: str, ours: dict[str, Times], theirs: Times) -> list[str]:
+    """Breaches of the rules, for forward and for training."""
+    fewer = f"{int(name.split()[0]) // 10} boxes" if name.endswith("boxes") else None
+    found = []
+    for kind, time, peer in zip(Times._fields, ours[name], theirs, strict=True):
+        assert time and peer
+        if time > max(peer, 1):
+            found.append(f"{kind} slower than torchvision")
+        if name.endswith("float16") and time > getattr(ours["usual"], kind):
+            found.append(f"{kind} slower than float32")
+        if fewer in ours and time > 12 * getattr(ours[fewer], kind):
+            found.append(f"{kind} grows too fast")
+    return found
+
+
+def sweep(functions: list[str], python: str, threads: int) -> None:
+    tf.config.set_visible_devices([], "GPU")
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    with closing(Peers(python, threads)) as peers:
+        for function in functions:
+            ours = {}
+            for name, work in corners(function):
+                theirs = peers.times(work, ["torchvision"])["torchvision"]
+                ours[name] = in_tensorflow.ours(work)
+                cells = [f"{time:.2f}" for time in (*ours[name], *theirs)]
+                label = name if threads > 1 else "one thread"
+                print(
+                    "|",
+                    " | ".join(
+                        [f"`{function}`", label, *cells, ", ".join(faults(name, ours, theirs))]
+                    ),
+                    "|",
+                    flush=True,
+                )
+                if threads == 1:
+                    break
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("functions", nargs="*", help=f"by default all: {', '.join(FUNCTIONS)}")
+    parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
+    args = parser.parse_args()
+    if unknown := set(args.functions) - set(FUNCTIONS):
+        parser.error(f"choose from {', '.join(FUNCTIONS)}, not {', '.join(unknown)}")
+    print("| Function | Case | Forward, ms | Train | torchvision forward | Train | Faults |")
+    print("| --- | --- | ---: | ---: | ---: | ---: | --- |", flush=True)
+    # A process can set TensorFlow's thread count only once.
+    for threads in (THREADS, 1):
+        process = multiprocessing.get_context("spawn").Process(
+            target=sweep, args=(args.functions or list(FUNCTIONS), args.peers, threads)
+        )
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(process.exitcode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs code in a new process that imports the same tf_roi_ops as this one."""
+    import tf_roi_ops
+
+    paths = [Path(tf_roi_ops.__file__).parents[1], Path(__file__).parents[1]]
+
+    def start(*arguments, **environment):
+        return subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), **environment},
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(*arguments, check=True, **environment):
+        with start(*arguments, **environment) as process:
+            try:
+                out, err = process.communicate(timeout=600)
+            finally:
+                process.kill()
+        assert not check or process.returncode == 0, err[-4000:]
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    run.start = start
+    return run

@@ -1,0 +1,58 @@
+"""Writes a new folder of stored models. Run it when a release adds an op or an attribute.
+
+python -m tests.stored.make tests/stored/NAME
+
+Never write over a folder: each stands for what users have saved with a release.
+"""
+
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tf_roi_ops as ops
+from tests.models import every_layer, sample_inputs
+
+
+def remaining_ops(inputs):
+    """The ops that only gradients, and boxes with an index column, put into a graph."""
+    x, boxes = tf.tile(inputs["images"], [1, 1, 1, 4]), inputs["boxes"]
+    with tf.GradientTape() as outer:
+        outer.watch(x)
+        with tf.GradientTape() as inner:
+            inner.watch([x, boxes])
+            results = [
+                ops.roi_align(x, tf.pad(boxes[0], [[0, 0], [1, 0]]), 2),
+                ops.multilevel_roi_align([x], boxes, 2, strides=[1]),
+                ops.roi_pool(x, boxes, 2),
+                *(
+                    pool(x, boxes, 2, mode="max")
+                    for pool in (ops.roi_align, ops.ps_roi_pool, ops.ps_roi_align)
+                ),
+                ops.max_unpool(*ops.max_pool_with_mask(x, 2), tf.shape(x)[1:3]),
+                ops.box_iou(boxes, boxes[0] + 0.3),
+            ]
+            loss = tf.add_n([tf.reduce_mean(result**2) for result in results])
+        by_features, by_boxes = inner.gradient(loss, [x, boxes])
+    return {"by_boxes": by_boxes, "second_order": outer.gradient(by_features, x)}
+
+
+def main(folder):
+    folder.mkdir()
+    keras.utils.set_random_seed(0)
+    model, inputs = every_layer(), sample_inputs(2, 5, 6, 3)
+    model.save(folder / "model.keras")
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    signature = [{name: tf.TensorSpec(x.shape) for name, x in inputs.items()}]
+    archive.add_endpoint("serve", model.call, signature)
+    archive.add_endpoint("derivatives", remaining_ops, signature)
+    archive.write_out(str(folder / "saved_model"), verbose=False)
+    tensors = tf.nest.map_structure(tf.constant, inputs)
+    np.savez(folder / "arrays.npz", **inputs, **model(inputs), **remaining_ops(tensors))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,130 @@
+"""The forms in which boxes, maps and options may be given."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tf_roi_ops as ops
+from tests.cases.seeded import random_boxes
+
+RNG = np.random.default_rng(0)
+FEATURES = RNG.standard_normal((3, 9, 11, 8)).astype(np.float32)
+BOXES = (random_boxes(RNG, (6,), (11, 9)) * 4).round() / 4  # Exact in every format.
+COUNTS, INDICES = [4, 0, 2], [0, 0, 0, 0, 2, 2]
+
+
+def pyramid(features, *args, **kwargs):
+    return ops.multilevel_roi_align(
+        [features, features * 2], *args, strides=[1, 2], canonical_size=40, **kwargs
+    )
+
+
+regions = pytest.mark.parametrize(
+    "pool", [ops.roi_align, ops.roi_pool, ops.ps_roi_pool, ops.ps_roi_align, pyramid]
+)
+
+
+def converted(boxes, box_format):
+    near, size = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
+    return {
+        "yxyx": boxes[:, [1, 0, 3, 2]],
+        "xywh": np.hstack([near, size]),
+        "center_xywh": np.hstack([near + size / 2, size]),
+    }[box_format]
+
+
+@regions
+def test_all_ways_to_name_the_image_agree(pool):
+    expected = pool(FEATURES, BOXES, 2, batch_indices=INDICES)
+    assert_array_equal(pool(FEATURES, BOXES, 2, boxes_per_image=COUNTS), expected)
+    assert_array_equal(pool(FEATURES, np.column_stack([INDICES, BOXES]), 2), expected)
+    assert_array_equal(pool(FEATURES[:1], BOXES[:4], 2), expected[:4])
+    ragged = tf.RaggedTensor.from_row_lengths(BOXES, np.int32(COUNTS))
+    assert_array_equal(pool(FEATURES, ragged.to_tensor(), 2)[2, :2], expected[4:])
+    for boxes in (ragged, tf.ragged.constant(ragged.to_list())):
+        pooled = pool(FEATURES, boxes, 2)
+        assert_array_equal(pooled.row_lengths(), COUNTS)
+        assert_array_equal(pooled.values, expected)
+
+
+@regions
+def test_channels_first(pool):
+    boxes = BOXES.reshape(3, 2, 4)
+    pooled = pool(FEATURES.transpose(0, 3, 1, 2), boxes, (2, 1), data_format="channels_first")
+    assert_array_equal(np.moveaxis(pooled, 2, -1), pool(FEATURES, boxes, (2, 1)))
+
+
+def test_channels_first_max_pool_and_unpool():
+    first = {"data_format": "channels_first"}
+    expected = ops.max_pool_with_mask(FEATURES, 2, padding="SAME")
+    pooled = ops.max_pool_with_mask(FEATURES.transpose(0, 3, 1, 2), 2, padding="same", **first)
+    assert_array_equal(np.moveaxis(pooled, 2, -1), expected)
+    unpooled = ops.max_unpool(*pooled, (9, 11), **first)
+    assert_array_equal(np.moveaxis(unpooled, 1, -1), ops.max_unpool(*expected, (9, 11)))
+
+
+@pytest.mark.parametrize("box_format", ["yxyx", "xywh", "center_xywh"])
+def test_box_formats(box_format):
+    for call in [
+        lambda boxes, **options: ops.roi_align(FEATURES[:1], boxes, (2, 3), **options),
+        lambda boxes, **options: ops.box_iou(boxes, boxes[:3], mode="ciou", **options),
+        lambda boxes, **options: ops.match_boxes(boxes, boxes[:3], **options).iou,
+        lambda boxes, **options: ops.nms(boxes, range(6), 6, iou_threshold=0, **options).indices,
+    ]:
+        assert_array_equal(call(converted(BOXES, box_format), box_format=box_format), call(BOXES))
+
+
+def test_boxes_of_any_type_are_worked_on_in_full_precision():
+    for dtype in (tf.float16, tf.int16, tf.int64, tf.float64):
+        first, second = (tf.cast([box], dtype) for box in [(0, 0, 300, 300), (10, 10, 310, 310)])
+        iou = ops.box_iou(first, second)
+        assert iou.dtype == (tf.float64 if dtype == tf.float64 else tf.float32)
+        assert_allclose(iou, 0.877, atol=5e-4)
+        assert_array_equal(
+            ops.roi_align(FEATURES[:1], second, 2, spatial_scale=0.03),
+            ops.roi_align(FEATURES[:1], [[10, 10, 310, 310]], 2, spatial_scale=0.03),
+        )
+
+
+def test_python_numbers_beside_float64_are_not_rounded():
+    ramp = np.arange(9.0).reshape(1, 1, 9, 1)
+    pooled = ops.roi_align(ramp, [[10.1, 0, 50.3, 10]], 1, spatial_scale=0.1)
+    assert_allclose(pooled, 2.52, rtol=1e-14)
+    assert_allclose(ops.box_iou(np.array([[0.0, 0, 1, 1]]), [[0, 0, 1, 0.1]]), 0.1, rtol=1e-14)
+
+
+def test_options_may_be_numpy_values_or_constant_tensors():
+    expected = ops.roi_align(FEATURES[:1], BOXES, (2, 3), spatial_scale=0.5, sampling_ratio=2)
+    for size in (np.array([2, 3]), tf.TensorShape([2, 3]), tf.constant([2, 3])):
+        options = {
+            "spatial_scale": np.float32(0.5),
+            "sampling_ratio": np.int64(2),
+            "aligned": np.True_,
+        }
+        assert_array_equal(
+            ops.roi_align(tf.Variable(FEATURES[:1]), BOXES, size, **options), expected
+        )
+
+
+def test_paired_ragged_iou():
+    ragged = tf.RaggedTensor.from_row_lengths(BOXES, COUNTS)
+    overlaps = ops.box_iou(ragged, ragged + 0.5, paired=True)
+    assert_array_equal(overlaps.values, ops.box_iou(BOXES, BOXES + 0.5, paired=True))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="rows of equal lengths"):
+        ops.box_iou(ragged, tf.RaggedTensor.from_row_lengths(BOXES, [2, 2, 2]), paired=True)
+
+
+def test_ragged_boxes_need_four_coordinates_each():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="must have 4 coordinates"):
+        ops.roi_align(FEATURES[:1], tf.ragged.constant([[[0, 0, 1], [1, 2, 3, 4, 5]]]), 2)
+
+
+def test_name_is_a_scope():
+    graph = (
+        tf.function(lambda: ops.roi_align(FEATURES[:1], BOXES, 2, name="head"))
+        .get_concrete_function()
+        .graph
+    )
+    names = [op.name for op in graph.get_operations() if op.type == "RoiOps>RoiAlign"]
+    assert [name.split("/")[0] for name in names] == ["head"]

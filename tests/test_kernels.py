@@ -1,0 +1,132 @@
+"""The CPU kernels without TensorFlow: each instruction set, thread counts, and large inputs."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.cases import CASES, Case
+from tests.cases.case import assert_same_bits
+from tests.cases.seeded import random_boxes, random_map, region_case
+from tests.harness.client import ROOT, Harness
+from tests.harness.lowering import run_case
+
+HARNESS = ROOT / "build/release/none/harness"
+CPU_FLAGS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
+
+pytestmark = pytest.mark.skipif(not HARNESS.exists(), reason="`make test` builds the harness")
+
+
+@pytest.fixture(params=CPU_FLAGS)
+def harness(request):
+    if CPU_FLAGS[request.param] not in Path("/proc/cpuinfo").read_text():
+        pytest.skip(f"this CPU has no {request.param}")
+    with Harness(
+        [HARNESS], environment={**os.environ, "TF_ROI_OPS_MAX_ISA": request.param}
+    ) as started:
+        yield started
+
+
+def test_every_case(harness):
+    for number, case in enumerate(CASES):
+        harness.misalign = number % 2 == 1
+        case.check(run_case(case, harness))
+
+
+def shared_out_cases():
+    """Large enough to be cut into many shards."""
+    rng, shape = np.random.default_rng(0), (2, 37, 45, 72)
+    options = {"output_size": 3, "spatial_scale": 0.5}
+    yield region_case(
+        "avg", "roi_align", "float32", shape, 300, wrt=("features", "boxes"), **options
+    )
+    yield region_case("max", "roi_align", "float16", shape, 300, mode="max", **options)
+    yield region_case("one-box", "roi_align", "float32", (1, 60, 70, 72), 3, output_size=40)
+    for function in ("roi_pool", "ps_roi_pool", "ps_roi_align"):
+        yield region_case(function, function, "float32", shape, 500, **options)
+    maps = [random_map(rng, (2, 64 // s, 96 // s, 40), "float32") for s in (1, 2, 4)]
+    inputs = {"features": maps, "boxes": random_boxes(rng, (2, 200), (96, 64))}
+    options = {"output_size": 5, "strides": [1, 2, 4], "canonical_size": 30, "canonical_stride": 2}
+    yield Case("pyramid", "multilevel_roi_align", inputs, options, ("features", "boxes"))
+
+    first, second = random_boxes(rng, (3, 700), 90), random_boxes(rng, (1500,), 90)
+    yield Case(
+        "many",
+        "box_iou",
+        {"boxes1": first, "boxes2": second},
+        {"mode": "ciou"},
+        ("boxes1", "boxes2"),
+    )
+    yield Case("many", "match_boxes", {"boxes": first, "targets": second}, {"keep_best": True})
+    yield Case("many", "nms", {"boxes": first, "scores": first[..., 0]}, {"max_output_size": 300})
+    features = random_map(rng, (1, 90, 70, 40), "float32")
+    yield Case(
+        "large",
+        "max_pool_with_mask",
+        {"features": features},
+        {"pool_size": 3, "strides": 2},
+        ("features",),
+    )
+    inputs = {"values": features, "mask": rng.integers(-1, 8000, features.shape)}
+    yield Case("large", "max_unpool", inputs, {"output_size": (100, 80)}, ("values",))
+
+
+def with_upstream(case, harness):
+    """Spares a large case the slow reference."""
+    values = run_case(
+        Case("", case.function, case.inputs, case.options, dtype=case.dtype), harness
+    ).outputs[0]
+    case.given_upstream = random_map(np.random.default_rng(1), values.shape, case.dtype)
+    return case
+
+
+def test_thread_count_changes_no_bit(harness):
+    for case in shared_out_cases():
+        harness.threads = 1
+        alone = run_case(with_upstream(case, harness), harness)
+        for harness.threads in (2, 5):
+            assert_same_bits(alone, run_case(case, harness), f"{case} on {harness.threads} threads")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("function", ["roi_align", "roi_pool"])
+def test_results_too_large_for_the_cache_equal_those_of_few_boxes(harness, function, dtype):
+    """Here the kernels reorder the boxes, and write past the cache."""
+    harness.threads = 2
+    options = {"output_size": 7} | ({"return_argmax": True} if function == "roi_pool" else {})
+    case = region_case("large", function, dtype, (2, 40, 50, 256), 700, wrt=(), **options)
+    outputs = run_case(case, harness).outputs
+    for name in ("boxes", "batch_indices"):
+        case.inputs[name] = case.inputs[name][::50]
+    harness.misalign = True
+    for many, few in zip(outputs, run_case(case, harness).outputs, strict=True):
+        np.testing.assert_array_equal(many[::50], few)
+
+
+def test_max_pool_that_writes_past_the_cache(harness):
+    features = random_map(np.random.default_rng(0), (1, 260, 260, 64), "float32")
+    case = Case(
+        "large",
+        "max_pool_with_mask",
+        {"features": features},
+        {"pool_size": 2, "strides": 1},
+        ("features",),
+    )
+    with_upstream(case, harness)
+    streamed = run_case(case, harness)
+    harness.misalign = True  # Only aligned tensors are streamed.
+    assert_same_bits(streamed, run_case(case, harness), case)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_every_half_value_survives_a_round_trip(harness, dtype):
+    bits = np.arange(1 << 16, dtype=np.uint32)
+    values = (
+        bits.astype(np.uint16).view(np.float16)
+        if dtype == "float16"
+        else (bits << 16).view(np.float32)
+    )
+    features = values[~np.isnan(values)].reshape(1, 1, 1, -1)
+    case = Case("all", "max_pool_with_mask", {"features": features}, {"pool_size": 1}, dtype=dtype)
+    assert run_case(case, harness).outputs[0].tobytes() == features.tobytes()
