@@ -4,7 +4,7 @@ import argparse
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import tensorflow as tf
 from matplotlib.figure import Figure
@@ -31,7 +31,21 @@ TARGETS = {
 }
 
 
-def measure(name: str, peers: Peers) -> list[dict[str, Any]]:
+class Row(NamedTuple):
+    workload: str
+    kind: str  # "forward" or "train"
+    ours: float
+    with_xla: float
+    peer: str
+    peer_time: float
+    target: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_time / self.ours
+
+
+def measure(name: str, peers: Peers) -> list[Row]:
     work = WORKLOADS[name]()
     others = peers.times(work) | in_tensorflow.peers(work)
     ours, with_xla = in_tensorflow.ours(work), in_tensorflow.ours(work, xla=True)
@@ -40,41 +54,31 @@ def measure(name: str, peers: Peers) -> list[dict[str, Any]]:
     rows = []
     for k, target in enumerate(TARGETS[name]):
         peer_time, peer = min((time, who) for who, times in others.items() if (time := times[k]))
-        rows.append(
-            {
-                "workload": name,
-                "pass": Times._fields[k],
-                "ours": ours[k],
-                "xla": with_xla[k],
-                "peer": peer,
-                "peer_time": peer_time,
-                "target": target,
-            }
-        )
+        mine, compiled = ours[k], with_xla[k]
+        assert mine and compiled
+        rows.append(Row(name, Times._fields[k], mine, compiled, peer, peer_time, target))
     return rows
 
 
-def print_table(rows: list[dict[str, Any]]) -> None:
+def print_table(rows: list[Row]) -> None:
     print("| Workload | Pass | Ours, ms | With XLA | Fastest peer | Its ms | Ratio | Target |")
     print("| --- | --- | ---: | ---: | --- | ---: | ---: | ---: |")
     for row in rows:
-        ratio = row["peer_time"] / row["ours"]
+        verdict = "" if row.ratio >= row.target else ", missed"
         print(
-            "| `{workload}` | {pass} | {ours:.2f} | {xla:.2f} | {peer} | {peer_time:.2f} ".format_map(
-                row
-            )
-            + f"| {ratio:.1f}x | {row['target']}x{'' if ratio >= row['target'] else ', missed'} |"
+            f"| `{row.workload}` | {row.kind} | {row.ours:.2f} | {row.with_xla:.2f} | {row.peer} "
+            f"| {row.peer_time:.2f} | {row.ratio:.1f}x | {row.target}x{verdict} |"
         )
 
 
-def draw_ratios(rows: list[dict[str, Any]], path: Path) -> None:
+def draw_ratios(rows: list[Row], path: Path) -> None:
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     titles = ["Forward", "Forward plus backward"]
     for axes, kind, title in zip(figure.subplots(1, 2), Times._fields, titles, strict=True):
-        shown = [row for row in reversed(rows) if row["pass"] == kind]
-        ratios = [row["peer_time"] / row["ours"] for row in shown]
-        bars = axes.barh([row["workload"] for row in shown], ratios, color="#2b6cb0")
-        labels = [f"{x:.1f}x {row['peer']}" for x, row in zip(ratios, shown, strict=True)]
+        shown = [row for row in reversed(rows) if row.kind == kind]
+        ratios = [row.ratio for row in shown]
+        bars = axes.barh([row.workload for row in shown], ratios, color="#2b6cb0")
+        labels = [f"{row.ratio:.1f}x {row.peer}" for row in shown]
         axes.bar_label(bars, labels, padding=3, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set(title=title, xlabel="speed relative to the fastest peer")

@@ -85,11 +85,8 @@ def main() -> None:
         works, device, clock = rehearsal(), "cpu", host_clock
     else:
         print(torch.cuda.get_device_name())
-        works, device, clock = (
-            {name: make() for name, make in WORKLOADS.items()},
-            "cuda",
-            device_clock,
-        )
+        works = {name: make() for name, make in WORKLOADS.items()}
+        device, clock = "cuda", device_clock
 
     print("| Workload | Pass | Ours, ms | torchvision | Ratio | Target |")
     print("| --- | --- | ---: | ---: | ---: | ---: |")
@@ -99,10 +96,8 @@ def main() -> None:
             both = ours(work, harness), in_pytorch.times(work, device, clock)
             for kind, mine, theirs, target in zip(Times._fields, *both, TARGETS, strict=True):
                 if mine and theirs and target:
-                    print(
-                        f"| `{name}` | {kind} | {mine:.3f} | {theirs:.3f} | {theirs / mine:.1f}x | {target}x |",
-                        flush=True,
-                    )
+                    figures = f"{mine:.3f} | {theirs:.3f} | {theirs / mine:.1f}x | {target}x"
+                    print(f"| `{name}` | {kind} | {figures} |", flush=True)
                     missed += [f"{name} {kind}"] * (theirs / mine < target)
     if missed and not args.rehearse:
         print(f"Below target: {', '.join(missed)}", file=sys.stderr)

@@ -40,7 +40,9 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
         return lambda: [pool(x, options["pool_size"])[0]], [x]
 
     function = getattr(ops, work.function.removeprefix("multilevel_"))
-    extra = {k: options[k] for k in ("output_size", "sampling_ratio") if k in options}
+    extra: dict[str, Any] = {
+        k: options[k] for k in ("output_size", "sampling_ratio") if k in options
+    }
     if function is ops.roi_align:
         extra["aligned"] = True
     maps, calls = [], []

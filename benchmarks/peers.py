@@ -33,12 +33,12 @@ class Peers:
         return pickle.load(self.process.stdout)
 
     def close(self) -> None:
-        self.process.communicate()
+        self.process.communicate(pickle.dumps(None))
 
 
 def serve() -> None:
-    while sys.stdin.buffer.peek(1):
-        work, names = pickle.load(sys.stdin.buffer)
+    while request := pickle.load(sys.stdin.buffer):
+        work, names = request
         results = {
             name: importlib.import_module(f"benchmarks.{MODULES[name]}").times(work)
             for name in names

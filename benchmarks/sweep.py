@@ -1,4 +1,4 @@
-"""Looks for slow corners: each region op at unusual sizes, types and layouts, beside torchvision."""
+"""Looks for slow corners: pooling at unusual sizes, types and layouts, beside torchvision."""
 
 import argparse
 import multiprocessing
@@ -18,7 +18,9 @@ from benchmarks.workloads import IMAGE, Workload, planes, regions
 FUNCTIONS = ("roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "max_pool_with_mask")
 
 
-def region_workload(function: str, channels: int | None = None, boxes: int = 300) -> Workload:
+def workload(function: str, channels: int | None = None, boxes: int = 300) -> Workload:
+    if function == "max_pool_with_mask":
+        return planes(2, 180, 240, channels or 64)
     grouped = function.startswith("ps_")
     depth = (channels or (21 if grouped else 256)) * (49 if grouped else 1)
     options = {"sampling_ratio": 2} if function.endswith("align") else {}
@@ -27,30 +29,20 @@ def region_workload(function: str, channels: int | None = None, boxes: int = 300
 
 def corners(function: str) -> Iterator[tuple[str, Workload]]:
     """The first is the usual case. Each other one differs from it in one way."""
-    is_region = function != "max_pool_with_mask"
-    usual = region_workload(function) if is_region else planes(2, 180, 240, 64)
+    usual = workload(function)
     yield "usual", usual
     for channels in (1, 3, 10, 255):
-        yield (
-            f"{channels} channels",
-            region_workload(function, channels) if is_region else planes(2, 180, 240, channels),
-        )
+        yield f"{channels} channels", workload(function, channels)
     for dtype in ("float16", "bfloat16"):
         yield dtype, replace(usual, dtype=dtype)
     first = np.ascontiguousarray(usual.inputs["features"].transpose(0, 3, 1, 2))
-    yield (
-        "channels_first",
-        Workload(
-            function,
-            usual.inputs | {"features": first},
-            usual.options | {"data_format": "channels_first"},
-        ),
-    )
-    if not is_region:
+    options = usual.options | {"data_format": "channels_first"}
+    yield "channels_first", Workload(function, usual.inputs | {"features": first}, options)
+    if function == "max_pool_with_mask":
         return
     for boxes in (1, 10, 100, 1000, 10_000):
-        yield f"{boxes} boxes", region_workload(function, boxes=boxes)
-    spot = np.tile(np.float32([400, 300, 520, 420]), (300, 1))
+        yield f"{boxes} boxes", workload(function, boxes=boxes)
+    spot = np.tile(np.array([400, 300, 520, 420], np.float32), (300, 1))
     yield "one spot", replace(usual, inputs=usual.inputs | {"boxes": spot})
     if function != "roi_pool":  # torchvision has only the mean.
         yield "max", replace(usual, options=usual.options | {"mode": "max"})
@@ -82,14 +74,8 @@ def sweep(functions: list[str], python: str, threads: int) -> None:
                 ours[name] = in_tensorflow.ours(work)
                 cells = [f"{time:.2f}" for time in (*ours[name], *theirs)]
                 label = name if threads > 1 else "one thread"
-                print(
-                    "|",
-                    " | ".join(
-                        [f"`{function}`", label, *cells, ", ".join(faults(name, ours, theirs))]
-                    ),
-                    "|",
-                    flush=True,
-                )
+                found = ", ".join(faults(name, ours, theirs))
+                print(f"| `{function}` | {label} | {' | '.join(cells)} | {found} |", flush=True)
                 if threads == 1:
                     break
 

@@ -26,7 +26,7 @@ def draw(path: Path) -> None:
     crops = [tf_roi_ops.roi_align(photograph[None], list(BOXES.values()), size) for size in SIZES]
 
     figure = Figure(figsize=(11, 3.8), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.9))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 1.9))[0]
     whole, grid = left.subplots(), right.subplots(len(SIZES), len(BOXES))
     whole.imshow(photograph, extent=(0, 512, 512, 0))
     for k, (name, (x1, y1, x2, y2)) in enumerate(BOXES.items()):

@@ -28,9 +28,7 @@ def segnet(widths: tuple[int, ...] = (8, 16, 32)) -> keras.Model:
 def discs(count: int, height: int, width: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
     y, x = np.mgrid[:height, :width]
-    cy, cx, radius = rng.uniform((0, 0, 6), (height, width, 14), (count, 1, 1, 3)).transpose(
-        3, 0, 1, 2
-    )
+    cy, cx, radius = rng.uniform((0, 0, 6), (height, width, 14), (count, 3)).T[..., None, None]
     inside = (np.hypot(y - cy, x - cx) < radius)[..., None].astype(np.float32)
     return inside + rng.normal(0, 0.7, inside.shape).astype(np.float32), inside
 

@@ -39,7 +39,8 @@ def test_xla_works_after_a_late_import_and_any_thread_count_gives_the_same_bits(
         case = region_case("large", "roi_align", "float32", (2, 37, 45, 72), 300, output_size=3)
         case.given_upstream = np.ones((300, 3, 3, 72), np.float32)
         for mode in ("eager", "xla"):
-            print(hashlib.sha256(b"".join(map(bytes, run_case(case, mode).arrays().values()))).hexdigest())
+            arrays = run_case(case, mode).arrays().values()
+            print(hashlib.sha256(b"".join(map(bytes, arrays))).hexdigest())
     """
     digests = [line for n in (1, 2, 5) for line in run_python("-c", script, n).stdout.split()]
     assert len(digests) == 6

@@ -1,8 +1,8 @@
 """Checks the types of arguments and converts them. The ops check ranges and shapes."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,7 +41,7 @@ class Arguments:
 
     def whole(self, name: str, value: Any) -> int:
         value = plain(value)
-        if not _is_number(value, numbers.Integral):
+        if not _is_number(value, Integral):
             raise self.error(TypeError, name, "be a whole number", repr(value))
         if abs(value) >= 2**63:
             raise self.error(ValueError, name, "fit 64 bits", value)
@@ -57,7 +57,7 @@ class Arguments:
     def real(self, name: str, value: Any) -> str:
         """As text, in which the ops take it without rounding."""
         value = plain(value)
-        if not _is_number(value, numbers.Real):
+        if not _is_number(value, Real):
             raise self.error(TypeError, name, "be a number", repr(value))
         return str(value) if isinstance(value, int) else repr(float(value))
 

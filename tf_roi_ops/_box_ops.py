@@ -16,7 +16,7 @@ class Matches(NamedTuple):
 
 class Selection(NamedTuple):
     indices: tf.Tensor
-    count: tf.Tensor  # type: ignore[assignment]
+    count: tf.Tensor
 
 
 def box_iou(

@@ -48,13 +48,14 @@ def max_pool_with_mask(
     ([5.0, 2.0], [1, 2])
     """
     check = Arguments("max_pool_with_mask")
-    named = isinstance(padding, str)
+    same = False
+    if isinstance(padding, str):
+        same, padding = check.choice("padding", padding.lower(), ("valid", "same")) == "same", 0
     attrs = {
         "pool_size": check.pair("pool_size", pool_size),
         "strides": check.pair("strides", pool_size if strides is None else strides),
-        "padding": check.pair("padding", 0 if named else padding),
-        "same": named
-        and check.choice("padding", str(padding).lower(), ("valid", "same")) == "same",
+        "padding": check.pair("padding", padding),
+        "same": same,
         "ceil_mode": check.flag("ceil_mode", ceil_mode),
     }
     with tf.name_scope(name or check.function):

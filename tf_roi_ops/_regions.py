@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
@@ -10,7 +10,7 @@ from tf_roi_ops import _raw, _region_gradients  # noqa: F401 - registers the gra
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, plain
 from tf_roi_ops._box_forms import flatten_boxes
 
-Pooled = tf.Tensor | tf.RaggedTensor
+Pooled: TypeAlias = tf.Tensor | tf.RaggedTensor
 
 
 class ValuesAndArgmax(NamedTuple):

@@ -24,13 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--eval-split", default="val", help="likewise (default: val)")
     add("--pooling", choices=POOLINGS, default="roi_align")
     add("--steps", type=int, help="default: 2000 with --voc, else 1600")
-    add(
-        "--size",
-        type=int,
-        nargs=2,
-        metavar=("H", "W"),
-        help="default: 256 320 with --voc, else 128 128",
-    )
+    add("--size", type=int, nargs=2, help="height and width (256 320 with --voc, else 128 128)")
     add("--no-xla", action="store_true")
     add("--out", type=Path, default=Path("out/faster_rcnn"), help="for the model and the picture")
     args = parser.parse_args()
@@ -66,22 +60,17 @@ def main() -> None:
     keras.utils.set_random_seed(0)
     if args.voc:
         print(f"Reading {args.voc}")
-        training, held_out = (
-            data.read_voc(args.voc, split, args.size)
-            for split in (args.train_split, args.eval_split)
-        )
+        training = data.read_voc(args.voc, args.train_split, args.size)
+        held_out = data.read_voc(args.voc, args.eval_split, args.size)
     else:
-        training, held_out = (
-            data.generate(2000, args.size, seed=1),
-            data.generate(100, args.size, seed=2),
-        )
+        training = data.generate(2000, args.size, seed=1)
+        held_out = data.generate(100, args.size, seed=2)
     for split, scenes in [(args.train_split, training), (args.eval_split, held_out)]:
         if not any(scene.names for scene in scenes):
             raise data.DataError(f"{args.voc}: the split {split} has no labelled object.")
     classes = sorted({name for scene in training + held_out for name in scene.names})
-    print(
-        f"{len(training)} images to train on, {len(held_out)} to evaluate; classes: {', '.join(classes)}"
-    )
+    print(f"{len(training)} images to train on and {len(held_out)} to evaluate")
+    print(f"Classes: {', '.join(classes)}")
     args.out.mkdir(parents=True, exist_ok=True)
 
     model = FasterRCNN(classes, args.pooling)

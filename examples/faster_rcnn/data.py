@@ -133,7 +133,7 @@ def batches(
                 image = ImageOps.mirror(image)
                 corners = corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
             dx, dy = rng.integers(-8, 9, 2).tolist()
-            images[k] = image.crop((dx, dy, dx + width, dy + height))
+            images[k] = np.asarray(image.crop((dx, dy, dx + width, dy + height)))
             images[k] *= rng.uniform(0.85, 1.15) * rng.uniform(0.95, 1.05, 3).astype(np.float32)
             boxes[k, : len(corners)] = np.clip(corners - (dx, dy, dx, dy), 0, (width, height) * 2)
             labels[k, : len(corners)] = [classes.index(name) for name in scene.names]

@@ -54,7 +54,7 @@ def decode(references: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
 
 
 def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """For each image, the rows that `indices` names. A negative index gives some row, to be masked."""
+    """For each image, the rows that `indices` names. A negative index gives row 0."""
     return tf.gather(values, tf.maximum(indices, 0), batch_dims=1)
 
 
@@ -140,9 +140,7 @@ class FasterRCNN(keras.Model):
         count = len(self.classes)
         boxes, scores = tf.repeat(boxes, count, axis=1), tf.reshape(scores, [-1, PROPOSALS * count])
         labels = tf.broadcast_to(tf.range(PROPOSALS * count) % count, tf.shape(scores))
-        kept = tf_roi_ops.nms(
-            boxes, scores, DETECTIONS, classes=labels, score_threshold=0.01
-        ).indices
+        kept, _ = tf_roi_ops.nms(boxes, scores, DETECTIONS, classes=labels, score_threshold=0.01)
         scores = tf.where(kept >= 0, pick(scores, kept), 0.0)
         return {"boxes": pick(boxes, kept), "labels": pick(labels, kept), "scores": scores}
 
@@ -155,9 +153,8 @@ class FasterRCNN(keras.Model):
             anchors, targets, positive_threshold=0.6, negative_threshold=0.35, keep_best=True
         ).indices
         # Equal weight for the few objects and the much background does the work of sampling.
-        objectness = mean_where(of_anchors >= 0, tf.nn.softplus(-logits)) + mean_where(
-            of_anchors == -1, tf.nn.softplus(logits)
-        )
+        missed = mean_where(of_anchors >= 0, tf.nn.softplus(-logits))
+        imagined = mean_where(of_anchors == -1, tf.nn.softplus(logits))
 
         # The true boxes join the proposals, so the head learns from the first step.
         proposals = tf.concat([self.propose(boxes, logits, TRAINING_PROPOSALS), targets], 1)
@@ -166,7 +163,7 @@ class FasterRCNN(keras.Model):
         wanted = tf.where(of_proposals >= 0, pick(labels, of_proposals) + 1, 0)
         class_losses = tf.nn.sparse_softmax_cross_entropy_with_logits(wanted, class_logits)
         return [
-            objectness,
+            missed + imagined,
             giou_loss(boxes, targets, of_anchors),
             mean_where(has_area(proposals), class_losses),
             giou_loss(refined, targets, of_proposals),

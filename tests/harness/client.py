@@ -50,9 +50,7 @@ class Harness:
     misalign: bool = False
     repeats: int = 0
     environment: dict | None = None
-    # Summed over calls.
-    milliseconds: float = field(default=0, init=False)
-    scratch_bytes: int = field(default=0, init=False)
+    milliseconds: float = field(default=0, init=False)  # Summed over calls.
 
     def __enter__(self):
         self.process = subprocess.Popen(
@@ -72,8 +70,7 @@ class Harness:
         fault, _, rest = self._line(call).partition(" ")
         if fault != "0":
             raise RefusedError(rest)
-        self.milliseconds += float(rest.split()[0])
-        self.scratch_bytes += int(rest.split()[1])
+        self.milliseconds += float(rest)
         return [self._receive(call, dtype) for dtype in call.output_types]
 
     def _send(self, call):

@@ -4,7 +4,7 @@
 //   for each input:  type rank lengths...  and then its bytes
 //   the types of the outputs
 //
-// The answer is a line "fault message", or "0 milliseconds scratch_bytes" and for each output a
+// The answer is a line "fault message", or "0 milliseconds" and for each output a
 // line of lengths and its bytes.
 #include <thread>
 
@@ -29,21 +29,17 @@ class TestContext : public roi::Context {
 
   // The next run gets the same scratch, as from a caching allocator.
   void Rewind() { lent_ = 0; }
-  size_t scratch_bytes() const { return scratch_bytes_; }
 
  private:
   void* Allocate(size_t bytes) override {
-    if (lent_ == scratch_.size()) {
-      scratch_.push_back(memory_.Allocate(bytes));
-      scratch_bytes_ += bytes;
-    }
+    if (lent_ == scratch_.size()) scratch_.push_back(memory_.Allocate(bytes));
     return scratch_[lent_++].get();
   }
 
   Memory& memory_;
   std::vector<std::thread> helpers_;
   std::vector<std::shared_ptr<char>> scratch_;
-  size_t lent_ = 0, scratch_bytes_ = 0;
+  size_t lent_ = 0;
 };
 
 std::istringstream NextLine() {
@@ -134,9 +130,8 @@ class Request {
       });
     };
     run(1);
-    double milliseconds = repeats_ > 0 ? run(repeats_) / repeats_ : 0;
-    for (int i = 0; i < repeats_; ++i) milliseconds = roi::Min(milliseconds, run(1));  // TMP
-    if (status.ok()) std::cout << "0 " << milliseconds << " " << context.scratch_bytes() << "\n";
+    const double milliseconds = repeats_ > 0 ? run(repeats_) / repeats_ : 0;
+    if (status.ok()) std::cout << "0 " << milliseconds << "\n";
     return status;
   }
 

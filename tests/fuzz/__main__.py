@@ -1,0 +1,123 @@
+"""Throws random shapes, attributes and hostile values at every op.
+
+Each call goes through a sanitized harness and through TensorFlow, which must agree on whether to
+refuse it, and in which words. Some also go through the emulated CUDA kernels.
+"""
+
+import argparse
+import contextlib
+import faulthandler
+import itertools
+import os
+import sys
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from tests.fuzz.families import WEIGHTS
+from tests.fuzz.generator import Generator, TooLargeError
+from tests.harness.client import Harness, RawCall, RefusedError
+from tf_roi_ops import _raw
+
+CUDA_SHARE = 0.05  # The emulation is slow.
+HANG_SECONDS = 120
+# Larger outputs are skipped. Larger working memory is a fault, for inputs this small.
+ASAN_OPTIONS = "allocator_may_return_null=1:max_allocation_size_mb=32"
+
+
+def through_tensorflow(call):
+    attrs = dict(call.attrs)
+    inputs = [tf.constant(x.astype(tf.as_dtype(dtype).as_numpy_dtype)) for x, dtype in call.inputs]
+    if levels := attrs.pop("levels", 0):
+        inputs[:levels] = [inputs[:levels]]
+    return tf.nest.flatten(_raw.call(call.op, *inputs, **attrs))
+
+
+def expect_refusal(call, message):
+    try:
+        through_tensorflow(call)
+    except (ValueError, tf.errors.InvalidArgumentError, tf.errors.ResourceExhaustedError) as error:
+        assert message in str(error), (message, str(error))
+    else:
+        raise AssertionError(f"TensorFlow accepted what the harness refused: {message}")
+
+
+class Fuzzer:
+    def __init__(self, harnesses):
+        self.harnesses, self.accepted, self.refused, self.on_cuda = harnesses, Counter(), 0, 0
+
+    @property
+    def count(self):
+        return self.accepted.total() + self.refused
+
+    def play_round(self, g):
+        [family] = g.random.choices(list(WEIGHTS), WEIGHTS.values())
+        with contextlib.suppress(RefusedError, TooLargeError):
+            family(g, partial(self.run, g))
+
+    def run(self, g, *fields):
+        call = RawCall(*fields)
+        if g.chance(0.2):
+            with contextlib.suppress(RefusedError):
+                self.check(g, g.spoil(call))
+        return self.check(g, call)
+
+    def check(self, g, call):
+        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+        harness = g.pick(*self.harnesses)
+        harness.threads, harness.misalign = g.pick(1, 3), g.chance(0.2)
+        if g.chance(CUDA_SHARE) and all(array.size < 3000 for array, _ in call.inputs):
+            harness.device, harness.most_blocks = "cuda", g.pick(1, 2, 1 << 20)
+            self.on_cuda += 1
+            with contextlib.suppress(RefusedError):
+                harness(call)
+        harness.device = "cpu"
+        try:
+            outputs = harness(call)
+        except RefusedError as refusal:
+            self.refused += 1
+            if "no room for an output" not in str(refusal):
+                expect_refusal(call, str(refusal))
+            raise
+        self.accepted[call.op] += 1
+        assert [x.shape for x in outputs] == [tuple(x.shape) for x in through_tensorflow(call)]
+        return outputs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("harness")
+    parser.add_argument("--cases", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--first-round", type=int, default=0, help="to go straight to a failure")
+    args = parser.parse_args()
+    np.seterr(all="ignore")
+    tf.config.set_visible_devices([], "GPU")
+    with contextlib.ExitStack() as stack:
+        fuzzer = Fuzzer([])
+        for isa in ("baseline", "avx2", "avx512"):
+            environment = {**os.environ, "ASAN_OPTIONS": ASAN_OPTIONS, "TF_ROI_OPS_MAX_ISA": isa}
+            harness = Harness([args.harness], environment=environment)
+            fuzzer.harnesses.append(stack.enter_context(harness))
+        for number in itertools.count(args.first_round):
+            try:
+                fuzzer.play_round(Generator(args.seed << 32 | number))
+            except BaseException:
+                print(f"Failed in round {number} of seed {args.seed}", file=sys.stderr)
+                raise
+            if fuzzer.count >= args.cases:
+                break
+            if number % 2000 == 0:
+                print(f"{fuzzer.count} of {args.cases} cases", file=sys.stderr)
+    faulthandler.cancel_dump_traceback_later()
+    print(
+        f"{fuzzer.count} cases without a fault. {fuzzer.refused} were refused, and "
+        f"{fuzzer.on_cuda} also ran on emulated CUDA. Each of {len(fuzzer.accepted)} ops accepted "
+        f"at least {min(fuzzer.accepted.values(), default=0)}."
+    )
+
+
+if __name__ == "__main__":
+    main()
