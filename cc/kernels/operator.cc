@@ -4,7 +4,7 @@
 
 #include "cc/kernels/box_images/op.h"
 #include "cc/kernels/box_iou/op.h"
-#include "cc/kernels/cpu/memory.h"
+#include "cc/kernels/cpu/page_pool.h"
 #include "cc/kernels/match_boxes/op.h"
 #include "cc/kernels/max_pool/op.h"
 #include "cc/kernels/max_unpool/op.h"

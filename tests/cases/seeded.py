@@ -189,6 +189,10 @@ def max_pool_cases():
             "mask": rng.integers(-1, 15, shape, np.int32),
         }
         yield Case(name, "max_unpool", inputs, {"output_size": (5, 3)}, ("values",), dtype)
+    # Rows of few channels are pooled a stretch at a time.
+    for k, (window, channels) in enumerate(zip(windows, (1, 3, 7, 2, 5), strict=True)):
+        features = random_map(np.random.default_rng(k), (1, 3, 1100, channels), "float32")
+        yield Case(f"wide{k}", "max_pool_with_mask", {"features": features}, window, ("features",))
 
 
 def cases():

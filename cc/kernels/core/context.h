@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <vector>
 
 #include "cc/kernels/core/error.h"
@@ -36,14 +35,6 @@ class Context {
  private:
   // Aligned to 16 bytes or more. Null on failure.
   virtual void* Allocate(size_t bytes) = 0;
-};
-
-// For callers that have no allocator of their own.
-class HeapContext : public Context {
- private:
-  void* Allocate(size_t bytes) override { return scratch_.emplace_back(new char[bytes]).get(); }
-
-  std::vector<std::unique_ptr<char[]>> scratch_;
 };
 
 }  // namespace roi

@@ -75,5 +75,12 @@ ROI_HD void ForEachPack(Channels channels, Body body) {
   ForEachPackFrom<Real, vectors * kLanes<Real>>(0, channels, body);
 }
 
+// Rounds sums to the type of the features.
+template <typename T>
+void Narrow(const RealOf<T>* from, int64_t count, T* to) {
+  ForEachPack<RealOf<T>, 4>({count},
+                            [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
+}
+
 }  // namespace ROI_ISA
 }  // namespace roi

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "cc/kernels/cpu/memory.h"
 #include "cc/kernels/cpu/parallel.h"
 #include "cc/kernels/cpu/transpose.h"
 #include "cc/kernels/region/box_order.h"
@@ -66,7 +65,6 @@ const T* Regroup(const RegionArgs& args, Context& context) {
   const int64_t depth = args.map_channels();
   const T* from = static_cast<const T*>(args.maps[0]);
   T* to = context.Scratch<T>(pixels * depth);
-  PreferHugePages(to, pixels * depth * sizeof(T));
   ParallelFor(context, pixels, 2.0 * depth, [&](int64_t begin, int64_t end) {
     for (int64_t at = begin * depth; at < end * depth; at += depth) {
       Transpose(from + at, args.channels, args.layout.groups.area(), to + at);

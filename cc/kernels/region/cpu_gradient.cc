@@ -96,12 +96,6 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
   }
 }
 
-template <typename T>
-void Narrow(const RealOf<T>* from, int64_t count, T* to) {
-  ForEachPack<RealOf<T>, 4>({count},
-                            [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
-}
-
 // Puts the channels of each pixel back in the user's order.
 template <typename T>
 void Ungroup(const RegionArgs& args, int64_t count, T* pixels) {

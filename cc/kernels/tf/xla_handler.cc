@@ -1,4 +1,5 @@
 // Answers the custom calls that xla_lowering.cc emits.
+#include "cc/kernels/cpu/page_pool.h"
 #include "cc/kernels/tf/bridge.h"
 #include "tsl/platform/denormal.h"
 #include "xla/ffi/api/ffi.h"
@@ -36,17 +37,24 @@ Tensor View(const ffi::AnyBuffer& buffer) {
   return {TypeOf(buffer), Shape(lengths.begin(), lengths.end()), buffer.untyped_data()};
 }
 
-// XLA lends no scratch on the host.
-class PoolContext : public HeapContext {
+class HostContext : public Context {
  public:
-  explicit PoolContext(ffi::ThreadPool& pool) : pool_(pool) {
+  explicit HostContext(ffi::ThreadPool& pool) : pool_(pool) {
     threads = Max<int>(pool.num_threads(), 1);
   }
 
   void Schedule(std::function<void()> task) override { pool_.Schedule(std::move(task)); }
 
  private:
+  // XLA lends no scratch on the host.
+  void* Allocate(size_t bytes) override {
+    if (PooledPages pages = TakePages(bytes)) return large_.emplace_back(std::move(pages)).get();
+    return small_.emplace_back(new char[bytes]).get();
+  }
+
   ffi::ThreadPool& pool_;
+  std::vector<PooledPages> large_;
+  std::vector<std::unique_ptr<char[]>> small_;
 };
 
 class StreamContext : public Context {
@@ -80,7 +88,7 @@ ffi::Error Answer(Context& context, std::string_view name, std::string_view attr
 ffi::Error OnHost(ffi::ThreadPool pool, std::string_view name, std::string_view attrs,
                   ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
   const tsl::port::ScopedFlushDenormal flush;  // As on the pool's threads.
-  PoolContext context(pool);
+  HostContext context(pool);
   return Answer(context, name, attrs, inputs, outputs);
 }
 
