@@ -13,7 +13,7 @@ export TF_ROI_OPS_CUDA ?= 0
 endif
 
 HARNESS := $(MAKE) --silent -f tests/harness/build.mk -j$(shell nproc) harness
-SANITIZED := $(HARNESS) GPU=emulated OPTIMIZE=-O1
+SANITIZED := $(HARNESS) GPU=emulated
 ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1
 TSAN := -fsanitize=thread -g1
 
@@ -24,7 +24,7 @@ build: $(VENV)/.ready
 
 test: build
 	@$(HARNESS)
-	$(RUN) -m pytest $(ARGS)
+	$(RUN) -m pytest -n 2 --dist worksteal $(ARGS)
 
 demo: build
 	@$(RUN) -m examples.demo
@@ -35,15 +35,16 @@ bench sweep: build $(PEERS)/.ready
 
 # Runs the CUDA kernels on the CPU. ThreadSanitizer cannot cope with wide address randomisation.
 emulate: asan-harness $(VENV)/.ready
-	@$(SANITIZED) OUT=build/tsan CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
+	@$(SANITIZED) OUT=build/tsan OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
 	$(RUN) -m tests.harness.check build/asan/emulated/harness
 	$(RUN) -m tests.harness.check --once setarch -R build/tsan/emulated/harness
 
 fuzz: build asan-harness
 	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) build/asan/emulated/harness
 
+# Unoptimised, as that compiles five times sooner.
 asan-harness:
-	@$(SANITIZED) OUT=build/asan CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
+	@$(SANITIZED) OUT=build/asan OPTIMIZE=-O0 CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
 
 # Needs nvcc, and a $(PYTHON) with NumPy, PyTorch and torchvision. GPU=emulated rehearses it.
 GPU ?= cuda

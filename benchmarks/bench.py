@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 import tf_roi_ops
 from benchmarks import in_tensorflow
+from benchmarks.limit import limit
 from benchmarks.peers import Peers
 from benchmarks.timing import THREADS, Times
 from benchmarks.workloads import WORKLOADS
@@ -36,6 +37,7 @@ class Row(NamedTuple):
     kind: str  # "forward" or "train"
     ours: float
     with_xla: float
+    limit: float
     peer: str
     peer_time: float
     target: float
@@ -51,23 +53,26 @@ def measure(name: str, peers: Peers) -> list[Row]:
     ours, with_xla = in_tensorflow.ours(work), in_tensorflow.ours(work, xla=True)
     for who, times in {"tf_roi_ops": ours, "tf_roi_ops with XLA": with_xla, **others}.items():
         print(f"  {who:<22}" + "".join(f"{t:10.2f} ms" for t in times if t), file=sys.stderr)
-    rows = []
+    rows, least = [], limit(work)
     for k, target in enumerate(TARGETS[name]):
         peer_time, peer = min((time, who) for who, times in others.items() if (time := times[k]))
-        mine, compiled = ours[k], with_xla[k]
-        assert mine and compiled
-        rows.append(Row(name, Times._fields[k], mine, compiled, peer, peer_time, target))
+        mine, compiled, floor = ours[k], with_xla[k], least[k]
+        assert mine and compiled and floor
+        rows.append(Row(name, Times._fields[k], mine, compiled, floor, peer, peer_time, target))
     return rows
 
 
 def print_table(rows: list[Row]) -> None:
-    print("| Workload | Pass | Ours, ms | With XLA | Fastest peer | Its ms | Ratio | Target |")
-    print("| --- | --- | ---: | ---: | --- | ---: | ---: | ---: |")
+    print(
+        "| Workload | Pass | Ours | With XLA | Limit | Fastest peer | Its time | Ratio | Target |"
+    )
+    print("| --- | --- | ---: | ---: | ---: | --- | ---: | ---: | ---: |")
     for row in rows:
         verdict = "" if row.ratio >= row.target else ", missed"
         print(
-            f"| `{row.workload}` | {row.kind} | {row.ours:.2f} | {row.with_xla:.2f} | {row.peer} "
-            f"| {row.peer_time:.2f} | {row.ratio:.1f}x | {row.target}x{verdict} |"
+            f"| `{row.workload}` | {row.kind} | {row.ours:.2f} | {row.with_xla:.2f} "
+            f"| {row.limit:.2f} | {row.peer} | {row.peer_time:.2f} "
+            f"| {row.ratio:.1f}x | {row.target}x{verdict} |"
         )
 
 
@@ -104,7 +109,7 @@ def main() -> None:
         for number, name in enumerate(names, 1):
             print(f"[{number}/{len(names)}] {name}: forward, train", file=sys.stderr)
             rows += measure(name, peers)
-    print(f"\n{tf_roi_ops.build_info()}, {THREADS} threads\n")
+    print(f"\n{tf_roi_ops.build_info()}, {THREADS} threads, milliseconds\n")
     print_table(rows)
     if args.chart:
         draw_ratios(rows, args.chart)

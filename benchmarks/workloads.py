@@ -77,8 +77,8 @@ def pairs(first: int, second: int, *, swapped: bool = False) -> Workload:
     return Workload("box_iou", {"boxes1": lists[swapped], "boxes2": lists[not swapped]})
 
 
-def anchors_and_targets() -> Workload:
-    targets, anchors = pairs(30, 242991).inputs.values()
+def anchors_and_targets(anchor_count: int, target_count: int) -> Workload:
+    targets, anchors = pairs(target_count, anchor_count).inputs.values()
     return Workload("match_boxes", {"boxes": anchors, "targets": targets})
 
 
@@ -107,7 +107,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "iou_ssd": lambda: pairs(200, 8732),
     "iou_rpn": lambda: pairs(30, 242991),
     "iou_rpn_swapped": lambda: pairs(30, 242991, swapped=True),
-    "match_rpn": anchors_and_targets,
+    "match_rpn": lambda: anchors_and_targets(242991, 30),
     "nms_rpn": lambda: scored(6000),
     "mask_segnet": lambda: planes(4, 360, 480, 64),
 }

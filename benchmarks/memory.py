@@ -1,0 +1,70 @@
+"""Measures the memory that a call holds at its peak, beyond its inputs and results."""
+
+import ctypes
+import multiprocessing
+import re
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+import tf_roi_ops
+from benchmarks.limit import bytes_of
+from benchmarks.sweep import workload
+from benchmarks.timing import THREADS
+from benchmarks.workloads import WORKLOADS, anchors_and_targets
+
+CASES = WORKLOADS | {
+    "align_1000_boxes": partial(workload, "roi_align", boxes=1000),
+    "align_10000_boxes": partial(workload, "roi_align", boxes=10_000),
+    "match_million": partial(anchors_and_targets, 1_000_000, 2000),
+}
+
+
+def resident(field: str) -> int:
+    [kilobytes] = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024
+
+
+def measure(name: str) -> None:
+    tf.config.set_visible_devices([], "GPU")
+    tf.config.threading.set_intra_op_parallelism_threads(THREADS)
+    work = CASES[name]()
+    function = partial(getattr(tf_roi_ops, work.function), **work.options)
+
+    def call(inputs: dict[str, Any]) -> Any:
+        if not work.trains:
+            return function(**inputs)
+        with tf.GradientTape() as tape:
+            tape.watch(inputs["features"])
+            results = function(**inputs)
+        values = tf.nest.flatten(results)[0]
+        return results, tape.gradient(values, inputs["features"], values)
+
+    inputs = tf.nest.map_structure(tf.convert_to_tensor, work.inputs)
+    # Loads the code and starts the threads, with tensors too small for the pool of pages.
+    few = tf.nest.map_structure(lambda x: x[:1, :8, :8] if x.ndim == 4 else x[:16], inputs)
+    call(few)
+    ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse pages that are already counted.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+    before = resident("VmRSS")
+    results = bytes_of(call(inputs))
+    beyond = resident("VmHWM") - before - results
+    print(f"| `{name}` | {(bytes_of(inputs) + results) / 1e6:.1f} | {beyond / 1e6:.1f} |")
+
+
+def main() -> None:
+    print("| Workload | Inputs and results, MB | Beyond them, MB |")
+    print("| --- | ---: | ---: |", flush=True)
+    for name in CASES:  # Each in a new process, whose pool of pages is empty.
+        process = multiprocessing.get_context("spawn").Process(target=measure, args=(name,))
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(process.exitcode)
+
+
+if __name__ == "__main__":
+    main()
