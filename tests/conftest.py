@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+# Where AutoGraph cannot convert our code, users get a warning. Here it is an error.
+os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
+
 
 @pytest.fixture
 def run_python(tmp_path):

@@ -17,7 +17,8 @@ BOX_FORMATS = ("xyxy", "yxyx", "xywh", "center_xywh")
 
 def plain(value: Any) -> Any:
     """An option as Python values, be it given as a NumPy array, a shape or a constant tensor."""
-    if tf.is_tensor(value) and (constant := tf.get_static_value(value)) is not None:
+    constant = tf.get_static_value(value) if tf.is_tensor(value) else None
+    if constant is not None:
         value = constant
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
