@@ -13,8 +13,8 @@ import tf_roi_ops
 from benchmarks import in_tensorflow
 from benchmarks.limit import limit
 from benchmarks.peers import Peers
-from benchmarks.timing import THREADS, Times
-from benchmarks.workloads import WORKLOADS
+from benchmarks.timing import ROUNDS, THREADS, Times, best_of
+from benchmarks.workloads import WORKLOADS, Workload
 
 # The least ratio to the fastest peer: forward, and forward plus backward.
 TARGETS = {
@@ -47,13 +47,23 @@ class Row(NamedTuple):
         return self.peer_time / self.ours
 
 
+def one_round(work: Workload, peers: Peers) -> dict[str, Times]:
+    return {
+        **peers.times(work),
+        **in_tensorflow.peers(work),
+        "ours": in_tensorflow.ours(work),
+        "ours with XLA": in_tensorflow.ours(work, xla=True),
+        "limit": limit(work),
+    }
+
+
 def measure(name: str, peers: Peers) -> list[Row]:
     work = WORKLOADS[name]()
-    others = peers.times(work) | in_tensorflow.peers(work)
-    ours, with_xla = in_tensorflow.ours(work), in_tensorflow.ours(work, xla=True)
-    for who, times in {"tf_roi_ops": ours, "tf_roi_ops with XLA": with_xla, **others}.items():
+    others = best_of([one_round(work, peers) for _ in range(ROUNDS)])
+    for who, times in others.items():
         print(f"  {who:<22}" + "".join(f"{t:10.2f} ms" for t in times if t), file=sys.stderr)
-    rows, least = [], limit(work)
+    ours, with_xla, least = (others.pop(who) for who in ("ours", "ours with XLA", "limit"))
+    rows = []
     for k, target in enumerate(TARGETS[name]):
         peer_time, peer = min((time, who) for who, times in others.items() if (time := times[k]))
         mine, compiled, floor = ours[k], with_xla[k], least[k]

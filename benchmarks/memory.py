@@ -45,7 +45,7 @@ def measure(name: str) -> None:
 
     inputs = tf.nest.map_structure(tf.convert_to_tensor, work.inputs)
     # Loads the code and starts the threads, with tensors too small for the pool of pages.
-    few = tf.nest.map_structure(lambda x: x[:1, :8, :8] if x.ndim == 4 else x[:16], inputs)
+    few = tf.nest.map_structure(lambda x: x[:1, :8, :8] if x.ndim == 4 else x[:1], inputs)
     call(few)
     ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse pages that are already counted.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.

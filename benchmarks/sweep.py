@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from benchmarks import in_tensorflow
 from benchmarks.peers import Peers
-from benchmarks.timing import THREADS, Times
+from benchmarks.timing import ROUNDS, THREADS, Times, best_of
 from benchmarks.workloads import IMAGE, Workload, planes, regions
 
 FUNCTIONS = ("roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "max_pool_with_mask")
@@ -63,21 +63,33 @@ def faults(name: str, ours: dict[str, Times], theirs: Times) -> list[str]:
     return found
 
 
+def measure(cases: dict[str, Workload], peers: Peers) -> list[dict[str, Times]]:
+    """Our times and torchvision's. A round takes all cases, as the rules compare them."""
+    ours: list[dict[str, Times]] = []
+    theirs: list[dict[str, Times]] = []
+    for _ in range(ROUNDS):
+        ours.append({name: in_tensorflow.ours(work) for name, work in cases.items()})
+        theirs.append({})
+        for name, work in cases.items():
+            # It takes seconds for some cases, where noise could not change the verdict.
+            if name in theirs[0] and theirs[0][name].forward > 5 * ours[0][name].forward:
+                theirs[-1][name] = theirs[0][name]
+            else:
+                theirs[-1][name] = peers.times(work, ["torchvision"])["torchvision"]
+    return [best_of(ours), best_of(theirs)]
+
+
 def sweep(functions: list[str], python: str, threads: int) -> None:
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     with closing(Peers(python, threads)) as peers:
         for function in functions:
-            ours = {}
-            for name, work in corners(function):
-                theirs = peers.times(work, ["torchvision"])["torchvision"]
-                ours[name] = in_tensorflow.ours(work)
-                cells = [f"{time:.2f}" for time in (*ours[name], *theirs)]
-                label = name if threads > 1 else "one thread"
-                found = ", ".join(faults(name, ours, theirs))
-                print(f"| `{function}` | {label} | {' | '.join(cells)} | {found} |", flush=True)
-                if threads == 1:
-                    break
+            cases = dict(corners(function)) if threads > 1 else {"one thread": workload(function)}
+            ours, theirs = measure(cases, peers)
+            for name in cases:
+                cells = [f"{time:.2f}" for time in (*ours[name], *theirs[name])]
+                found = ", ".join(faults(name, ours, theirs[name]))
+                print(f"| `{function}` | {name} | {' | '.join(cells)} | {found} |", flush=True)
 
 
 def main() -> None:

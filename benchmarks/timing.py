@@ -1,9 +1,10 @@
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 THREADS = 2
+ROUNDS = 3
 
 
 class Times(NamedTuple):
@@ -13,7 +14,15 @@ class Times(NamedTuple):
     train: float | None = None
 
 
-def median_of(measure: Callable[[], float], seconds: float = 0.6) -> float:
+def best_of(rounds: Sequence[Mapping[str, Times]]) -> dict[str, Times]:
+    """Each contestant's lowest times. Other load on a machine only ever adds to them."""
+    return {
+        who: Times(*(min(t) for t in zip(*(r[who] for r in rounds), strict=True) if t[0]))
+        for who in rounds[0]
+    }
+
+
+def median_of(measure: Callable[[], float], seconds: float = 0.3) -> float:
     """After a warm-up, the median of at least three measurements, and of as many as fit."""
     measure()
     deadline = time.perf_counter() + seconds / 3

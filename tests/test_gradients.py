@@ -148,6 +148,22 @@ class GradientTest(tf.test.TestCase):
             gradient_of_squares(OF_FEATURES["roi_align"], random(2, 4, 5, 4))
         self.assertEqual([c.args[0] for c in call.call_args_list], ["RoiAlign", "RoiAlignGrad"])
 
+    def test_a_maximum_finds_its_argmax_only_for_a_tape(self):
+        pool, features = partial(ops.roi_pool, boxes=BOXES, output_size=2), random(1, 5, 6, 2)
+        with mock.patch.object(_raw, "call", wraps=_raw.call) as call:
+            pool(features)
+            gradient_of_squares(pool, features)
+        poolings = [c.kwargs for c in call.call_args_list if c.args[0] == "RoiPool"]
+        self.assertEqual([attrs["return_argmax"] for attrs in poolings], [False, True])
+
+    def test_a_maximum_that_was_traced_without_a_tape(self):
+        features = random(1, 5, 6, 4)
+        with_mode = (ops.roi_align, ops.ps_roi_align, ops.ps_roi_pool)
+        for function in [ops.roi_pool, *(partial(f, mode="max") for f in with_mode)]:
+            pool = partial(function, boxes=BOXES, output_size=2)
+            traced = tf.function(lambda x, pool=pool: pool(x), autograph=False)
+            self.assertAllEqual(*(gradient_of_squares(f, features) for f in (pool, traced)))
+
     def test_gradient_penalty_through_a_function(self):
         """A function under two tapes differentiates the boxes' gradient too, which nobody wants."""
         pool, features = tf.function(partial(ops.roi_align, output_size=2)), random(1, 5, 6, 2)

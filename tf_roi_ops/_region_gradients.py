@@ -25,6 +25,10 @@ _WITH_BOX_GRADIENT = ("RoiAlign", "MultilevelRoiAlign")
 Gradients = list[tf.Tensor | None]
 
 
+def is_maximum(method: str, attrs: dict[str, Any]) -> bool:
+    return method == "RoiPool" or attrs.get("mode") in ("max", b"max")
+
+
 @dataclass
 class _Pooling:
     """The inputs and attributes that a node shares with the other ops of its method."""
@@ -36,7 +40,7 @@ class _Pooling:
         self.levels = self.op.get_attr("levels")
         self.maps = list(self.op.inputs[: self.levels])
         self.attrs = _raw.attrs_of(self.op, ("output_size", *_ATTRS[self.method]))
-        self.is_max = self.method == "RoiPool" or self.attrs.get("mode") in ("max", b"max")
+        self.is_max = is_maximum(self.method, self.attrs)
 
     def call(self, role: str, maps: Sequence[tf.Tensor], *inputs: tf.Tensor, **attrs: Any) -> Any:
         boxes, batch_indices = self.op.inputs[self.levels : self.levels + 2]
@@ -58,7 +62,7 @@ def _register(method: str) -> None:
         if any(_raw.is_wanted(op, level) for level in range(pooling.levels)):
             argmax = op.outputs[1]
             if pooling.is_max and not op.get_attr("return_argmax"):
-                # Found again here, so that inference does not pay for it.
+                # The forward op could not know of this tape, as in a loaded model.
                 argmax = pooling.call("", pooling.maps, return_argmax=True).argmax
             gradients = pooling.call("Grad", pooling.maps, upstream, argmax)
         return [*gradients, pooling.box_gradient(pooling.maps, upstream), None]

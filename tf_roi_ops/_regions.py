@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
+from tensorflow.python.eager.record import should_record_backprop
 
-from tf_roi_ops import _raw, _region_gradients  # noqa: F401 - registers the gradients
+from tf_roi_ops import _raw, _region_gradients
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, plain
 from tf_roi_ops._box_forms import flatten_boxes
 
@@ -287,11 +288,14 @@ class _RegionCall(Arguments):
                 maps = [tf.transpose(x, [0, 2, 3, 1]) for x in maps]
             flat = flatten_boxes(self, maps[0], boxes, self.batch_indices, self.boxes_per_image)
             corners = self.corners("boxes", flat.boxes, self.box_format)
+            returns_argmax = attrs.get("return_argmax")
+            if _region_gradients.is_maximum(op, attrs) and should_record_backprop(maps):
+                attrs["return_argmax"] = True  # Or the gradient would have to pool again.
             values, argmax = _raw.call(op, maps, corners, flat.batch_indices, **attrs)
 
             def finish(rows: tf.Tensor) -> Pooled:
                 return flat.unflatten(tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows)
 
-            if attrs.get("return_argmax"):
+            if returns_argmax:
                 return ValuesAndArgmax(finish(values), finish(argmax))
             return finish(values)

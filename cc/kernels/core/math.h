@@ -81,6 +81,8 @@ struct Range {
   }
 };
 
+ROI_HD Range Hull(Range a, Range b) { return {Min(a.begin, b.begin), Max(a.end, b.end)}; }
+
 // The first of 0 .. count - 1 that passes `test`, or `count`. Later ones must pass too.
 template <typename Index, typename Test>
 ROI_HD Index FirstWhere(Index count, Test test) {

@@ -32,7 +32,14 @@ void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
   // 16-byte vectors, as wider ones interleave across halves only at a price.
   using Element = std::conditional_t<kIsHalf<T>, uint16_t, T>;
   constexpr int n = 16 / sizeof(T);
-  if (rows < n || columns < n) {
+  // Too thin for squares. The long side makes the inner loop.
+  if (rows < n) {
+    for (int64_t r = 0; r < rows; ++r) {
+      for (int64_t c = 0; c < columns; ++c) to[c * rows + r] = from[r * columns + c];
+    }
+    return;
+  }
+  if (columns < n) {
     for (int64_t c = 0; c < columns; ++c) {
       for (int64_t r = 0; r < rows; ++r) to[c * rows + r] = from[r * columns + c];
     }

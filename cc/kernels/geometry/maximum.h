@@ -1,5 +1,5 @@
 // The maximum over a bin's cells or samples, which are its candidates. An argmax is a candidate's
-// index. Kernels compare with it and never use it as an address, so any argmax is safe.
+// index. One that names no candidate of its bin selects nothing, so any argmax is safe.
 #pragma once
 
 #include "cc/kernels/geometry/cells.h"

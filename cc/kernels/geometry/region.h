@@ -86,8 +86,7 @@ ROI_HD Region<Axis> Locate(const RegionLayout& layout, const Real* box, int64_t 
 // Holds all pixels that any bin reads.
 template <typename Axis>
 ROI_HD Range ReachOf(const Axis& axis) {
-  const Range first = axis.Reach(0), last = axis.Reach(axis.bins - 1);
-  return {Min(first.begin, last.begin), Max(first.end, last.end)};
+  return Hull(axis.Reach(0), axis.Reach(axis.bins - 1));
 }
 
 // Holds all bins that read any of `pixels`.

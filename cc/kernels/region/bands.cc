@@ -11,7 +11,8 @@ namespace {
 constexpr int64_t kMostBandElements = 1 << 18;
 
 // A box that straddles bands is prepared once for each, so they should not be needlessly thin.
-constexpr int64_t kMostBandsPerThread = 4;
+// With few channels, preparing is most of the work.
+int64_t MostBandsPerThread(int64_t channels) { return channels < 16 ? 1 : 4; }
 
 }  // namespace
 
@@ -25,7 +26,7 @@ std::vector<Band> CutBands(const RegionArgs& args, const Context& context,
   double total_cost = 0;
   for (const BoxRows& box : boxes) total_cost += box.cost;
   const int64_t shares = Min(ShardCount(context, total_cost * (args.channels + 8)),
-                             context.threads * kMostBandsPerThread);
+                             context.threads * MostBandsPerThread(args.channels));
   const double band_cost = total_cost / shares;
 
   std::vector<Band> bands;

@@ -34,19 +34,43 @@ double EstimateReads(const RegionArgs& args) {
 
 // Where a pixel keeps the channels of each position-sensitive group. As users store them, a
 // group's channels are scattered. Regrouping makes them adjacent, for vectors, but costs a pass
-// over the map, which only enough boxes repay.
+// over the pixels that are read, which only boxes that overlap enough repay.
 struct ChannelOrder {
   bool regrouped;
   Channels channels;
   int64_t group_stride;
+  std::vector<Range> regrouped_columns;  // For each row of each image, all that any box reads.
 
-  ChannelOrder(const RegionArgs& args, double reads) {
-    constexpr double kScatteredReadCost = 4;  // In elements regrouped.
+  template <typename Axis>
+  static ChannelOrder For(const RegionArgs& args, double reads) {
+    constexpr double kScatteredReadCost = 12;  // In elements regrouped.
     const int64_t groups = args.layout.groups.area();
-    const double map_cells = double(args.layout.images) * args.layout.levels[0].size.area();
-    regrouped = groups > 1 && args.channels > 1 && reads * kScatteredReadCost > map_cells * groups;
-    channels = {args.channels, regrouped ? 1 : groups};
-    group_stride = regrouped ? args.channels : 1;
+    const ChannelOrder as_stored = {false, {args.channels, groups}, 1};
+    const Size size = args.layout.levels[0].size;
+    if (groups == 1 || args.channels == 1 || size.area() == 0) return as_stored;
+
+    std::vector<Range> columns(args.layout.images * size.height, {size.width, 0});
+    for (int64_t box = 0; box < args.box_count; ++box) {
+      const Region<Axis> region = args.RegionOf<Axis>(box);
+      if (region.state != BoxState::kLive) continue;
+      const Range ys = ReachOf(region.rows), xs = ReachOf(region.columns);
+      Range* const of_row = columns.data() + region.image * size.height;
+      for (int y = ys.begin; y < ys.end; ++y) of_row[y] = Hull(of_row[y], xs);
+    }
+    double pixels = 0;
+    for (const Range& xs : columns) pixels += Max(xs.size(), 0);
+    if (reads * kScatteredReadCost <= pixels * groups) return as_stored;
+    return {true, {args.channels, 1}, args.channels, std::move(columns)};
+  }
+
+  // Calls `body(offset)` for each regrouped pixel in these rows, counted through all images.
+  template <typename Body>
+  void ForEachPixel(const RegionArgs& args, int64_t first_row, int64_t last_row, Body body) const {
+    for (int64_t row = first_row; row < last_row; ++row) {
+      for (int x = regrouped_columns[row].begin; x < regrouped_columns[row].end; ++x) {
+        body((row * args.layout.levels[0].size.width + x) * args.map_channels());
+      }
+    }
   }
 };
 

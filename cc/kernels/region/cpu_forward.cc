@@ -60,15 +60,15 @@ void PoolBox(const RegionArgs& args, int64_t box, Range is, bool streams, BoxTab
 }
 
 template <typename T>
-const T* Regroup(const RegionArgs& args, Context& context) {
-  const int64_t pixels = args.layout.images * args.layout.levels[0].size.area();
-  const int64_t depth = args.map_channels();
+const T* Regroup(const RegionArgs& args, const ChannelOrder& order, Context& context) {
+  const int64_t rows = order.regrouped_columns.size();
+  const int64_t row_elements = args.layout.levels[0].size.width * args.map_channels();
   const T* from = static_cast<const T*>(args.maps[0]);
-  T* to = context.Scratch<T>(pixels * depth);
-  ParallelFor(context, pixels, 2.0 * depth, [&](int64_t begin, int64_t end) {
-    for (int64_t at = begin * depth; at < end * depth; at += depth) {
+  T* to = context.Scratch<T>(rows * row_elements);
+  ParallelFor(context, rows, row_elements, [&](int64_t begin, int64_t end) {
+    order.ForEachPixel(args, begin, end, [&](int64_t at) {
       Transpose(from + at, args.channels, args.layout.groups.area(), to + at);
-    }
+    });
   });
   return to;
 }
@@ -76,8 +76,8 @@ const T* Regroup(const RegionArgs& args, Context& context) {
 template <typename T, typename Axis>
 void Pool(RegionArgs args, Context& context) {
   const double reads = EstimateReads<Axis>(args);
-  const ChannelOrder order(args, reads);
-  if (order.regrouped) args.maps[0] = Regroup<T>(args, context);
+  const auto order = ChannelOrder::For<Axis>(args, reads);
+  if (order.regrouped) args.maps[0] = Regroup<T>(args, order, context);
 
   const std::vector<int64_t> boxes = OrderForCache(args);
   const bool streams = ShouldStream<T>(args.BinOffset(args.box_count, 0, 0), args.channels,

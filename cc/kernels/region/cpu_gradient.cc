@@ -45,6 +45,18 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
   const Channels channels = tables.channels;
   const Range is = BinsReaching(region.rows, rows);
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
+    if constexpr (std::is_same_v<Axis, CellAxis<Real>>) {
+      // Without a vector of channels, it is cheaper to go to each winner than to try each cell.
+      if (channels.count < kLanes<float> || channels.stride > 1) {
+        const Range ys = candidates.rows.cells & rows, xs = candidates.columns.cells;
+        for (int64_t c = 0; c < channels.count; ++c) {
+          const int y = argmax[bin + c] / map_width, x = argmax[bin + c] % map_width;
+          if (!ys.Contains(y) || !xs.Contains(x)) continue;
+          sums.At(y - rows.begin, x)[group + c * channels.stride] += ToReal(upstream[bin + c]);
+        }
+        return;
+      }
+    }
     ForEachPack<Real, 4>(channels, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
       const auto gradient = Pack::Load(upstream + bin + c);
@@ -98,12 +110,14 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
 
 // Puts the channels of each pixel back in the user's order.
 template <typename T>
-void Ungroup(const RegionArgs& args, int64_t count, T* pixels) {
+void Ungroup(const RegionArgs& args, const ChannelOrder& order, const Band& band) {
+  T* const gradient = static_cast<T*>(args.map_gradients[0]);
+  const int64_t top = band.image * args.layout.levels[0].size.height;
   std::vector<T> pixel(args.map_channels());
-  for (int64_t at = 0; at < count; at += pixel.size()) {
-    std::copy_n(pixels + at, pixel.size(), pixel.data());
-    Transpose(pixel.data(), args.layout.groups.area(), args.channels, pixels + at);
-  }
+  order.ForEachPixel(args, top + band.rows.begin, top + band.rows.end, [&](int64_t at) {
+    std::copy_n(gradient + at, pixel.size(), pixel.data());
+    Transpose(pixel.data(), args.layout.groups.area(), args.channels, gradient + at);
+  });
 }
 
 template <typename Axis>
@@ -126,7 +140,7 @@ void MapGradient(const RegionArgs& args, Context& context) {
   std::vector<BoxRows> boxes = RowsOfBoxes<Axis>(args);
   const std::vector<Band> bands = CutBands(args, context, boxes);
   const double reads = EstimateReads<Axis>(args);
-  const ChannelOrder order(args, reads);
+  const auto order = ChannelOrder::For<Axis>(args, reads);
 
   double cost = reads * (args.channels + kLanes<float>);
   for (int l = 0; l < args.layout.level_count; ++l)
@@ -148,7 +162,7 @@ void MapGradient(const RegionArgs& args, Context& context) {
       } else {
         SumBand<T>(args, band, tables, gradient);
       }
-      if (order.regrouped) Ungroup(args, count, gradient);
+      if (order.regrouped) Ungroup<T>(args, order, band);
     }
   });
 }
