@@ -1,6 +1,7 @@
-"""Large results reuse the memory of earlier ones, which nobody may notice."""
+"""Large results reuse the memory of earlier ones and bypass the caches, which nobody may notice."""
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import tf_roi_ops as ops
@@ -29,3 +30,16 @@ def test_a_variable_can_take_over_a_result_and_xla_can_update_it():
         add()
         other = filled(-1, 9)
         assert tf.reduce_all(variable == value + 1) and tf.reduce_all(other == -1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "rows, columns", [(30, 150_001), (150_001, 30), (4100, 1025), (1_500_000, 3)]
+)
+def test_a_large_iou_matrix_equals_its_parts(rows, columns, dtype):
+    rng = np.random.default_rng(0)
+    first, second = (
+        (rng.random((count, 4)) + np.array([0, 0, 1, 1])).astype(dtype) for count in (rows, columns)
+    )
+    parts = [ops.box_iou(part, second) for part in np.array_split(first, 10)]
+    np.testing.assert_array_equal(ops.box_iou(first, second), np.concatenate(parts))

@@ -1,6 +1,7 @@
 #include "cc/kernels/box_iou/op.h"
 #include "cc/kernels/cpu/box_tile.h"
 #include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/cpu/streaming.h"
 
 namespace roi {
 namespace {
@@ -11,17 +12,35 @@ template <typename Real>
 using ColumnTile = BoxTile<Real, 1024>;
 
 template <typename Real>
-ROI_HD void FillBlock(const RowTile<Real>& rows, const ColumnTile<Real>& columns, OverlapMode mode,
-                      int64_t row_stride, Real* out) {
+ROI_HD void FillRows(const RowTile<Real>& rows, Range is, const ColumnTile<Real>& columns,
+                     OverlapMode mode, int64_t row_stride, Real* out) {
   const int count = columns.size();
   const int last = Max(count - kLanes<Real>, 0);  // The last vector overlaps the one before.
-  for (int i = 0; i < rows.size(); ++i, out += row_stride) {
+  for (int i = is.begin; i < is.end; ++i, out += row_stride) {
     const Box<Vector<Real>> row = rows.Repeated(i);
     for (int j = 0; j < last; j += kLanes<Real>) {
       __builtin_prefetch(out + row_stride + j, 1);  // A strip is too short for the CPU to catch on.
       StoreVector<kLanes<Real>>(Overlap(row, columns.From(j), mode), out + j);
     }
     StoreUpTo(count, Overlap(row, columns.From(last), mode), out + last);
+  }
+}
+
+// Rows start anywhere in a cache line, so streamed ones go through a buffer.
+template <typename Real>
+ROI_HD void FillBlock(const RowTile<Real>& rows, const ColumnTile<Real>& columns, OverlapMode mode,
+                      bool streams, int64_t row_stride, Real* out) {
+  if (!streams) return FillRows(rows, {0, rows.size()}, columns, mode, row_stride, out);
+  alignas(64) Real buffer[ColumnTile<Real>::kCapacity];
+  const int count = columns.size();
+  const int adjacent_rows = count == row_stride ? ColumnTile<Real>::kCapacity / count : 1;
+  for (int i = 0; i < rows.size(); i += adjacent_rows) {
+    const Range is = {i, Min(i + adjacent_rows, rows.size())};
+    Real* to = out + i * row_stride;
+    __builtin_prefetch(to, 1);  // The two ends are stored the ordinary way.
+    __builtin_prefetch(to + is.size() * count - 1, 1);
+    FillRows(rows, is, columns, mode, count, buffer);
+    StreamCopy(buffer, is.size() * count, to);
   }
 }
 
@@ -32,6 +51,9 @@ void FillMatrix(const IouArgs& args, Context& context) {
   const int64_t height = args.rows.total(), width = args.second.count;
   const int64_t down = CeilDiv(height, kRows), across = CeilDiv(width, kColumns);
   const double cost = Min<double>(height, kRows) * (Min<double>(width, kColumns) + 16);
+  // With narrower vectors the arithmetic sets the pace, and the buffer would only add to it.
+  const bool streams =
+      kVectorBytes == 64 && height * width >= kLeastStreamedBytes / int64_t{sizeof(Real)};
   ParallelFor(context, down * across, cost, [&](int64_t begin, int64_t end) {
     RowTile<Real> rows;
     ColumnTile<Real> columns;
@@ -47,10 +69,11 @@ void FillMatrix(const IouArgs& args, Context& context) {
                               Real* out = args.OverlapAt<Real>(image, row, column);
                               // The common mode gets a loop of its own, with no branch in it.
                               args.rule.mode == OverlapMode::kIou
-                                  ? FillBlock(rows, columns, OverlapMode::kIou, width, out)
-                                  : FillBlock(rows, columns, args.rule.mode, width, out);
+                                  ? FillBlock(rows, columns, OverlapMode::kIou, streams, width, out)
+                                  : FillBlock(rows, columns, args.rule.mode, streams, width, out);
                             });
     }
+    if (streams) FinishStreaming();
   });
 }
 

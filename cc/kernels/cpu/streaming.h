@@ -4,18 +4,19 @@
 
 #include <initializer_list>
 
-#include "cc/kernels/cpu/isa.h"
+#include "cc/kernels/cpu/vector.h"
 
 namespace roi {
 inline namespace ROI_ISA {
 
+constexpr int64_t kLeastStreamedBytes = 16 << 20;
+
 // For a result of `elements` values that is written `channels` at a time, in whole cache lines.
 template <typename T>
 bool ShouldStream(int64_t elements, int64_t channels, std::initializer_list<const void*> tensors) {
-  constexpr int64_t kLeastBytes = 16 << 20;
   uintptr_t bits = channels * Min(sizeof(T), sizeof(int32_t));
   for (const void* tensor : tensors) bits |= reinterpret_cast<uintptr_t>(tensor);
-  return bits % 64 == 0 && elements >= kLeastBytes / int64_t{sizeof(T)};
+  return bits % 64 == 0 && elements >= kLeastStreamedBytes / int64_t{sizeof(T)};
 }
 
 template <typename V>
@@ -29,6 +30,17 @@ ROI_HD void Stream(V value, void* to) {
 #else
   memcpy(to, &value, sizeof value);
 #endif
+}
+
+// Streams the whole cache lines of a run that may start and end anywhere.
+template <typename T>
+ROI_HD void StreamCopy(const T* from, int64_t count, T* to) {
+  constexpr int kLine = 64 / sizeof(T);
+  const int64_t begin = Min<int64_t>(-reinterpret_cast<uintptr_t>(to) % 64 / sizeof(T), count);
+  const int64_t end = count - (count - begin) % kLine;
+  for (int64_t i = begin; i < end; i += kLanes<T>) Stream(LoadVector<kLanes<T>>(from + i), to + i);
+  memcpy(to, from, begin * sizeof(T));
+  memcpy(to + end, from + end, (count - end) * sizeof(T));
 }
 
 // Other threads may not see streamed values until this.
