@@ -1,9 +1,7 @@
 """Measures the memory that a call holds at its peak, beyond its inputs and results."""
 
 import ctypes
-import multiprocessing
 import re
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ import tensorflow as tf
 import tf_roi_ops
 from benchmarks.limit import bytes_of
 from benchmarks.sweep import workload
-from benchmarks.timing import THREADS
+from benchmarks.timing import THREADS, in_new_process
 from benchmarks.workloads import WORKLOADS, anchors_and_targets
 
 CASES = WORKLOADS | {
@@ -59,11 +57,7 @@ def main() -> None:
     print("| Workload | Inputs and results, MB | Beyond them, MB |")
     print("| --- | ---: | ---: |", flush=True)
     for name in CASES:  # Each in a new process, whose pool of pages is empty.
-        process = multiprocessing.get_context("spawn").Process(target=measure, args=(name,))
-        process.start()
-        process.join()
-        if process.exitcode:
-            sys.exit(process.exitcode)
+        in_new_process(measure, name)
 
 
 if __name__ == "__main__":

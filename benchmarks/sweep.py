@@ -1,8 +1,6 @@
 """Looks for slow corners: pooling at unusual sizes, types and layouts, beside torchvision."""
 
 import argparse
-import multiprocessing
-import sys
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +10,7 @@ import tensorflow as tf
 
 from benchmarks import in_tensorflow
 from benchmarks.peers import Peers
-from benchmarks.timing import ROUNDS, THREADS, Times, best_of
+from benchmarks.timing import ROUNDS, THREADS, Times, best_of, in_new_process
 from benchmarks.workloads import IMAGE, Workload, planes, regions
 
 FUNCTIONS = ("roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "max_pool_with_mask")
@@ -103,13 +101,7 @@ def main() -> None:
     print("| --- | --- | ---: | ---: | ---: | ---: | --- |", flush=True)
     # A process can set TensorFlow's thread count only once.
     for threads in (THREADS, 1):
-        process = multiprocessing.get_context("spawn").Process(
-            target=sweep, args=(args.functions or list(FUNCTIONS), args.peers, threads)
-        )
-        process.start()
-        process.join()
-        if process.exitcode:
-            sys.exit(process.exitcode)
+        in_new_process(sweep, args.functions or list(FUNCTIONS), args.peers, threads)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
+import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -42,3 +44,11 @@ def milliseconds(run: Callable[[], object]) -> float:
         return (time.perf_counter() - start) * 1e3
 
     return median_of(measure)
+
+
+def in_new_process(function: Callable[..., None], *args: object) -> None:
+    process = multiprocessing.get_context("spawn").Process(target=function, args=args)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(process.exitcode)
