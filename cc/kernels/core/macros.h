@@ -4,10 +4,13 @@
 #define ROI_API __attribute__((visibility("default")))
 
 // ROI_HD marks inline code that serves host and device alike.
+// ROI_ROLLED marks a loop that would need too many of a GPU's registers if nvcc unrolled it.
 #ifdef __CUDACC__
 #define ROI_HD __host__ __device__ __forceinline__
 #define ROI_UNROLL _Pragma("unroll")
+#define ROI_ROLLED _Pragma("unroll 1")
 #else
 #define ROI_HD inline __attribute__((always_inline))
 #define ROI_UNROLL _Pragma("GCC unroll 16")
+#define ROI_ROLLED
 #endif

@@ -91,7 +91,7 @@ struct SampleCandidates {
       if (!ys.Contains(y.lo) && !ys.Contains(y.hi)) continue;
       for (int kx = columns.inside.begin; kx < columns.inside.end; ++kx) {
         const Sample<Real> x = columns[kx];
-        for (int corner = 0; corner < 4; ++corner) {
+        ROI_ROLLED for (int corner = 0; corner < 4; ++corner) {
           const bool lower = corner / 2, right = corner % 2;
           const int row = lower ? y.hi : y.lo, column = right ? x.hi : x.lo;
           const Real weight =

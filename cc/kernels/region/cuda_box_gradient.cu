@@ -22,8 +22,8 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
     const T* upstream = static_cast<const T*>(args.pooled) + args.BinOffset(box, i, j);
     const auto rise = [&](int y, int x, int y_next, int x_next) {
       Real sum = 0;
-      for (int64_t c = lane * Pack::kChannels; c < args.channels;
-           c += kThreadsPerBin * Pack::kChannels) {
+      ROI_ROLLED for (int64_t c = lane * Pack::kChannels; c < args.channels;
+                      c += kThreadsPerBin * Pack::kChannels) {
         const Pack gradient = Pack::Load(upstream + c);
         const Pack from = Pack::Load(map.At(y, x) + c), to = Pack::Load(map.At(y_next, x_next) + c);
         ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {

@@ -9,8 +9,11 @@ namespace {
 
 constexpr int kTile = 4;  // Pixels along each side.
 constexpr int kThreadsPerPixel = kThreads / (kTile * kTile);
-constexpr int kPacksPerThread = 4;                      // They share the work on geometry.
 constexpr int kBoxesPerRound = kThreads / (2 * kTile);  // A thread prepares one row or column.
+
+// They share the work on geometry. A maximum of samples leaves registers for only two.
+template <typename Axis, bool mean>
+constexpr int kPacksPerThread = !mean && std::is_same_v<typename Axis::Rule, Sampling> ? 2 : 4;
 
 struct Footprint {
   int64_t map;  // level * images + image, or -1 for a box that adds nothing.
@@ -90,11 +93,11 @@ struct Collector {
   int y, x, map_width;
   Range is, js;
   int64_t first_channel, step;
-  Pack sums[kPacksPerThread];
+  Pack sums[kPacksPerThread<Axis, mean>];
 
   template <typename Body>
   __device__ __forceinline__ void ForEachSum(Body body) {
-    ROI_UNROLL for (int k = 0; k < kPacksPerThread; ++k) {
+    ROI_UNROLL for (int k = 0; k < kPacksPerThread<Axis, mean>; ++k) {
       const int64_t channel = first_channel + k * step;
       if (channel < args.channels) body(sums[k], channel);
     }
@@ -215,7 +218,8 @@ __device__ Tile FindTile(const RegionLayout& layout, int64_t index) {
 template <typename T, typename Axis, typename Pack, bool mean>
 void MapGradient(const RegionArgs& args, Context& context) {
   const Plan plan = MakePlan<Axis>(args, context);
-  const int64_t slots_per_group = CeilDiv(args.channels / Pack::kChannels, kPacksPerThread);
+  const int64_t slots_per_group =
+      CeilDiv(args.channels / Pack::kChannels, kPacksPerThread<Axis, mean>);
   const int64_t slabs = CeilDiv(slots_per_group * args.layout.groups.area(), kThreadsPerPixel);
   int64_t tiles = 0;
   for (int l = 0; l < args.layout.level_count; ++l) tiles += CountTiles(args.layout, l);
