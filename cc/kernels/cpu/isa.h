@@ -94,6 +94,13 @@ ROI_HD bool AnyBit(Words bits) {
 
 #endif
 
+#if ROI_VECTOR_BYTES >= 32
+ROI_HD __m256i WithZeroUpperHalf(__m128i bits) { return _mm256_zextsi128_si256(bits); }
+#endif
+#if ROI_VECTOR_BYTES == 64
+ROI_HD __m512i WithZeroUpperHalf(__m256i bits) { return _mm512_zextsi256_si512(bits); }
+#endif
+
 }  // namespace ROI_ISA
 
 #ifdef ROI_X86

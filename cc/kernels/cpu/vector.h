@@ -6,21 +6,26 @@
 namespace roi {
 inline namespace ROI_ISA {
 
-// Reads `bytes` bytes into the start of a vector whose rest is zero.
+template <typename T>
+ROI_HD T Read(const void* from) {
+  T value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+// Reads `bytes` bytes into the start of a vector whose rest is zero. It widens in registers, as a
+// small store that is read back wider would stall.
 template <typename V, int bytes>
 ROI_HD V ReadBytes(const void* from) {
   if constexpr (bytes == sizeof(V)) {
-    V whole;
-    memcpy(&whole, from, bytes);
-    return whole;
+    return Read<V>(from);
+  } else if constexpr (bytes == 2) {
+    return BitCast<V>(Lanes<uint32_t, sizeof(V) / 4>{Read<uint16_t>(from)});
+  } else if constexpr (bytes <= 8) {
+    using Word = std::conditional_t<bytes == 4, uint32_t, uint64_t>;
+    return BitCast<V>(Lanes<Word, sizeof(V) / bytes>{Read<Word>(from)});
   } else {
-    // Through registers: a small store read back as a vector would stall.
-    using Longs = Lanes<uint64_t, sizeof(V) / 8>;
-    uint64_t w[4] = {};
-    memcpy(w, from, bytes);
-    if constexpr (bytes <= 8) return BitCast<V>(Longs{w[0]});
-    if constexpr (bytes == 16) return BitCast<V>(Longs{w[0], w[1]});
-    if constexpr (bytes == 32) return BitCast<V>(Longs{w[0], w[1], w[2], w[3]});
+    return BitCast<V>(WithZeroUpperHalf(ReadBytes<Lanes<long long, sizeof(V) / 16>, bytes>(from)));
   }
 }
 
