@@ -1,5 +1,5 @@
-// Stores that bypass the caches. A result too large to stay there would only push the input out,
-// and an ordinary store first reads the line that it is about to overwrite.
+// For tensors too large for the caches. Stores bypass them, as a result would only push the input
+// out, and an ordinary store first reads the line that it is about to overwrite.
 #pragma once
 
 #include <initializer_list>
@@ -41,6 +41,14 @@ ROI_HD void StreamCopy(const T* from, int64_t count, T* to) {
   for (int64_t i = begin; i < end; i += kLanes<T>) Stream(LoadVector<kLanes<T>>(from + i), to + i);
   memcpy(to, from, begin * sizeof(T));
   memcpy(to + end, from + end, (count - end) * sizeof(T));
+}
+
+// Fetches `count` values from some way past `at`. A CPU is slow to follow runs that take turns.
+template <typename T>
+ROI_HD void FetchAhead(const T* at, int64_t count) {
+  constexpr int kDistance = 2048;
+  const char* later = reinterpret_cast<const char*>(at) + kDistance;
+  for (size_t byte = 0; byte < count * sizeof(T); byte += 64) __builtin_prefetch(later + byte);
 }
 
 // Other threads may not see streamed values until this.

@@ -5,11 +5,21 @@
 namespace roi {
 namespace {
 
+template <typename T>
+ROI_HD void FetchLaterWindow(const MaxPoolArgs& args, int64_t image, int i, int j) {
+  const Range ys = args.rows.CellsOf(i), xs = args.columns.CellsOf(j);
+  const int64_t new_values = Min(args.columns.stride, xs.size()) * args.channels;
+  for (int y = ys.begin; y < ys.end; ++y) {
+    FetchAhead(static_cast<T*>(args.map) + args.CellOffset(image, y, xs.begin), new_values);
+  }
+}
+
 // The row functions take `args` by value: no store can change a copy, so it stays in registers.
 template <typename T>
 __attribute__((flatten, noinline)) void PoolWindows(const MaxPoolArgs args, int64_t image, int i,
                                                     Range js) {
   for (int j = js.begin; j < js.end; ++j) {
+    if (args.channels >= 16) FetchLaterWindow<T>(args, image, i, j);
     ForEachPack<RealOf<T>, 4>({args.channels}, [&](auto pack, int64_t channel) {
       PoolWindow<decltype(pack), T>(args, image, i, j, channel);
     });

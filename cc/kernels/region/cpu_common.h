@@ -43,7 +43,7 @@ struct ChannelOrder {
 
   template <typename Axis>
   static ChannelOrder For(const RegionArgs& args, double reads) {
-    constexpr double kScatteredReadCost = 12;  // In elements regrouped.
+    constexpr double kScatteredReadCost = 3;  // In elements regrouped.
     const int64_t groups = args.layout.groups.area();
     const ChannelOrder as_stored = {false, {args.channels, groups}, 1};
     const Size size = args.layout.levels[0].size;

@@ -59,6 +59,8 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
     }
     ForEachPack<Real, 4>(channels, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
+      FetchAhead(upstream + bin + c, Pack::kChannels);
+      FetchAhead(argmax + bin + c, Pack::kChannels);
       const auto gradient = Pack::Load(upstream + bin + c);
       const auto winners = Pack::Indices::Load(argmax + bin + c);
       candidates.ForEachRead(rows, {0, map_width}, [&](int index, int y, int x, Real weight) {
