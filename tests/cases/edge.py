@@ -195,6 +195,12 @@ def box_cases():
     }
     yield stated("ties-and-nan", "nms", inputs, {"max_output_size": 3}, ints([0, 1, -1]), ints(2))
     yield Case("keep-none", "nms", inputs, {"max_output_size": 0})
+    # One box inside the other, with an IoU just above the threshold. Either may come first.
+    for small, large, threshold in [(15, 16, 0.937), (7.99, 32, 0.2496), (1e-6, 1e9, 0)]:
+        boxes = floats([(0, 0, small, 1), (0, 0, large, 1)])
+        inputs = {"boxes": np.stack([boxes, boxes[::-1]]), "scores": floats([(2, 1), (2, 1)])}
+        options = {"max_output_size": 2, "iou_threshold": threshold}
+        yield stated(f"nested-{small}", "nms", inputs, options, ints([(0, -1)] * 2), ints([1, 1]))
     yield Case(
         "no-boxes", "nms", {"boxes": ramp(2, 0, 4), "scores": ramp(2, 0)}, {"max_output_size": 3}
     )

@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <unordered_map>
+#include <map>
+#include <numeric>
 
 #include "cc/kernels/cpu/parallel.h"
 #include "cc/kernels/cpu/vector.h"
@@ -8,41 +9,48 @@
 namespace roi {
 namespace {
 
-// Hands out boxes from the best score down. It sorts only as far as it is asked.
 template <typename Score>
-class Ranking {
- public:
-  Ranking(const NmsArgs& args, int64_t image) : next_batch_(2 * args.max_output_size) {
-    const Score* scores = static_cast<const Score*>(args.scores) + image * args.boxes.count;
-    candidates_.reserve(args.boxes.count);
-    for (int box = 0; box < args.boxes.count; ++box) {
-      const Candidate<Score> candidate{scores[box], box};
-      if (candidate.Passes(args)) candidates_.push_back(candidate);
-    }
+struct Ranked {
+  using Key = std::conditional_t<sizeof(Score) == 4, uint32_t, uint64_t>;
+
+  // An integer that falls as the score rises. The sum turns -0 into 0.
+  static Key KeyOf(Score score) {
+    const Key bits = BitCast<Key>(score + 0);
+    return score < 0 ? bits : bits ^ (~Key{} >> 1);
   }
 
-  bool empty() const { return taken_ == candidates_.size(); }
+  int Byte(int k) const { return key >> 8 * k & 255; }
 
-  int Take() {
-    if (taken_ == sorted_) {
-      const auto before = [](const auto& a, const auto& b) { return a.GoesBefore(b); };
-      sorted_ = Min(sorted_ + next_batch_, candidates_.size());
-      next_batch_ *= 2;
-      const auto first = candidates_.begin() + taken_, last = candidates_.begin() + sorted_;
-      std::nth_element(first, last, candidates_.end(), before);
-      std::sort(first, last, before);
-    }
-    return candidates_[taken_++].box;
-  }
-
- private:
-  std::vector<Candidate<Score>> candidates_;
-  size_t taken_ = 0, sorted_ = 0, next_batch_;
+  Key key;
+  int box;
 };
 
-// The kept boxes of one class, a vector at a time. Unused lanes hold empty boxes.
+// The boxes that pass, from the best score down. A radix sort keeps ties in order, and has no
+// branch to mispredict.
+template <typename Score>
+std::vector<Ranked<Score>> Ranking(const NmsArgs& args, int64_t image) {
+  const Score* scores = static_cast<const Score*>(args.scores) + image * args.boxes.count;
+  std::vector<Ranked<Score>> ranking(args.boxes.count);
+  size_t count = 0;
+  for (int box = 0; box < args.boxes.count; ++box) {
+    ranking[count] = {Ranked<Score>::KeyOf(scores[box]), box};
+    count += Candidate<Score>{scores[box], box}.Passes(args);
+  }
+  ranking.resize(count);
+  std::vector<Ranked<Score>> sorted(count);
+  for (size_t byte = 0; byte < sizeof(Score); ++byte) {
+    int places[256] = {};
+    for (const auto& entry : ranking) ++places[entry.Byte(byte)];
+    std::exclusive_scan(places, places + 256, places, 0);
+    for (const auto& entry : ranking) sorted[places[entry.Byte(byte)]++] = entry;
+    ranking.swap(sorted);
+  }
+  return ranking;
+}
+
+// Boxes, a vector at a time. Unused lanes hold empty boxes.
 template <typename Real>
-class KeptBoxes {
+class Shelf {
  public:
   bool Suppress(const Box<Real>& box, Real threshold) const {
     const Box<V> repeated = {Splat<V>(box.x1), Splat<V>(box.y1), Splat<V>(box.x2), Splat<V>(box.y2),
@@ -76,18 +84,46 @@ class KeptBoxes {
   int count_ = 0;
 };
 
+// An IoU is at most the ratio of the two areas. So boxes are shelved by class and by the exponent
+// of their area, and a new box is compared only with those of about its size.
+template <typename Real>
+class KeptBoxes {
+ public:
+  explicit KeptBoxes(Real threshold) : threshold_(threshold) {}
+
+  bool Suppress(int64_t class_id, const Box<Real>& box) const {
+    const Real least_ratio = threshold_ * Real(0.99);  // Leaves room for rounding.
+    const Key first = {class_id, std::ilogb(box.area * least_ratio)};
+    const Key last = {class_id, std::ilogb(box.area / least_ratio)};
+    for (auto it = shelves_.lower_bound(first); it != shelves_.end() && it->first <= last; ++it) {
+      if (it->second.Suppress(box, threshold_)) return true;
+    }
+    return false;
+  }
+
+  void Add(int64_t class_id, const Box<Real>& box) {
+    shelves_[{class_id, std::ilogb(box.area)}].Add(box);
+  }
+
+ private:
+  using Key = std::pair<int64_t, int>;
+
+  Real threshold_;
+  std::map<Key, Shelf<Real>> shelves_;
+};
+
 template <typename Real, typename Score>
 void SuppressInImage(const NmsArgs& args, int64_t image) {
   int32_t* indices = args.indices + image * args.max_output_size;
   int count = 0;
-  std::unordered_map<int64_t, KeptBoxes<Real>> kept_by_class;
-  for (Ranking<Score> ranking(args, image); count < args.max_output_size && !ranking.empty();) {
-    const int index = ranking.Take();
+  KeptBoxes<Real> kept(args.iou_threshold);
+  for (const auto [key, index] : Ranking<Score>(args, image)) {
+    if (count == args.max_output_size) break;
     const Box<Real> box = ReadBox(args.boxes.At<Real>(image, index));
-    KeptBoxes<Real>& kept = kept_by_class[args.ClassOf(image, index)];
+    const int64_t class_id = args.ClassOf(image, index);
     if (box.area > 0) {  // Others overlap nothing.
-      if (kept.Suppress(box, args.iou_threshold)) continue;
-      kept.Add(box);
+      if (kept.Suppress(class_id, box)) continue;
+      kept.Add(class_id, box);
     }
     indices[count++] = index;
   }
