@@ -44,10 +44,9 @@ ROI_HD void StreamCopy(const T* from, int64_t count, T* to) {
 }
 
 // Fetches `count` values from some way past `at`. A CPU is slow to follow runs that take turns.
-template <typename T>
+template <int bytes_ahead = 2048, typename T>
 ROI_HD void FetchAhead(const T* at, int64_t count) {
-  constexpr int kDistance = 2048;
-  const char* later = reinterpret_cast<const char*>(at) + kDistance;
+  const char* later = reinterpret_cast<const char*>(at) + bytes_ahead;
   for (size_t byte = 0; byte < count * sizeof(T); byte += 64) __builtin_prefetch(later + byte);
 }
 

@@ -3,6 +3,7 @@
 
 #include "cc/kernels/cpu/box_tile.h"
 #include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/cpu/streaming.h"
 #include "cc/kernels/match_boxes/op.h"
 
 namespace roi {
@@ -74,10 +75,16 @@ void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image
                const BoxTile<Real>& boxes) {
   constexpr int kStep = kLanes<Real>;
   Match<Vector<Real>, IndexVector<Real>> matches[kTile / kStep];
+  int32_t* indices = args.indices + image * args.boxes.count + first;
+  Real* iou = static_cast<Real*>(args.iou) + image * args.boxes.count + first;
   BoxTile<Real> targets;
   for (int64_t at = 0; at < args.targets.count; at += kTile) {
     targets.Load(args.targets.At<Real>(image, at), args.targets.count - at);
     for (int i = 0; i < boxes.size(); i += kStep) {
+      // The search hides the wait for the next tile, and for the lines that the results go to.
+      FetchAhead<kTile * 4 * sizeof(Real)>(args.boxes.At<Real>(image, first + i), 4 * kStep);
+      __builtin_prefetch(indices + i, 1);
+      __builtin_prefetch(iou + i, 1);
       Search(boxes.From(i), targets, at,
              best_of_targets ? best_of_targets + image * args.targets.count + at : nullptr,
              matches[i / kStep]);
@@ -86,10 +93,9 @@ void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image
   for (int i = 0; i < boxes.size(); i += kStep) {
     auto& match = matches[i / kStep];
     match.Decide(args, boxes.From(i).area);
-    const int64_t at = image * args.boxes.count + first + i;
-    const auto indices = __builtin_convertvector(match.target, Lanes<int32_t, kStep>);
-    StoreUpTo(boxes.size() - i, indices, args.indices + at);
-    StoreUpTo(boxes.size() - i, match.iou, static_cast<Real*>(args.iou) + at);
+    const auto narrowed = __builtin_convertvector(match.target, Lanes<int32_t, kStep>);
+    StoreUpTo(boxes.size() - i, narrowed, indices + i);
+    StoreUpTo(boxes.size() - i, match.iou, iou + i);
   }
 }
 
