@@ -57,9 +57,9 @@ def one_round(work: Workload, peers: Peers) -> dict[str, Times]:
     }
 
 
-def measure(name: str, peers: Peers) -> list[Row]:
+def measure(name: str, peers: Peers, rounds: int) -> list[Row]:
     work = WORKLOADS[name]()
-    others = best_of([one_round(work, peers) for _ in range(ROUNDS)])
+    others = best_of([one_round(work, peers) for _ in range(rounds)])
     for who, times in others.items():
         print(f"  {who:<22}" + "".join(f"{t:10.2f} ms" for t in times if t), file=sys.stderr)
     ours, with_xla, least = (others.pop(who) for who in ("ours", "ours with XLA", "limit"))
@@ -107,7 +107,10 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
     parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
     parser.add_argument("--chart", type=Path, help="also draw the ratios into this file")
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="more suit a noisy machine")
     args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if unknown := set(args.workloads) - set(WORKLOADS):
         parser.error(
             f"no workload is called {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}"
@@ -118,7 +121,7 @@ def main() -> None:
     with closing(Peers(args.peers)) as peers:
         for number, name in enumerate(names, 1):
             print(f"[{number}/{len(names)}] {name}: forward, train", file=sys.stderr)
-            rows += measure(name, peers)
+            rows += measure(name, peers, args.rounds)
     print(f"\n{tf_roi_ops.build_info()}, {THREADS} threads, milliseconds\n")
     print_table(rows)
     if args.chart:
