@@ -48,6 +48,11 @@ def sampling_cases():
     yield align("sub-pixel-box", ramp(1, 5, 5, 1), (2, 2, 2.5, 2.5), 1, 10.5)
     yield align("max-of-samples", floats(np.ones((1, 4, 4, 1))), (1, 1, 3, 3), 1, 1, mode="max")
 
+    endless = np.zeros((1, 2**31 - 1, 0, 1), np.float32)
+    inputs = {"features": endless, "boxes": floats([(0, 0, 1, 2**24)] * 1000)}
+    zeros = floats(np.zeros((1000, 1, 1, 1)))
+    yield stated("long-empty-map", "roi_align", inputs, {"output_size": 1}, zeros)
+
 
 def hostile_box_cases():
     features = floats(np.random.default_rng(0).standard_normal((1, 6, 7, 8)))

@@ -186,7 +186,9 @@ class RegionOp : public Op {
     args.batch_indices = call.inputs[layout_.level_count + 1].as<int64_t>();
     for (int l = 0; l < layout_.level_count; ++l) {
       const Tensor& map = call.inputs[l];
-      args.layout.levels[l].size = {int(map.shape[1]), int(map.shape[2])};
+      // The other side of an empty map may be huge, and must cost nothing.
+      const Size size = {int(map.shape[1]), int(map.shape[2])};
+      args.layout.levels[l].size = size.area() == 0 ? Size{0, 0} : size;
       args.maps[l] = map.data;
     }
     return args;
