@@ -2,6 +2,8 @@
 // XLA drops assertions.
 #pragma once
 
+#include <limits>
+
 #include "cc/kernels/core/backend.h"
 #include "cc/kernels/core/op.h"
 
@@ -20,8 +22,10 @@ struct ColumnArgs {
   int64_t* batch_indices;
 };
 
+// TensorFlow's CPU threads read a subnormal number as 0, so every device must.
 template <typename Real>
 ROI_HD bool IsWholeIndex(Real value) {
+  if (std::fabs(value) < std::numeric_limits<Real>::min()) return true;
   return std::fabs(value) <= Real(0x1p62) && value == std::floor(value);
 }
 
