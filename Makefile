@@ -13,11 +13,12 @@ export TF_ROI_OPS_CUDA ?= 0
 endif
 
 HARNESS := $(MAKE) --silent -f tests/harness/build.mk -j$(shell nproc) harness
-SANITIZED := $(HARNESS) GPU=emulated
+EMULATED := $(HARNESS) GPU=emulated
+SANITIZED := $(EMULATED) COUNT_STEPS=
 ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1
 TSAN := -fsanitize=thread -g1
 
-.PHONY: build test demo bench sweep emulate fuzz gpu-check asan-harness clean
+.PHONY: build test demo bench sweep emulate steps fuzz gpu-check asan-harness clean
 
 build: $(VENV)/.ready
 	@$(RUN) tf_roi_ops/_build.py tf_roi_ops
@@ -38,6 +39,11 @@ emulate: asan-harness $(VENV)/.ready
 	@$(SANITIZED) OUT=build/tsan OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
 	$(RUN) -m tests.harness.check build/asan/emulated/harness
 	$(RUN) -m tests.harness.check --once setarch -R build/tsan/emulated/harness
+
+# ARGS may name workloads.
+steps: $(VENV)/.ready
+	@$(EMULATED)
+	@$(RUN) -m benchmarks.steps build/release/emulated/harness $(ARGS)
 
 fuzz: build asan-harness
 	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) build/asan/emulated/harness

@@ -41,16 +41,18 @@ def rehearsal() -> dict[str, Workload]:
 def ours(work: Workload, harness: Harness) -> Times:
     """The sum over the ops that TensorFlow would run."""
     outputs: list[np.ndarray] = []
+    spent: list[float] = []
 
     def run(call: RawCall) -> list[np.ndarray]:
         outputs[:] = harness(call)
+        spent.append(harness.last_cost.milliseconds)
         return list(outputs)
 
     def total(**gradient: Any) -> float:
-        harness.milliseconds = 0
+        spent.clear()
         case = Case("timed", work.function, work.inputs, work.options, **gradient)
         run_case(case, run, second_order=False)
-        return harness.milliseconds
+        return sum(spent)
 
     forward = total()
     if not work.trains:

@@ -23,6 +23,11 @@ class Workload:
     def trains(self) -> bool:
         return "features" in self.inputs
 
+    @property
+    def differentiable(self) -> tuple[str, ...]:
+        """The inputs whose gradients are timed on a GPU."""
+        return tuple(k for k in self.inputs if k in ("features", "values", "boxes1", "boxes2"))
+
     def by_level(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
         """For peers that pool one map at a time: each map with its boxes, indices and scale."""
         features, boxes, indices = (self.inputs[k] for k in ("features", "boxes", "batch_indices"))

@@ -83,7 +83,7 @@ $(OUT)/cuda/%.cu.o: %.cu cc/build.mk
 	$(call compile,$(NVCC) $(CUDA_FLAGS))
 
 $(OUT)/emulated/%.cu.o: %.cu cc/build.mk
-	$(call compile,$(CXX) $(HOST_FLAGS) -fno-strict-aliasing -include $(EMULATION) -x c++)
+	$(call compile,$(CXX) $(HOST_FLAGS) -fno-strict-aliasing $(EMULATED_FLAGS) -x c++)
 
 # The adapter does no arithmetic, so it is optimised lightly and compiles sooner.
 $(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags cc/build.mk

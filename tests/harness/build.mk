@@ -1,5 +1,7 @@
 # Links the kernels' own objects into $(OUT)/$(GPU)/harness. The variables are cc/build.mk's.
-EMULATION := tests/harness/cuda_emulation.h
+# The emulation counts basic blocks as steps. The level is fixed so that counts can be compared.
+COUNT_STEPS ?= -O2 -fsanitize-coverage=trace-pc
+EMULATED_FLAGS := -include tests/harness/cuda_emulation.h $(COUNT_STEPS)
 include cc/build.mk
 
 MAIN := $(OUT)/$(GPU)/tests/harness/main.o

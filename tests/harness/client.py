@@ -25,6 +25,13 @@ class RawCall(NamedTuple):
     output_types: list[str]
 
 
+class Cost(NamedTuple):
+    op: str
+    attrs: dict
+    milliseconds: float
+    steps: int  # Of the busiest threads, if the harness was built to count them.
+
+
 class RefusedError(Exception):
     """The op reported bad input."""
 
@@ -50,7 +57,7 @@ class Harness:
     misalign: bool = False
     repeats: int = 0
     environment: dict | None = None
-    milliseconds: float = field(default=0, init=False)  # Summed over calls.
+    last_cost: Cost | None = field(default=None, init=False)
 
     def __enter__(self):
         self.process = subprocess.Popen(
@@ -70,7 +77,8 @@ class Harness:
         fault, _, rest = self._line(call).partition(" ")
         if fault != "0":
             raise RefusedError(rest)
-        self.milliseconds += float(rest)
+        milliseconds, steps = rest.split()
+        self.last_cost = Cost(call.op, call.attrs, float(milliseconds), int(steps))
         return [self._receive(call, dtype) for dtype in call.output_types]
 
     def _send(self, call):

@@ -4,7 +4,7 @@
 //   for each input:  type rank lengths...  and then its bytes
 //   the types of the outputs
 //
-// The answer is a line "fault message", or "0 milliseconds" and for each output a
+// The answer is a line "fault message", or "0 milliseconds steps" and for each output a
 // line of lengths and its bytes.
 #include <thread>
 
@@ -63,6 +63,7 @@ class Request {
     memory_ = device == "cuda" ? std::make_unique<GpuMemory>() : std::make_unique<Memory>();
 #ifdef HARNESS_WITH_EMULATION
     emulation::most_blocks = most_blocks;
+    emulation::busiest_steps = 0;
 #endif
     while (inputs--) ReadInput();
     std::istringstream types = NextLine();
@@ -130,8 +131,12 @@ class Request {
       });
     };
     run(1);
+    int64_t steps = 0;
+#ifdef HARNESS_WITH_EMULATION
+    steps = emulation::busiest_steps;
+#endif
     const double milliseconds = repeats_ > 0 ? run(repeats_) / repeats_ : 0;
-    if (status.ok()) std::cout << "0 " << milliseconds << "\n";
+    if (status.ok()) std::cout << "0 " << milliseconds << " " << steps << "\n";
     return status;
   }
 
