@@ -2,7 +2,7 @@
 #
 #   bazel build //:libraries [--define cuda=true]
 #
-# The flags follow cc/build.mk, which gives the reasons for them.
+# The flags follow cc/flags.mk, which gives the reasons for them.
 
 load("@local_tensorflow//:build_info.bzl", "TF_COPTS", "TF_VERSION")
 load("//bazel:cuda.bzl", "cuda_objects")

@@ -1,9 +1,15 @@
 """Compiles .cu files with nvcc."""
 
+def _code_for(chips):
+    return " ".join(["-gencode=arch=compute_%d,code=sm_%d" % (chip, chip) for chip in chips])
+
 _FLAGS = [
-    "-std=c++17 -I. -DNDEBUG -O3 --fmad=false --extended-lambda --expt-relaxed-constexpr",
-    "-Xcompiler=-fPIC,-fvisibility=hidden -gencode=arch=compute_90,code=compute_90",
-] + ["-gencode=arch=compute_%d,code=sm_%d" % (arch, arch) for arch in [75, 80, 90]]
+    "-std=c++17 -I. -DNDEBUG -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr",
+    "-Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden",
+    "-gencode=arch=compute_90,code=compute_90",
+    "$$($(location @local_cuda//:nvcc) --list-gpu-code | grep -qx sm_60 && echo %s || echo %s)" %
+    (_code_for([60, 70, 80, 90]), _code_for([75, 80, 90])),
+]
 
 def cuda_objects(sources, headers):
     """Declares an object file for each source, and returns their names."""

@@ -10,18 +10,10 @@ TF_OUT ?= $(OUT)/tensorflow
 GPU ?= none
 NVCC ?= nvcc
 OPTIMIZE ?= -O3
-# Turing, Ampere and Ada, Hopper, and PTX for later chips.
-CUDA_ARCHS ?= -gencode=arch=compute_75,code=sm_75 -gencode=arch=compute_80,code=sm_80 \
-              -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90
 
-# A fused multiply-add rounds differently, which would move bin edges from one device to the next.
-COMMON := -std=c++17 -I. -DNDEBUG -MMD -MP
-HOST_FLAGS := $(COMMON) $(OPTIMIZE) -fPIC -ffp-contract=off -fno-math-errno -fvisibility=hidden \
-              -Wall -Wno-psabi $(CXXFLAGS)
-CUDA_FLAGS := $(COMMON) -O3 --fmad=false --extended-lambda --expt-relaxed-constexpr $(CUDA_ARCHS) \
-              -ccbin $(CXX) -Xcompiler=-fPIC,-fvisibility=hidden $(NVCCFLAGS)
-AVX2 := -mavx2 -mfma -mf16c
-AVX512 := $(AVX2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+include cc/flags.mk
+RECIPE := cc/build.mk cc/flags.mk
+HOST_FLAGS := $(HOST) -MMD -MP $(OPTIMIZE) $(CXXFLAGS)
 LINK_FLAGS := -pthread $(if $(shell command -v ld.gold),-fuse-ld=gold) $(LDFLAGS)
 
 ADAPTER_SOURCES := $(sort $(wildcard cc/kernels/tf/*.cc cc/ops/*.cc))
@@ -36,8 +28,16 @@ OBJECTS += $(CUDA_SOURCES:%.cu=$(OUT)/$(GPU)/%.cu.o)
 DISPATCH := -DROI_WITH_CUDA
 endif
 ifeq ($(GPU),cuda)
+# Code for a chip also runs on those with a higher last digit, and PTX on all later ones. nvcc 12
+# starts at Pascal, and nvcc 13 at Turing.
+CHIPS := $(if $(filter sm_60,$(shell "$(NVCC)" --list-gpu-code)),60 70,75) 80 90
+CUDA_ARCHS ?= $(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip)) \
+              -gencode=arch=compute_90,code=compute_90
+CUDA_FLAGS := $(CUDA) -MMD -MP $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)
+# Objects of another nvcc, or for other chips, must not be linked.
+CUDA_STAMP := $(OUT)/cuda/$(firstword $(shell ("$(NVCC)" --version; echo $(CUDA_ARCHS)) | cksum)).stamp
 # nvcc may be a link or a script, so ask it where its files are.
-ask_nvcc = $(shell $(NVCC) --dryrun -o probe probe.cu 2>&1 | sed -n 's/^.. $(1)=//p')
+ask_nvcc = $(shell "$(NVCC)" --dryrun -o probe probe.cu 2>&1 | sed -n 's/^.. $(1)=//p')
 CUDA_LIBS := $(call ask_nvcc,LIBRARIES) -L"$(call ask_nvcc,TOP)/lib" -lcudart_static -ldl -lrt
 endif
 # The linker keeps the first copy of an inline function, so wider instruction sets must come last.
@@ -67,26 +67,29 @@ define compile
 @$(1) -c $< -o $@
 endef
 
-$(OUT)/$(GPU)/%.o: %.cc cc/build.mk
+$(OUT)/$(GPU)/%.o: %.cc $(RECIPE)
 	$(call compile,$(CXX) $(HOST_FLAGS) $(DISPATCH))
 
-$(OUT)/baseline/%.o: %.cc cc/build.mk
-	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_VECTOR_BYTES=16)
+$(OUT)/baseline/%.o: %.cc $(RECIPE)
+	$(call compile,$(CXX) $(HOST_FLAGS) $(BASELINE))
 
-$(OUT)/avx2/%.o: %.cc cc/build.mk
-	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_VECTOR_BYTES=32 $(AVX2))
+$(OUT)/avx2/%.o: %.cc $(RECIPE)
+	$(call compile,$(CXX) $(HOST_FLAGS) $(AVX2))
 
-$(OUT)/avx512/%.o: %.cc cc/build.mk
-	$(call compile,$(CXX) $(HOST_FLAGS) -DROI_VECTOR_BYTES=64 $(AVX512))
+$(OUT)/avx512/%.o: %.cc $(RECIPE)
+	$(call compile,$(CXX) $(HOST_FLAGS) $(AVX512))
 
-$(OUT)/cuda/%.cu.o: %.cu cc/build.mk
-	$(call compile,$(NVCC) $(CUDA_FLAGS))
+$(OUT)/cuda/%.cu.o: %.cu $(RECIPE) $(CUDA_STAMP)
+	$(call compile,"$(NVCC)" $(CUDA_FLAGS))
 
-$(OUT)/emulated/%.cu.o: %.cu cc/build.mk
+$(CUDA_STAMP):
+	@mkdir -p $(@D) && $(RM) $(@D)/*.stamp && touch $@
+
+$(OUT)/emulated/%.cu.o: %.cu $(RECIPE)
 	$(call compile,$(CXX) $(HOST_FLAGS) -fno-strict-aliasing $(EMULATED_FLAGS) -x c++)
 
 # The adapter does no arithmetic, so it is optimised lightly and compiles sooner.
-$(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags cc/build.mk
-	$(call compile,$(CXX) $(COMMON) -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags)
+$(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags $(RECIPE)
+	$(call compile,$(CXX) $(COMMON) -MMD -MP -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags)
 
 -include $(OBJECTS:.o=.d) $(ADAPTER_OBJECTS:.o=.d)

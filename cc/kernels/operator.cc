@@ -5,6 +5,7 @@
 #include "cc/kernels/box_images/op.h"
 #include "cc/kernels/box_iou/op.h"
 #include "cc/kernels/cpu/page_pool.h"
+#include "cc/kernels/cuda/probe.h"
 #include "cc/kernels/match_boxes/op.h"
 #include "cc/kernels/max_pool/op.h"
 #include "cc/kernels/max_unpool/op.h"
@@ -24,6 +25,20 @@ const OpTable& AllOps() {
     return table;
   }();
   return all;
+}
+
+// For callers in C. The message lasts until the thread's next call.
+template <typename Body>
+bool Succeeds(const char** message, Body body) {
+  try {
+    body();
+    return true;
+  } catch (const Error& error) {
+    thread_local std::string kept;
+    kept = error.message;
+    *message = kept.c_str();
+    return false;
+  }
 }
 
 }  // namespace
@@ -92,15 +107,11 @@ Status Operator::Run(const Call& call, Context& context) const {
 }  // namespace roi
 
 bool roi_ops_cpu_isa(const char** name_or_error) {
-  try {
-    *name_or_error = roi::NameOf(roi::ActiveIsa());
-    return true;
-  } catch (const roi::Error& error) {
-    thread_local std::string message;
-    message = error.message;
-    *name_or_error = message.c_str();
-    return false;
-  }
+  return roi::Succeeds(name_or_error, [&] { *name_or_error = roi::NameOf(roi::ActiveIsa()); });
 }
 
 bool roi_ops_has_cuda() { return roi::Operator::HasCuda(); }
+
+bool roi_ops_try_launch(int gpu, const char** error) {
+  return roi::Succeeds(error, [&] { roi::OnCuda([&](auto cuda) { TryLaunch(cuda, gpu); }); });
+}

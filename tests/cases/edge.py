@@ -1,5 +1,7 @@
 """Inputs that broke other libraries, each named for the kind of fault."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tests.cases.case import Case, Result
@@ -241,6 +243,51 @@ def unpool_cases():
     yield Case("no-values", "max_unpool", inputs, {"output_size": 2}, ("values",))
 
 
+def subnormal_cases():
+    """Every device takes these numbers for 0."""
+    for dtype, tiny in [("float32", 1e-40), ("float64", 1e-310)]:
+        name, rising = f"subnormal-{dtype}", np.array([-tiny, 0, tiny, 2 * tiny], dtype)
+        features = rising.reshape(1, 1, 4, 1)
+        zero, first = np.zeros((1, 1, 1, 1), dtype), ints(0, (1, 1, 1, 1))
+        apart = np.arange(16, dtype=dtype).reshape(4, 4)
+        scored = {"boxes": apart, "scores": rising}
+        # Their IoU is subnormal.
+        small, large = (2.0**-35, 2.0**35) if dtype == "float32" else (2.0**-260, 2.0**260)
+        nested = {
+            "boxes": np.array([(0, 0, small, small), (0, 0, large, large)], dtype),
+            "scores": np.array([2, 1], dtype),
+        }
+        most = {"max_output_size": 4}
+        for case in [
+            stated(
+                name,
+                "max_pool_with_mask",
+                {"features": features},
+                {"pool_size": (1, 4)},
+                zero,
+                first,
+            ),
+            stated(name, "nms", scored, most, ints([0, 1, 2, 3]), ints(4)),
+            stated(
+                f"{name}-floor",
+                "nms",
+                scored,
+                most | {"score_threshold": -tiny},
+                ints([-1] * 4),
+                ints(0),
+            ),
+            stated(
+                f"{name}-iou",
+                "nms",
+                nested,
+                most | {"iou_threshold": 0},
+                ints([0, 1, -1, -1]),
+                ints(2),
+            ),
+        ]:
+            yield replace(case, dtype=dtype)
+
+
 def cases():
     for family in (
         sampling_cases,
@@ -249,5 +296,6 @@ def cases():
         pyramid_cases,
         box_cases,
         unpool_cases,
+        subnormal_cases,
     ):
         yield from family()

@@ -119,6 +119,7 @@ def iou_cases():
         "shared": ((3, 5), (11,), {}),
         "first-shared": ((5,), (3, 11), {}),
         "batched": ((3, 21), (3, 6), {"offset": 1}),
+        "long-shared": ((3, 300), (40,), {}),
         "paired": ((2, 19), (2, 19), {"paired": True}),
         "ragged-shared": ((23,), (9,), {"row_lengths": [3, 0, 20]}),
         "ragged-batched": ((90,), (5, 9), {"row_lengths": [0, 70, 0, 20, 0]}),
@@ -195,6 +196,65 @@ def max_pool_cases():
         yield Case(f"wide{k}", "max_pool_with_mask", {"features": features}, window, ("features",))
 
 
+def crowded_cases():
+    """So many bins on one GPU tile that it is cut into runs, some of several rounds."""
+    calls = [
+        ("roi_align", 8, {"sampling_ratio": 2}),
+        ("roi_align", 8, {"mode": "max"}),
+        ("roi_pool", 8, {}),
+        ("ps_roi_pool", 18, {"group_size": (2, 3)}),
+        ("ps_roi_align", 18, {"group_size": (2, 3), "mode": "max"}),
+    ]
+    for k, (function, channels, options) in enumerate(calls):
+        for dtype in ("float32", DTYPES[1 + k % 3]):
+            shape = (2, 6, 9, channels)
+            case = region_case(f"crowded{k}", function, dtype, shape, 90, output_size=5, **options)
+            case.inputs["boxes"][30:] = [0, (3.2, 2.9, 5.1, 4.6)][k % 2]
+            yield case
+    # Scratch for only a few runs makes each one long.
+    yield region_case("long-runs", "roi_pool", "float32", (1, 4, 4, 1), 2300, output_size=1)
+    yield region_case("many-groups", "ps_roi_pool", "float32", (1, 5, 6, 162), 40, output_size=9)
+    yield region_case("long-bins", "roi_align", "float32", (1, 40, 70, 4), 9, output_size=(1, 2))
+    options = {"output_size": 2, "sampling_ratio": 11}
+    yield region_case("many-samples", "roi_align", "float32", (1, 9, 14, 4), 12, **options)
+
+
+def nms_round_cases():
+    """More boxes than a GPU takes in one round."""
+    for k, (shape, most) in enumerate([((4500,), 4500), ((2, 2300), 1500), ((4200,), 900)]):
+        rng, dtype = np.random.default_rng(k), ["float32", "float64"][k % 2]
+        corners = rng.integers(0, [120, 400, 40][k], (*shape, 2))
+        boxes = np.concatenate([corners, corners + rng.integers(4, 12, (*shape, 2))], -1)
+        inputs = {"boxes": boxes.astype(dtype), "scores": rng.integers(0, 900, shape).astype(dtype)}
+        options = {"max_output_size": most, "iou_threshold": 0.4, "score_threshold": 10}
+        if k == 1:
+            inputs["classes"] = rng.integers(0, 2, shape)
+            inputs["scores"][1, 100:] = 0  # This image ends in the first round.
+        yield Case(f"rounds{k}", "nms", inputs, options, dtype=dtype)
+    # Each box would suppress the next, so every decision hangs on the one before.
+    left = np.arange(2200, dtype=np.float32)[:, None]
+    inputs = {
+        "boxes": left * np.float32([1, 0, 1, 0]) + np.float32([0, 0, 4, 1]),
+        "scores": -left[:, 0],
+    }
+    yield Case("chain", "nms", inputs, {"max_output_size": 1100})
+
+
+def unpooling_cases():
+    """Masks that stay in small windows, as pooling's do, and masks that point anywhere."""
+    windows = [(2, 2), (3, 2), (3, 1), (2, 5), (40, 2)]
+    for k, ((window, stride), dtype) in enumerate(itertools.product(windows, DTYPES[:3])):
+        rng, shape = np.random.default_rng(k), (2, 6, 7, [8, 3, 24, 1][k % 4])
+        height, width = 6 * stride - k % 2, 7 * stride + k % 3
+        down, across = rng.integers(0, window, (2, *shape)) - (window - 1) // 2
+        rows = np.clip(np.arange(6)[:, None, None] * stride + down, 0, height - 1)
+        columns = np.clip(np.arange(7)[:, None] * stride + across, 0, width - 1)
+        mask = np.where(rng.random(shape) < 0.1, -1, rows * width + columns).astype(np.int32)
+        inputs = {"values": random_map(rng, shape, dtype), "mask": mask}
+        name, options = f"window{window}by{stride}-{dtype}", {"output_size": (height, width)}
+        yield Case(name, "max_unpool", inputs, options, ("values",), dtype)
+
+
 def cases():
     for family in (
         region_cases,
@@ -204,5 +264,8 @@ def cases():
         matching_cases,
         nms_cases,
         max_pool_cases,
+        crowded_cases,
+        nms_round_cases,
+        unpooling_cases,
     ):
         yield from family()

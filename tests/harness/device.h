@@ -7,6 +7,7 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #ifdef HARNESS_WITH_GPU
@@ -29,6 +30,9 @@ class Memory {
   }
   virtual void Copy(const char* from, size_t bytes, char* to) { std::copy_n(from, bytes, to); }
 
+  // Lets the work that follows queue up, so that the host's pace is not in its time.
+  virtual void Pause() {}
+
   // Runs `work` to its end.
   virtual double Milliseconds(const std::function<void()>& work) {
     const auto start = std::chrono::steady_clock::now();
@@ -50,6 +54,11 @@ class GpuMemory : public Memory {
   }
   void Copy(const char* from, size_t bytes, char* to) override {
     if (bytes > 0) Check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  }
+
+  void Pause() override {
+    const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
+    Check(cudaLaunchHostFunc(nullptr, sleep, nullptr));
   }
 
   double Milliseconds(const std::function<void()>& work) override {

@@ -33,7 +33,8 @@ def run_case(case: Case, run, second_order=True) -> Result:
 def check_reread(reread, maxima):
     """The second-order ops read the candidates that an argmax names, which are the maxima."""
     finite = np.isfinite(maxima)
-    np.testing.assert_array_equal(reread[finite], maxima[finite])
+    subnormal = np.finfo(np.promote_types(maxima.dtype, np.float32)).tiny  # May be flushed.
+    np.testing.assert_allclose(reread[finite], maxima[finite], 0, subnormal)
 
 
 def flat_boxes(case, run, first_map):

@@ -10,6 +10,7 @@
 
 #include "cc/kernels/operator.h"
 #include "tests/harness/device.h"
+#include "tests/harness/subnormals.h"
 
 #ifdef HARNESS_WITH_EMULATION
 #include "tests/harness/cuda_emulation.h"
@@ -119,6 +120,7 @@ class Request {
       if (!Place(call_.outputs[i])) return {roi::Fault::kOutOfMemory, "no room for an output."};
     }
 
+    const SubnormalMode mode(call_, device_);
     TestContext context(*memory_);
     context.device = device_;
     context.threads = threads_;
@@ -135,6 +137,7 @@ class Request {
 #ifdef HARNESS_WITH_EMULATION
     steps = emulation::busiest_steps;
 #endif
+    if (repeats_ > 0) memory_->Pause();
     const double milliseconds = repeats_ > 0 ? run(repeats_) / repeats_ : 0;
     if (status.ok()) std::cout << "0 " << milliseconds << " " << steps << "\n";
     return status;

@@ -18,14 +18,17 @@ Isa ActiveIsa();
 const char* NameOf(Isa isa);
 
 template <typename Body>
-void OnBackend(const Context& context, Body body) {
-  if (context.device == Device::kCuda) {
+void OnCuda(Body body) {
 #ifdef ROI_WITH_CUDA
-    return body(Cuda{});
+  body(Cuda{});
 #else
-    Fail(Fault::kDevice, "this build has no CUDA kernels. Reinstall with TF_ROI_OPS_CUDA=1.");
+  Fail(Fault::kDevice, "this build has no CUDA kernels. Reinstall with TF_ROI_OPS_CUDA=1.");
 #endif
-  }
+}
+
+template <typename Body>
+void OnBackend(const Context& context, Body body) {
+  if (context.device == Device::kCuda) return OnCuda(body);
 #ifdef __x86_64__
   if (ActiveIsa() == Isa::kAvx512) return body(Avx512{});
   if (ActiveIsa() == Isa::kAvx2) return body(Avx2{});

@@ -61,6 +61,19 @@ ROI_HD To BitCast(From from) {
   return to;
 }
 
+// TensorFlow's CPU threads take subnormal numbers for 0, so every device must where a comparison
+// decides something. A GPU has such a mode for float32 alone, which the build turns on.
+template <typename V>
+ROI_HD V Flushed(V value) {
+  if constexpr (std::is_same_v<V, double>) return std::fabs(value) < 0x1p-1022 ? 0 : value;
+  return value;
+}
+
+template <typename Real>
+ROI_HD Real FlushedProduct(Real a, Real b) {
+  return Flushed(Flushed(a) * b);
+}
+
 ROI_HD int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 struct Size {

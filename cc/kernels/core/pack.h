@@ -76,11 +76,12 @@ struct Pack {
 
   // Ties stay with the earlier value, and NaN never wins.
   ROI_HD void KeepGreater(const Pack& other) {
-    ROI_UNROLL for (int u = 0; u < kUnits; ++u) unit[u] = Max(other.unit[u], unit[u]);
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) unit[u] = Max(Flushed(other.unit[u]), unit[u]);
   }
   ROI_HD void KeepGreater(const Pack& other, int index, Indices& winners) {
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
-      winners.unit[u] = other.unit[u] > unit[u] ? Splat<IndexUnit>(index) : winners.unit[u];
+      winners.unit[u] =
+          Flushed(other.unit[u]) > unit[u] ? Splat<IndexUnit>(index) : winners.unit[u];
     }
     KeepGreater(other);
   }

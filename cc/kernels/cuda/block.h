@@ -5,38 +5,46 @@
 
 namespace roi {
 
-// Stores the totals of each thread's four sums. The tree is fixed, so the bits are too.
+// Adds up four sums over each team of `members` threads that are `stride` apart, both powers of
+// two. The first member gets the totals. The tree is fixed, so the bits are too.
 template <typename Real>
-__device__ void StoreBlockSums(const Real (&sums)[4], Real scale, Real* totals) {
+__device__ void SumOverTeams(Real (&sums)[4], int members, int stride) {
   __shared__ Real partial[4][kThreads];
-  const int thread = threadIdx.x;
-  ROI_UNROLL for (int k = 0; k < 4; ++k) partial[k][thread] = sums[k];
-  for (int half = kThreads / 2; half > 0; half /= 2) {
+  const int thread = threadIdx.x, member = thread / stride & (members - 1);
+  for (int half = members / 2; half > 0; half /= 2) {
+    if (member >= half && member < 2 * half) {
+      ROI_UNROLL for (int k = 0; k < 4; ++k) partial[k][thread] = sums[k];
+    }
     __syncthreads();
-    if (thread >= half) continue;
-    ROI_UNROLL for (int k = 0; k < 4; ++k) partial[k][thread] += partial[k][thread + half];
+    if (member >= half) continue;
+    ROI_UNROLL for (int k = 0; k < 4; ++k) sums[k] += partial[k][thread + half * stride];
   }
-  if (thread > 0) return;
-  ROI_UNROLL for (int k = 0; k < 4; ++k) totals[k] = partial[k][0] * scale;
 }
 
-// Lists the threads for which `chosen` holds, in order, in shared memory. Returns their number.
-__device__ inline int ListThreads(bool chosen, int* list) {
-  constexpr int kWords = kThreads / 32;
-  __shared__ unsigned votes[kWords];
-  const int thread = threadIdx.x, word = thread / 32;
-  const unsigned bit = 1u << thread % 32;
-  if (thread < kWords) votes[thread] = 0;
+// Sets `starts[thread]`, in shared memory, to the sum of the counts of all earlier threads. Returns
+// the sum of all.
+__device__ inline int64_t ExclusiveSum(int count, int64_t* starts) {
+  constexpr int kSide = 16;
+  static_assert(kSide * kSide == kThreads);
+  __shared__ int counts[kSide][kSide + 1];  // The extra column spreads the rows over the banks.
+  __shared__ int64_t row_sums[kSide];
+  const int thread = threadIdx.x, row = thread / kSide, column = thread % kSide;
+  counts[row][column] = count;
   __syncthreads();
-  if (chosen) atomicOr(&votes[word], bit);
-  __syncthreads();
-  int count = 0;
-  ROI_UNROLL for (int w = 0; w < kWords; ++w) {
-    if (chosen && w == word) list[count + __popc(votes[w] & (bit - 1))] = thread;
-    count += __popc(votes[w]);
+  if (thread < kSide) {
+    int64_t sum = 0;
+    ROI_UNROLL for (int k = 0; k < kSide; ++k) sum += counts[thread][k];
+    row_sums[thread] = sum;
   }
   __syncthreads();
-  return count;
+  int64_t start = 0, total = 0;
+  ROI_UNROLL for (int k = 0; k < kSide; ++k) {
+    start += (k < row) * row_sums[k] + (k < column) * counts[row][k];
+    total += row_sums[k];
+  }
+  starts[thread] = start;
+  __syncthreads();
+  return total;
 }
 
 }  // namespace roi

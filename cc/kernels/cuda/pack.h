@@ -7,6 +7,28 @@
 
 namespace roi {
 
+// Values that are adjacent in memory, and are read and written as a whole.
+template <typename T, int count>
+struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) Adjacent {
+  T value[count];
+
+  static ROI_HD Adjacent Load(const T* from) { return *reinterpret_cast<const Adjacent*>(from); }
+
+  ROI_HD void Store(T* to) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Adjacent) >= 16) {  // nvcc would split a plain assignment into words.
+      uint4 parts[sizeof(Adjacent) / 16];
+      memcpy(parts, value, sizeof parts);
+      ROI_UNROLL for (size_t k = 0; k < sizeof parts / 16; ++k) {
+        __stwb(reinterpret_cast<uint4*>(to) + k, parts[k]);
+      }
+      return;
+    }
+#endif
+    *reinterpret_cast<Adjacent*>(to) = *this;
+  }
+};
+
 // The channels of one thread: 16 bytes of features, or a single value.
 template <typename R, int channels>
 struct ThreadMachine {
@@ -16,22 +38,17 @@ struct ThreadMachine {
   static constexpr int kChannels = channels;
   static constexpr int kUnits = channels;
 
-  template <typename T>
-  struct alignas(sizeof(T) * channels < 16 ? sizeof(T) * channels : 16) Run {
-    T value[channels];
-  };
-
   template <typename T, typename U>
   static ROI_HD void Load(const T* from, U* units) {
-    const Run<T> run = *reinterpret_cast<const Run<T>*>(from);
+    const auto run = Adjacent<T, channels>::Load(from);
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = ToReal(run.value[u]);
   }
 
   template <typename T, typename U>
   static ROI_HD void Store(const U* units, T* to, bool) {
-    Run<T> run;
+    Adjacent<T, channels> run;
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) run.value[u] = FromReal<T>(units[u]);
-    *reinterpret_cast<Run<T>*>(to) = run;
+    run.Store(to);
   }
 
   static ROI_HD Unit MultiplyAdd(Unit a, Unit b, Unit c) { return std::fma(a, b, c); }

@@ -18,6 +18,15 @@ struct CellBin {
     const Real share = Real(1) / cells.size();
     for (int pixel = cells.begin; pixel < cells.end; ++pixel) tap(pixel, share);
   }
+
+  // The weights of those taps on `count` pixels from `first` on.
+  template <int count>
+  ROI_HD void WeighPixels(int first, Real (&weights)[count]) const {
+    const Real share = Real(1) / Max(cells.size(), 1);
+    ROI_UNROLL for (int k = 0; k < count; ++k) {
+      weights[k] = cells.begin - first <= k && k < cells.end - first ? share : 0;
+    }
+  }
 };
 
 enum class Rounding { kNone, kBeforeScaling, kAfterScaling, kAfterScalingToEven };
@@ -46,7 +55,7 @@ struct CellAxis {
     const bool whole = !round_first && rule.rounding != Rounding::kNone;
     const auto edge = [&](Real value, int extra) {
       if (round_first) return (std::round(value) + extra) * scale;
-      if (!whole) return value * scale;
+      if (!whole) return FlushedProduct(value, scale);
       const bool to_even = rule.rounding == Rounding::kAfterScalingToEven;
       return (to_even ? std::rint(value * scale) : std::round(value * scale)) + extra;
     };

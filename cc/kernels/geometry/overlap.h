@@ -17,7 +17,7 @@ ROI_HD V Positive(V value) {
 // 0 / 0 is 0. Tamed coordinates give no denominator between 0 and the least normal number.
 template <typename V>
 ROI_HD V Ratio(V numerator, V denominator) {
-  return numerator / Max(Splat<V>(std::numeric_limits<LaneOf<V>>::min()), denominator);
+  return Flushed(numerator / Max(Splat<V>(std::numeric_limits<LaneOf<V>>::min()), denominator));
 }
 
 // Keeps a coordinate where products of its differences can neither overflow nor underflow, so all
@@ -111,6 +111,23 @@ ROI_HD V Overlap(const Box<V>& a, const Box<V>& b, OverlapMode mode = OverlapMod
     default:
       return terms.iou() - terms.separation() - terms.misfit_weight() * terms.misfit();
   }
+}
+
+// NMS's decision.
+template <typename V>
+ROI_HD auto Suppresses(V iou, LaneOf<V> threshold) {
+  return iou > threshold;
+}
+
+// Calls `body` with a constant that equals `mode`.
+template <typename Body>
+void WithOverlapMode(OverlapMode mode, Body body) {
+  using M = OverlapMode;
+  if (mode == M::kIou) body(std::integral_constant<M, M::kIou>{});
+  if (mode == M::kIof) body(std::integral_constant<M, M::kIof>{});
+  if (mode == M::kGiou) body(std::integral_constant<M, M::kGiou>{});
+  if (mode == M::kDiou) body(std::integral_constant<M, M::kDiou>{});
+  if (mode == M::kCiou) body(std::integral_constant<M, M::kCiou>{});
 }
 
 }  // namespace roi

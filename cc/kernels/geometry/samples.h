@@ -10,6 +10,11 @@ template <typename Real>
 struct Sample {
   int lo, hi;
   Real fraction;
+
+  // Of the pixel that is `step` after `first`.
+  ROI_HD Real WeightOf(int first, int step = 0) const {
+    return lo - first == step ? 1 - fraction : hi - first == step ? fraction : 0;
+  }
 };
 
 // One bin's samples. They run backwards if the box is inverted.
@@ -65,6 +70,29 @@ struct SampledBin {
       next_weight += sample.fraction;
     }
   }
+
+  // The weights of those taps on `count` pixels from `first` on.
+  template <int count>
+  ROI_HD void WeighPixels(int first, Real (&weights)[count]) const {
+    Range near = inside;
+    if (near.size() > 2 * count) {  // A search, so that a long bin costs no more than a short one.
+      const auto side = [&](int i) {
+        const Sample<Real> sample = (*this)[inside.begin + i];
+        const int after = (sample.lo - first >= count) - (sample.hi < first);
+        return length >= 0 ? after : -after;
+      };
+      near = {inside.begin + FirstWhere(inside.size(), [&](int i) { return side(i) >= 0; }),
+              inside.begin + FirstWhere(inside.size(), [&](int i) { return side(i) > 0; })};
+    }
+    Real sums[count] = {};
+    for (int k = near.begin; k < near.end; ++k) {
+      const Sample<Real> sample = (*this)[k];
+      ROI_UNROLL for (int step = 0; step < count; ++step) sums[step] +=
+          sample.WeightOf(first, step);
+    }
+    const Real share = Real(1) / Max(samples, 1);
+    ROI_UNROLL for (int step = 0; step < count; ++step) weights[step] = sums[step] * share;
+  }
 };
 
 struct Sampling {
@@ -86,10 +114,10 @@ struct SampledAxis {
   static ROI_HD SampledAxis Of(Real lo, Real hi, Real scale, int bins, int map_size,
                                const Sampling& rule) {
     const Real shift = rule.aligned ? 0.5 : 0;
-    const Real start = lo * scale - shift;
-    const Real length = (hi * scale - shift) - start;
+    const Real start = FlushedProduct(lo, scale) - shift;
+    const Real length = (FlushedProduct(hi, scale) - shift) - start;
     const bool stretched = !rule.aligned && length < Real(rule.least_length);
-    const Real bin_length = (stretched ? Real(rule.least_length) : length) / bins;
+    const Real bin_length = Flushed((stretched ? Real(rule.least_length) : length) / bins);
     const int samples = rule.ratio > 0 ? rule.ratio : Max(int(std::ceil(bin_length)), 0);
     return {start, bin_length, bins, samples, map_size, stretched};
   }

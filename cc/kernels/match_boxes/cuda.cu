@@ -16,7 +16,7 @@ struct BoxOfThread {
   Box<Real> box;
 
   __device__ BoxOfThread(const MatchArgs& args, int64_t task) {
-    index = TakeDigit(task, CeilDiv(args.boxes.count, kThreads)) * kThreads + threadIdx.x;
+    index = DivMod(task, CeilDiv(args.boxes.count, kThreads)) * kThreads + threadIdx.x;
     image = task;
     exists = index < args.boxes.count;
     box = exists ? ReadBox(args.boxes.At<Real>(image, index)) : Box<Real>{};

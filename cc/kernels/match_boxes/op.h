@@ -38,8 +38,11 @@ struct Match {
   // Turns the search into the op's two results.
   ROI_HD void Decide(const MatchArgs& args, V box_area) {
     const Index ignored = Splat<Index>(-2);
-    const Index unmatched = iou < Real(args.negative_threshold) ? Splat<Index>(-1) : ignored;
-    target = iou >= Real(args.positive_threshold) ? target : favoured != 0 ? target : unmatched;
+    const Index unmatched =
+        iou < Flushed(Real(args.negative_threshold)) ? Splat<Index>(-1) : ignored;
+    target = iou >= Flushed(Real(args.positive_threshold)) ? target
+             : favoured != 0                               ? target
+                                                           : unmatched;
     iou = Positive(iou);
     if (args.targets.count == 0) return;
     target = box_area == box_area ? target : ignored;  // A diverged box should show.

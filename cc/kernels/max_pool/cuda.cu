@@ -8,12 +8,13 @@ namespace {
 
 template <typename T, typename Pack, bool gradient>
 void Run(const MaxPoolArgs& args, Context& context) {
-  const int64_t packs = args.channels / Pack::kChannels;
-  const int height = gradient ? args.rows.map_size : args.rows.windows;
-  const int width = gradient ? args.columns.map_size : args.columns.windows;
-  ForEachItem(context, args.images * height * width * packs, [=] __device__(int64_t item) {
-    const int64_t channel = TakeDigit(item, packs) * Pack::kChannels;
-    const int x = TakeDigit(item, width), y = TakeDigit(item, height);
+  const Divisor packs(args.channels / Pack::kChannels);
+  const Divisor height(gradient ? args.rows.map_size : args.rows.windows);
+  const Divisor width(gradient ? args.columns.map_size : args.columns.windows);
+  const int64_t items = args.images * height.value() * width.value() * packs.value();
+  ForEachItem(context, items, [=] __device__(int64_t item) {
+    const int64_t channel = DivMod(item, packs) * Pack::kChannels;
+    const int x = DivMod(item, width), y = DivMod(item, height);
     gradient ? CollectGradient<Pack, T>(args, item, y, x, args.rows.WindowsOver(y),
                                         args.columns.WindowsOver(x), channel)
              : PoolWindow<Pack, T>(args, item, y, x, channel);

@@ -46,7 +46,9 @@ class MaxUnpoolOp : public Op {
             map.shape[1] * map.shape[2],
             call.inputs[1].as<int32_t>(),
             values.data,
-            map.data};
+            map.data,
+            {int(values.shape[1]), int(values.shape[2])},
+            {int(map.shape[1]), int(map.shape[2])}};
   }
 
   bool forward_;

@@ -12,6 +12,7 @@ struct UnpoolArgs {
   const int32_t* mask;
   void* values;  // Or their gradient.
   void* map;     // The result, or the upstream gradient.
+  Size value_size, map_size;
 };
 
 // Unpooling only moves values, so it calls `body` with an unsigned integer of their size.

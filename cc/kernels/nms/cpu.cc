@@ -62,7 +62,7 @@ class Shelf {
       for (size_t k = first; k < Min(first + kBatch, vectors_.size()); ++k) {
         highest = Max(Overlap(repeated, vectors_[k]), highest);
       }
-      if (Any(highest > threshold)) return true;
+      if (Any(Suppresses(highest, threshold))) return true;
     }
     return false;
   }

@@ -1,45 +1,22 @@
-#include <utility>
-
-#include "cc/kernels/cuda/launch.h"
-#include "cc/kernels/nms/op.h"
+// The ranked boxes are taken a round at a time, in two launches. In the first, the whole grid
+// compares the round's candidates with the kept boxes and with one another, and leaves a bit for
+// each pair. In the second, a block for each image follows the bits in order, a word at a time.
+//
+// Say that A suppresses B, B suppresses C, and a box of an earlier round suppresses D. The first
+// launch marks D as dropped, and gives B the mask {A} and C the mask {B}. The second starts from
+// {A, B, C}, drops B as A is in the set, and so keeps C.
+#include "cc/kernels/nms/cuda_rank.h"
 
 namespace roi {
 namespace {
 
-// Sorts each image's boxes by score, into scratch. A box that does not pass gets -inf, which no
-// passing one has. The order is total, so each thread can work out its box's place on its own:
-// by counting within a short run, and then by a search in the run that it merges with.
-template <typename Score>
-const Candidate<Score>* Rank(const NmsArgs& args, Context& context) {
-  constexpr int64_t kFirstRun = 128;
-  const int64_t count = args.boxes.count, total = args.images * count;
-  Candidate<Score>* from = context.Scratch<Candidate<Score>>(total);
-  Candidate<Score>* to = context.Scratch<Candidate<Score>>(total);
-  ForEachItem(context, total, [=] __device__(int64_t item) {
-    const int box = item % count;
-    const auto candidate = [&](int index) {
-      const Candidate<Score> given{static_cast<const Score*>(args.scores)[item - box + index],
-                                   index};
-      return given.Passes(args) ? given : Candidate<Score>{-INFINITY, index};
-    };
-    const Candidate<Score> mine = candidate(box);
-    const int begin = box - box % kFirstRun, end = Min(begin + kFirstRun, count);
-    int place = begin;
-    for (int other = begin; other < end; ++other) place += candidate(other).GoesBefore(mine);
-    from[item - box + place] = mine;
-  });
-  for (int64_t run = kFirstRun; run < count; run *= 2, std::swap(from, to)) {
-    ForEachItem(context, total, [=] __device__(int64_t item) {
-      const int64_t at = item % count, begin = at - at % run, other = begin ^ run;
-      const Candidate<Score> mine = from[item];
-      const int64_t before = FirstWhere(Clamp<int64_t>(count - other, 0, run), [&](int64_t i) {
-        return mine.GoesBefore(from[item - at + other + i]);
-      });
-      to[item - at + Min(begin, other) + (at - begin) + before] = mine;
-    });
-  }
-  return from;
-}
+using Word = unsigned long long;
+constexpr int kWordBits = 64;
+constexpr int kRound = 2048;
+constexpr int kRoundWords = kRound / kWordBits;
+constexpr int kCandidatesOfThread = kRound / kThreads;
+
+ROI_HD Word Bit(int position) { return Word{1} << position % kWordBits; }
 
 template <typename Real>
 struct ClassedBox {
@@ -47,69 +24,204 @@ struct ClassedBox {
   int64_t label;
 
   __device__ bool Suppresses(const ClassedBox& later, Real threshold) const {
-    return (label == later.label) & (Overlap(later.box, box) > threshold);
+    const OverlapTerms<Real> terms(later.box, box);
+    // Most pairs are apart, and need no division.
+    return (label == later.label) & (terms.intersection > 0) &&
+           roi::Suppresses(terms.iou(), threshold);
   }
 };
 
-constexpr int kRound = 32;  // Candidates that are settled together: the bits of a word.
-constexpr int kSlices = kThreads / kRound;
-
-// A block has one image. In each round its threads compare the next candidates with the kept boxes
-// and with one another. Settling them in order then takes only a few steps on bits.
+// One round of one image.
 template <typename Real, typename Score>
-__device__ void SuppressInImage(const NmsArgs& args, int64_t image, const Candidate<Score>* ranked,
-                                ClassedBox<Real>* kept) {
-  __shared__ ClassedBox<Real> entries[kRound];
-  __shared__ unsigned suppressors[kRound];  // Earlier candidates of the round.
-  __shared__ unsigned dropped;
-  const int thread = threadIdx.x, slot = thread % kRound, slice = thread / kRound;
-  const Real threshold = args.iou_threshold;
-  int32_t* indices = args.indices + image * args.max_output_size;
-  int count = 0;
-  for (int64_t first = 0;
-       first < args.boxes.count && count < args.max_output_size && ranked[first].score > -INFINITY;
-       first += kRound) {
-    const bool exists = first + slot < args.boxes.count && ranked[first + slot].score > -INFINITY;
-    const int index = exists ? ranked[first + slot].box : 0;
-    const ClassedBox<Real> mine = {ReadBox(args.boxes.At<Real>(image, index)),
-                                   args.ClassOf(image, index)};
-    if (slice == 0) entries[slot] = mine;
-    if (slice == 1) suppressors[slot] = 0;
-    if (thread == 0) dropped = 0;
-    __syncthreads();
+struct Round {
+  const NmsArgs& args;
+  int64_t image;
+  int size;
+  const Candidate<Score>* ranked;
+  ClassedBox<Real>* kept;
+  Word* dropped;  // A bit for each candidate that a box of an earlier round suppresses.
+  Word* masks;    // [word, candidate]: the earlier candidates of a word that would suppress it.
 
-    bool drop = !exists;
-    for (int k = slice; k < count; k += kSlices) drop |= kept[k].Suppresses(mine, threshold);
-    if (drop) atomicOr(&dropped, 1u << slot);
-    for (int k = slice; k < slot; k += kSlices) {
-      if (entries[k].Suppresses(mine, threshold)) atomicOr(&suppressors[slot], 1u << k);
-    }
-    __syncthreads();
-
-    unsigned stays = ~dropped;
-    ROI_UNROLL for (int k = 0; k < kRound; ++k) {
-      if (suppressors[k] & stays) stays &= ~(1u << k);
-    }
-    const int place = count + __popc(stays & ((1u << slot) - 1));
-    if (slice == 0 && (stays >> slot & 1) && place < args.max_output_size) {
-      kept[place] = mine;
-      indices[place] = index;
-    }
-    count = Min(count + __popc(stays), args.max_output_size);
-    __syncthreads();
+  __device__ bool Has(int candidate) const {
+    return candidate < size && ranked[candidate].score > -INFINITY;
   }
-  for (int k = count + thread; k < args.max_output_size; k += kThreads) indices[k] = -1;
-  if (thread == 0) args.counts[image] = count;
+  __device__ bool Needed(int candidate) const {
+    return args.counts[image] < args.max_output_size && Has(candidate);
+  }
+  __device__ ClassedBox<Real> BoxOf(int candidate) const {
+    const int index = ranked[candidate].box;
+    return {ReadBox(args.boxes.At<Real>(image, index)), args.ClassOf(image, index)};
+  }
+};
+
+// The scratch of all images.
+template <typename Real, typename Score>
+struct Rounds {
+  int longest, words, most_kept;
+  const Candidate<Score>* ranked;
+  ClassedBox<Real>* kept;
+  Word *dropped, *masks;
+
+  Rounds(const NmsArgs& args, Context& context)
+      : longest(Min<int64_t>(args.boxes.count, kRound)),
+        words(CeilDiv(longest, kWordBits)),
+        most_kept(Min<int64_t>(args.boxes.count, args.max_output_size)),
+        ranked(Rank<Score>(args, context)),
+        kept(context.Scratch<ClassedBox<Real>>(args.images * most_kept)),
+        dropped(context.Scratch<Word>(args.images * words)),
+        masks(context.Scratch<Word>(args.images * words * longest)) {}
+
+  __device__ Round<Real, Score> At(const NmsArgs& args, int64_t image, int64_t first) const {
+    return {args,
+            image,
+            int(Min<int64_t>(args.boxes.count - first, kRound)),
+            ranked + image * args.boxes.count + first,
+            kept + image * most_kept,
+            dropped + image * words,
+            masks + image * words * longest};
+  }
+};
+
+// Which of `count` boxes suppress this thread's. The block passes them through shared memory.
+template <typename Real, typename Read>
+__device__ Word SuppressorsAmong(int count, Read read, const ClassedBox<Real>& mine,
+                                 Real threshold) {
+  __shared__ ClassedBox<Real> others[kWordBits];
+  if (int(threadIdx.x) < count) others[threadIdx.x] = read(threadIdx.x);
+  __syncthreads();
+  Word found = 0;
+  for (int k = 0; k < count; ++k) found |= Word{others[k].Suppresses(mine, threshold)} << k;
+  __syncthreads();
+  return found;
+}
+
+// A thread has one candidate. `part` names a word of the round, or else one of `slices` of the
+// kept.
+template <typename Real, typename Score>
+__device__ void Compare(const Round<Real, Score>& round, int first, int part, int words,
+                        int slices) {
+  const int candidate = first + threadIdx.x, begin = part * kWordBits;
+  const bool among_kept = part >= words;
+  if (!round.Needed(first) || (!among_kept && begin >= Min(first + kThreads, round.size))) return;
+  const bool exists = round.Has(candidate);
+  const ClassedBox<Real> mine = exists ? round.BoxOf(candidate) : ClassedBox<Real>{};
+  const Real threshold = round.args.iou_threshold;
+  if (!among_kept) {
+    const auto read = [&](int k) { return round.BoxOf(begin + k); };
+    Word found = SuppressorsAmong(Min(round.size - begin, +kWordBits), read, mine, threshold);
+    if (!exists || candidate < begin) return;
+    if (candidate < begin + kWordBits) found &= Bit(candidate) - 1;
+    round.masks[part * round.size + candidate] = found;
+    return;
+  }
+  const int kept = round.args.counts[round.image];
+  Word found = 0;
+  for (int at = (part - words) * kWordBits; at < kept; at += slices * kWordBits) {
+    const auto read = [&](int k) { return round.kept[at + k]; };
+    found |= SuppressorsAmong(Min(kept - at, +kWordBits), read, mine, threshold);
+  }
+  if (found) atomicOr(&round.dropped[candidate / kWordBits], Bit(candidate));
+}
+
+// What a block knows of a round as it settles it.
+struct Settlement {
+  Word dropped[kRoundWords];
+  Word contested[kRoundWords];  // Candidates that one of their own word would suppress.
+  Word own_word_masks[kRound];
+  Word kept[kRoundWords];
+  int places[kRoundWords];  // In the result, of each word's first kept box.
+
+  // Once all earlier words have had their effect. Only contested candidates take a step.
+  __device__ Word Survivors(int word) const {
+    Word alive = ~dropped[word];
+    for (Word left = contested[word] & alive; left != 0; left &= left - 1) {
+      const int k = __ffsll(left) - 1;
+      if (own_word_masks[word * kWordBits + k] & alive) alive &= ~Bit(k);
+    }
+    return alive;
+  }
+};
+
+template <typename Real, typename Score>
+__device__ void Settle(const Round<Real, Score>& round) {
+  __shared__ Settlement state;
+  if (!round.Needed(0)) return;
+  const NmsArgs& args = round.args;
+  const int thread = threadIdx.x, words = CeilDiv(round.size, kWordBits);
+  int count = args.counts[round.image];
+  if (thread < words) {
+    state.dropped[thread] = round.dropped[thread];
+    round.dropped[thread] = state.contested[thread] = state.kept[thread] = 0;
+  }
+  __syncthreads();
+
+  const auto candidate_of = [&](int k) { return k * kThreads + thread; };
+  const auto mark = [&](Word* bits, int at) { atomicOr(&bits[at / kWordBits], Bit(at)); };
+  unsigned open = 0;  // A bit for each of this thread's candidates that may yet be kept.
+  ROI_UNROLL for (int k = 0; k < kCandidatesOfThread; ++k) {
+    const int candidate = candidate_of(k), word = candidate / kWordBits;
+    if (round.Has(candidate)) {
+      open |= 1u << k;
+      state.own_word_masks[candidate] = round.masks[word * round.size + candidate];
+      if (state.own_word_masks[candidate]) mark(state.contested, candidate);
+    } else if (word < words) {
+      mark(state.dropped, candidate);
+    }
+  }
+
+  for (int word = 0; word < words && count < args.max_output_size; ++word) {
+    Word masks[kCandidatesOfThread];  // Loaded first, to overlap with the wait.
+    ROI_UNROLL for (int k = 0; k < kCandidatesOfThread; ++k) {
+      const bool later = (open >> k & 1) && candidate_of(k) / kWordBits > word;
+      masks[k] = later ? round.masks[word * round.size + candidate_of(k)] : 0;
+    }
+    __syncthreads();
+    const Word survivors = state.Survivors(word);
+    if (thread == 0) {
+      state.kept[word] = survivors;
+      state.places[word] = count;
+    }
+    count += __popcll(survivors);
+    ROI_UNROLL for (int k = 0; k < kCandidatesOfThread; ++k) {
+      if (!(masks[k] & survivors)) continue;
+      open &= ~(1u << k);
+      mark(state.dropped, candidate_of(k));
+    }
+  }
+  __syncthreads();
+
+  for (int candidate = thread; candidate < round.size; candidate += kThreads) {
+    const Word kept = state.kept[candidate / kWordBits];
+    if (!(kept & Bit(candidate))) continue;
+    const int place = state.places[candidate / kWordBits] + __popcll(kept & (Bit(candidate) - 1));
+    if (place >= args.max_output_size) break;
+    round.kept[place] = round.BoxOf(candidate);
+    args.indices[round.image * args.max_output_size + place] = round.ranked[candidate].box;
+  }
+  if (thread == 0) args.counts[round.image] = Min(count, args.max_output_size);
 }
 
 template <typename Real, typename Score>
 void Suppress(const NmsArgs& args, Context& context) {
-  const Candidate<Score>* ranked = Rank<Score>(args, context);
-  const int64_t most_kept = Min<int64_t>(args.boxes.count, args.max_output_size);
-  ClassedBox<Real>* kept = context.Scratch<ClassedBox<Real>>(args.images * most_kept);
-  ForEachTask(context, args.images, [=] __device__(int64_t image) {
-    SuppressInImage(args, image, ranked + image * args.boxes.count, kept + image * most_kept);
+  const Rounds<Real, Score> rounds(args, context);
+  const int64_t longest = Max(Max(args.max_output_size, rounds.words), 1);
+  ForEachItem(context, args.images * longest, [=] __device__(int64_t item) {
+    if (item < args.images) args.counts[item] = 0;
+    if (item < args.images * rounds.words) rounds.dropped[item] = 0;
+    if (item < args.images * args.max_output_size) args.indices[item] = -1;
   });
+  for (int64_t first = 0; first < args.boxes.count && rounds.most_kept > 0; first += kRound) {
+    const int size = Min<int64_t>(args.boxes.count - first, kRound);
+    const int blocks = CeilDiv(size, kThreads), words = CeilDiv(size, kWordBits);
+    const int slices = Min(CeilDiv(Min<int64_t>(first, rounds.most_kept), kWordBits),
+                           kBlocksToFillDevice / blocks);
+    ForEachTask(context, args.images * blocks * (words + slices), [=] __device__(int64_t task) {
+      const int block = DivMod(task, blocks), part = DivMod(task, words + slices);
+      Compare(rounds.At(args, task, first), block * kThreads, part, words, slices);
+    });
+    ForEachTask(context, args.images,
+                [=] __device__(int64_t image) { Settle(rounds.At(args, image, first)); });
+  }
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ struct Candidate {
   int box;
 
   // The threshold is rounded as the scores were, so that a score of 0.1 is not above 0.1.
-  ROI_HD bool Passes(const NmsArgs& args) const { return score > Score(args.score_threshold); }
+  ROI_HD bool Passes(const NmsArgs& args) const {
+    return score > Flushed(Score(args.score_threshold));
+  }
 
   ROI_HD bool GoesBefore(const Candidate& other) const {
     return (score > other.score) | ((score == other.score) & (box < other.box));

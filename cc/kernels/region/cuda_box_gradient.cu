@@ -34,8 +34,11 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
     };
     AddBoxGradient(region, i, j, rise, sums);
   }
+  SumOverTeams(sums, kThreads, 1);
+  if (threadIdx.x > 0) return;
   const Real scale = live ? args.layout.levels[region.level].scale : 0;
-  StoreBlockSums(sums, scale, static_cast<Real*>(args.box_gradient) + box * 4);
+  Real* gradient = static_cast<Real*>(args.box_gradient) + box * 4;
+  ROI_UNROLL for (int k = 0; k < 4; ++k) gradient[k] = sums[k] * scale;
 }
 
 template <typename T, typename Pack>

@@ -6,8 +6,14 @@
 namespace roi {
 namespace {
 
-constexpr int kTile = 7;        // Bins along each side: the usual outputs are 7 and 14.
-constexpr int kSlabPacks = 32;  // A warp reads one run of memory.
+constexpr int kTile = 7;  // Bins along each side: the usual outputs are 7 and 14.
+
+// A warp reads one run of memory. Position-sensitive channels are scattered anyway, so there each
+// thread has one output.
+int PacksOfSlab(const RegionLayout& layout) {
+  const int bins = Min(layout.bins.height, kTile) * Min(layout.bins.width, kTile);
+  return layout.groups.area() == 1 ? 32 : kThreads / bins;
+}
 
 // One bin of one axis, with its taps if they fit.
 template <typename Bin>
@@ -56,7 +62,7 @@ __device__ __forceinline__ Pack Mean(const PreparedBin<Bin>& row, const Prepared
 
 template <typename T, typename Axis, typename Pack, Reduction reduction>
 __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js,
-                         int64_t first_pack) {
+                         int64_t first_pack, int packs) {
   __shared__ Region<Axis> region;
   __shared__ PreparedBin<typename Axis::Bin> prepared[2][kTile];
   const RegionLayout& layout = args.layout;
@@ -75,11 +81,10 @@ __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js
   __syncthreads();
 
   T* const pooled = static_cast<T*>(args.pooled);
-  const int packs = Min<int64_t>(args.channels / Pack::kChannels - first_pack, kSlabPacks);
   for (int item = thread; item < is.size() * js.size() * packs; item += kThreads) {
     int i = item;
-    const int64_t channel = (first_pack + TakeDigit(i, packs)) * Pack::kChannels;
-    const int j = TakeDigit(i, js.size());
+    const int64_t channel = (first_pack + DivMod(i, packs)) * Pack::kChannels;
+    const int j = DivMod(i, js.size());
     const int64_t at = args.BinOffset(box, is.begin + i, js.begin + j) + channel;
     if (region.state != BoxState::kLive) {
       Pack::Fill(reduction == Reduction::kAtArgmax ? 0 : region.filler()).Store(pooled + at);
@@ -103,12 +108,14 @@ template <typename T, typename Axis, typename Pack, Reduction reduction>
 void Pool(const RegionArgs& args, Context& context) {
   const Size bins = args.layout.bins;
   const int down = CeilDiv(bins.height, kTile), across = CeilDiv(bins.width, kTile);
-  const int64_t slabs = CeilDiv(args.channels / Pack::kChannels, kSlabPacks);
+  const int64_t packs = args.channels / Pack::kChannels, slab_packs = PacksOfSlab(args.layout);
+  const int64_t slabs = CeilDiv(packs, slab_packs);
   ForEachTask(context, args.box_count * down * across * slabs, [=] __device__(int64_t task) {
-    const int64_t first_pack = TakeDigit(task, slabs) * kSlabPacks;
-    const int j = TakeDigit(task, across) * kTile, i = TakeDigit(task, down) * kTile;
+    const int64_t first_pack = DivMod(task, slabs) * slab_packs;
+    const int j = DivMod(task, across) * kTile, i = DivMod(task, down) * kTile;
     PoolTile<T, Axis, Pack, reduction>(args, task, {i, Min(i + kTile, bins.height)},
-                                       {j, Min(j + kTile, bins.width)}, first_pack);
+                                       {j, Min(j + kTile, bins.width)}, first_pack,
+                                       Min(packs - first_pack, slab_packs));
   });
 }
 

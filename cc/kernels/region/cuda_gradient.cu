@@ -1,244 +1,277 @@
-// A block owns a tile of pixels of the gradient, and a thread some channels of one pixel. The block
-// visits the boxes that touch the tile in their given order, and each thread stores its sums once.
-// So the bits are repeatable, nothing needs clearing, and scratch is a few words for each box.
+// A block has one run of a tile's bins (see cuda_tiles.h) and a slab of channels. A thread sums a
+// pack of channels of one row of the tile in registers, and stores it once.
 #include "cc/kernels/cuda/block.h"
 #include "cc/kernels/region/cuda_common.h"
+#include "cc/kernels/region/cuda_shares.h"
 
 namespace roi {
 namespace {
 
-constexpr int kTile = 4;  // Pixels along each side.
-constexpr int kThreadsPerPixel = kThreads / (kTile * kTile);
-constexpr int kBoxesPerRound = kThreads / (2 * kTile);  // A thread prepares one row or column.
+constexpr int kSlabPacks = kThreads / kTileSide;
+constexpr int kWords = kThreads / 32;
+constexpr int kSifted = 8 * kThreads;  // Boxes.
 
-// They share the work on geometry. A maximum of samples leaves registers for only two.
-template <typename Axis, bool mean>
-constexpr int kPacksPerThread = !mean && std::is_same_v<typename Axis::Rule, Sampling> ? 2 : 4;
+// A thread's channels, 16 bytes that are adjacent in every tensor.
+template <typename WidePack>
+struct AdjacentChannels {
+  using Pack = WidePack;
+  static constexpr bool kOneLoad = true;
 
-struct Footprint {
-  int64_t map;  // level * images + image, or -1 for a box that adds nothing.
-  Range rows, columns;
+  int64_t first;
+
+  __device__ AdjacentChannels(const RegionArgs&, int64_t pack) : first(pack * Pack::kChannels) {}
+
+  template <typename Values, typename T>
+  ROI_HD Values Load(const T* bin) const {
+    return Values::Load(bin + first);
+  }
+  template <typename T>
+  ROI_HD void Store(const Pack& sum, T* pixel) const {
+    sum.Store(pixel + first);
+  }
 };
 
-// Holds all boxes of one image, so that a block need not look through the whole batch.
-struct Span {
-  unsigned long long begin, end;
-};
+// A thread's channels of one position-sensitive group, or of unaligned tensors. Groups vary fastest
+// from thread to thread, as they do in the map.
+template <typename Real>
+struct ScatteredChannels {
+  using Pack = roi::Pack<ThreadMachine<Real, 32 / sizeof(Real)>>;
+  static constexpr bool kOneLoad = false;
 
-struct Plan {
-  Footprint* footprints;
-  Span* spans;
-};
+  int64_t first;
+  int groups, group, count;
 
-template <typename Axis>
-Plan MakePlan(const RegionArgs& args, Context& context) {
-  const int64_t images = args.layout.images;
-  const Plan plan = {context.Scratch<Footprint>(args.box_count), context.Scratch<Span>(images)};
-  ForEachItem(context, images,
-              [=] __device__(int64_t image) { plan.spans[image] = {~0ull >> 1, 0}; });
-  ForEachItem(context, args.box_count, [=] __device__(int64_t box) {
-    const Region<Axis> region = args.RegionOf<Axis>(box);
-    if (region.state != BoxState::kLive) {
-      plan.footprints[box] = {-1};
-      return;
-    }
-    plan.footprints[box] = {region.level * images + region.image, ReachOf(region.rows),
-                            ReachOf(region.columns)};
-    atomicMin(&plan.spans[region.image].begin, static_cast<unsigned long long>(box));
-    atomicMax(&plan.spans[region.image].end, static_cast<unsigned long long>(box + 1));
-  });
-  return plan;
-}
-
-// The bins of one box that read one row or column of pixels, with their weights if they fit.
-template <typename Axis>
-struct Readers {
-  using Real = typename Axis::Real;
-  static constexpr int kMostWeights = 14;
-
-  Axis axis;
-  Range bins;
-  Real weights[kMostWeights];
-
-  __device__ Real WorkOutWeight(int p, int pixel) const {
-    Real found = 0;
-    axis[p].ForEachTap([&](int tap, Real weight) { found = tap == pixel ? weight : found; });
-    return found;
+  __device__ ScatteredChannels(const RegionArgs& args, int64_t pack) {
+    groups = args.layout.groups.area();
+    group = DivMod(pack, groups);
+    first = pack * Pack::kChannels;
+    count = Clamp<int64_t>(args.channels - first, 0, Pack::kChannels);
   }
 
-  __device__ void Find(const Axis& of, int pixel, bool with_weights) {
-    axis = of;
-    bins = BinsReaching(of, {pixel, pixel + 1});
-    for (int k = 0; with_weights && k < Min(bins.size(), +kMostWeights); ++k) {
-      weights[k] = WorkOutWeight(bins.begin + k, pixel);
+  template <typename Values, typename T>
+  ROI_HD Values Load(const T* bin) const {
+    Values values;
+    ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
+      values.unit[u] = ToReal(bin[first + Min(u, count - 1)]);
+    }
+    return values;
+  }
+  template <typename T>
+  ROI_HD void Store(const Pack& sum, T* pixel) const {
+    ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
+      if (u < count) pixel[(first + u) * groups + group] = FromReal<T>(sum.unit[u]);
     }
   }
-
-  __device__ Real Weight(int p, int pixel) const {
-    return p - bins.begin < kMostWeights ? weights[p - bins.begin] : WorkOutWeight(p, pixel);
-  }
 };
 
-// The bins that read one position-sensitive group.
-__device__ Range BinsOfGroup(int group, int groups, int bins) {
-  return {(group * bins + groups - 1) / groups, ((group + 1) * bins + groups - 1) / groups};
-}
+// Up to one bin for each thread, in shared memory.
+template <typename Share>
+struct Round {
+  Share shares[kThreads];
+  int64_t offsets[kThreads];  // In the upstream gradient.
+  // A bit for each bin that a row gets something from, for each group that the slab has.
+  unsigned wanted[kWords][kTileSide][kSlabPacks];
+};
 
-// One thread's part of the gradient: packs of one group of one pixel, `step` channels apart.
-template <typename T, typename Axis, typename Pack, bool mean>
-struct Collector {
-  using Real = typename Pack::Real;
+struct Run {
+  Tile tile;
+  int64_t first_box, end_box;
+  int64_t begin, end;  // In the tile's list of bins.
+  int first_group;     // Of the slab.
+};
 
-  const RegionArgs& args;
-  int y, x, map_width;
+// The bins of one box that read a tile.
+struct BinGrid {
   Range is, js;
-  int64_t first_channel, step;
-  Pack sums[kPacksPerThread<Axis, mean>];
-
-  template <typename Body>
-  __device__ __forceinline__ void ForEachSum(Body body) {
-    ROI_UNROLL for (int k = 0; k < kPacksPerThread<Axis, mean>; ++k) {
-      const int64_t channel = first_channel + k * step;
-      if (channel < args.channels) body(sums[k], channel);
-    }
-  }
-
-  __device__ __forceinline__ void AddBox(int64_t box, const Readers<Axis>& rows,
-                                         const Readers<Axis>& columns) {
-    const Range box_is = rows.bins & is, box_js = columns.bins & js;
-    for (int i = box_is.begin; i < box_is.end; ++i) {
-      for (int j = box_js.begin; j < box_js.end; ++j) {
-        const int64_t at = args.BinOffset(box, i, j);
-        const T* upstream = static_cast<const T*>(args.pooled) + at;
-        if constexpr (mean) {
-          const Real weight = rows.Weight(i, y) * columns.Weight(j, x);
-          if (weight == 0) continue;  // Also keeps an infinite gradient from pixels it never read.
-          ForEachSum(
-              [&](Pack& sum, int64_t c) { sum.AddScaled(weight, Pack::Load(upstream + c)); });
-        } else {
-          const auto candidates = CandidatesOf(rows.axis[i], columns.axis[j], map_width);
-          candidates.ForEachRead({y, y + 1}, {x, x + 1}, [&](int index, int, int, Real weight) {
-            ForEachSum([&](Pack& sum, int64_t c) {
-              const auto winners = Pack::Indices::Load(args.argmax + at + c);
-              sum.AddScaled(weight, Pack::Load(upstream + c).WonBy(index, winners));
-            });
-          });
-        }
-      }
-    }
-  }
 };
 
-struct Tile {
-  int level;
-  int64_t image;
-  Range rows, columns;
-};
-
-// Calls `add(box, rows, columns)` with the readers of the tile's rows and columns, box by box.
-template <typename Axis, typename Add>
-__device__ __forceinline__ void ForEachBoxOn(const Tile& tile, const RegionArgs& args,
-                                             const Plan& plan, bool with_weights, Add add) {
-  __shared__ int hits[kThreads];
-  __shared__ Readers<Axis> readers[kBoxesPerRound][2][kTile];
-  const int thread = threadIdx.x;
-  const int64_t end = plan.spans[tile.image].end;
-  for (int64_t first = plan.spans[tile.image].begin; first < end; first += kThreads) {
-    const Footprint print = first + thread < end ? plan.footprints[first + thread] : Footprint{-1};
-    const int count = ListThreads(print.map == tile.level * args.layout.images + tile.image &&
-                                      !(print.rows & tile.rows).empty() &&
-                                      !(print.columns & tile.columns).empty(),
-                                  hits);
-    for (int done = 0; done < count; done += kBoxesPerRound) {
-      int hit = thread;
-      const int line = TakeDigit(hit, kTile), across = TakeDigit(hit, 2);
-      const Range pixels = across ? tile.columns : tile.rows;
-      if (done + hit < count && line < pixels.size()) {
-        const Region<Axis> region = args.RegionOf<Axis>(first + hits[done + hit]);
-        readers[hit][across][line].Find(region.AxisOf(across), pixels.begin + line, with_weights);
-      }
-      __syncthreads();
-      for (int h = 0; h < Min(count - done, +kBoxesPerRound); ++h) {
-        add(first + hits[done + h], readers[h][0], readers[h][1]);
-      }
-      __syncthreads();
-    }
-  }
+template <typename Axis>
+__device__ BinGrid BinsOn(const Tile& tile, const RegionArgs& args, int64_t box) {
+  const Region<Axis> region = args.RegionOf<Axis>(box);
+  const BinGrid bins = {BinsReaching(region.rows, tile.rows),
+                        BinsReaching(region.columns, tile.columns)};
+  return bins.is.empty() || bins.js.empty() ? BinGrid{} : bins;
 }
 
-// A pixel's work is cut into slots, one for a thread. Groups vary fastest, as they do in memory.
-template <typename T, typename Axis, typename Pack, bool mean>
-__device__ void SumTile(const RegionArgs& args, const Plan& plan, const Tile& tile,
-                        int64_t first_slot, int64_t slots_per_group) {
+template <typename Axis, typename Share>
+__device__ void PutInRound(const RegionArgs& args, const Run& run, int64_t box, int i, int j,
+                           Round<Share>& round) {
   const RegionLayout& layout = args.layout;
-  const int width = layout.levels[tile.level].size.width;
-  int row = threadIdx.x;
-  int64_t slot = first_slot + TakeDigit(row, kThreadsPerPixel);
-  const int column = TakeDigit(row, kTile), group = TakeDigit(slot, layout.groups.area());
-  const bool active =
-      row < tile.rows.size() && column < tile.columns.size() && slot < slots_per_group;
-  Collector<T, Axis, Pack, mean> collector = {
-      args,
-      active ? tile.rows.begin + row : 0,
-      active ? tile.columns.begin + column : 0,
-      width,
-      BinsOfGroup(group / layout.groups.width, layout.groups.height, layout.bins.height),
-      BinsOfGroup(group % layout.groups.width, layout.groups.width, layout.bins.width),
-      slot * Pack::kChannels,
-      slots_per_group * Pack::kChannels,
-      {}};
-  ForEachBoxOn<Axis>(tile, args, plan, mean,
-                     [&](int64_t box, const Readers<Axis>* rows, const Readers<Axis>* columns) {
-                       if (active) collector.AddBox(box, rows[row], columns[column]);
-                     });
+  int group = layout.GroupRow(i) * layout.groups.width + layout.GroupColumn(j) - run.first_group;
+  if (group < 0) group += layout.groups.area();
+  if (group >= kSlabPacks) return;
+  const int thread = threadIdx.x;
+  const unsigned rows = round.shares[thread].Set(args.RegionOf<Axis>(box), i, j, run.tile);
+  round.offsets[thread] = args.BinOffset(box, i, j);
+  ROI_UNROLL for (int row = 0; row < kTileSide; ++row) {
+    if (rows >> row & 1) atomicOr(&round.wanted[thread / 32][row][group], 1u << thread % 32);
+  }
+}
+
+struct Batch {
+  int64_t first;
+  const uint16_t* after_first;
+  int count;
+
+  __device__ int64_t operator[](int k) const { return first + after_first[k]; }
+};
+
+// Calls `visit(batch)` for the boxes that touch the tile, in order and up to a block's worth
+// at a time, until it returns false. Few of a list's boxes touch any one tile, so this sifts many.
+template <typename Visit>
+__device__ __forceinline__ void ForEachBatch(const TilePlan& plan, const Run& run, Visit visit) {
+  __shared__ int64_t starts[kThreads];
+  __shared__ uint16_t touching[kSifted];  // Counted from `first`.
+  const int thread = threadIdx.x;
+  for (int64_t first = run.first_box; first < run.end_box; first += kSifted) {
+    const int count = Min<int64_t>(run.end_box - first, kSifted), each = CeilDiv(count, kThreads);
+    unsigned mine = 0;
+    for (int k = 0; k < each && thread * each + k < count; ++k) {
+      mine |= plan.footprints[first + thread * each + k].Touches(run.tile) << k;
+    }
+    const int total = ExclusiveSum(__popc(mine), starts);
+    for (int at = starts[thread]; mine != 0; mine &= mine - 1) {
+      touching[at++] = thread * each + __ffs(mine) - 1;
+    }
+    __syncthreads();
+    for (int at = 0; at < total; at += kThreads) {
+      if (!visit(Batch{first, touching + at, Min(total - at, +kThreads)})) return;
+    }
+  }
+}
+
+// Calls `add(round, bin_count)` until the run is done.
+template <typename Axis, typename Share, typename Add>
+__device__ __forceinline__ void ForEachRound(const RegionArgs& args, const TilePlan& plan,
+                                             const Run& run, Add add) {
+  __shared__ BinGrid grids[kThreads];
+  __shared__ int64_t starts[kThreads];
+  __shared__ Round<Share> round;
+  const int thread = threadIdx.x;
+  int64_t passed = 0;  // The bins of earlier boxes.
+  ForEachBatch(plan, run, [&](Batch boxes) {
+    const BinGrid mine =
+        thread < boxes.count ? BinsOn<Axis>(run.tile, args, boxes[thread]) : BinGrid{};
+    grids[thread] = mine;
+    const int64_t total = ExclusiveSum(mine.is.size() * mine.js.size(), starts);
+    const int64_t end = Min(run.end - passed, total);
+    for (int64_t begin = Max<int64_t>(run.begin - passed, 0); begin < end; begin += kThreads) {
+      ROI_UNROLL for (int word = 0; word < kWords; ++word) {
+        round.wanted[word][thread / kSlabPacks][thread % kSlabPacks] = 0;
+      }
+      __syncthreads();
+      if (const int64_t bin = begin + thread; bin < end) {
+        const int owner = FirstWhere(boxes.count, [&](int k) { return starts[k] > bin; }) - 1;
+        const BinGrid grid = grids[owner];
+        int i = bin - starts[owner];
+        const int j = DivMod(i, grid.js.size());
+        PutInRound<Axis>(args, run, boxes[owner], grid.is.begin + i, grid.js.begin + j, round);
+      }
+      __syncthreads();
+      add(round, int(Min<int64_t>(end - begin, kThreads)));
+      __syncthreads();
+    }
+    passed += total;
+    return passed < run.end;
+  });
+}
+
+// Adds the round's bins in order. It loads several before it uses any, to overlap the waits.
+template <typename T, typename Channels, typename Share, typename Pack = typename Channels::Pack>
+__device__ __forceinline__ void AddRound(const RegionArgs& args, const Round<Share>& round,
+                                         int bin_count, TileRow at, int group, Channels channels,
+                                         Pack* sums) {
+  using Indices = typename Pack::Indices;
+  constexpr int kBytes = sizeof(Pack) + Share::kNeedsArgmax * sizeof(Indices);
+  constexpr bool kWaits = Channels::kOneLoad && !Share::kBoundByArithmetic;
+  constexpr int kAhead = !kWaits ? 1 : kBytes <= 32 ? 4 : 2;  // As many as fit in registers.
+  for (int word = 0; word * 32 < bin_count; ++word) {
+    for (unsigned left = round.wanted[word][at.row][group]; left != 0;) {
+      int bins[kAhead];
+      Pack upstream[kAhead];
+      Indices winners[kAhead];
+      const int count = __popc(left);
+      ROI_UNROLL for (int k = 0; k < kAhead; ++k) {
+        bins[k] = word * 32 + __ffs(left) - 1;
+        // The last bin is loaded again if there are too few.
+        if (k + 1 < count || k + 1 == kAhead) left &= left - 1;
+        const int64_t offset = round.offsets[bins[k]];
+        upstream[k] = channels.template Load<Pack>(static_cast<const T*>(args.pooled) + offset);
+        if (Share::kNeedsArgmax) winners[k] = channels.template Load<Indices>(args.argmax + offset);
+      }
+      ROI_UNROLL for (int k = 0; k < kAhead; ++k) {
+        if (k < count) round.shares[bins[k]].AddTo(sums, at, upstream[k], winners[k]);
+      }
+    }
+  }
+}
+
+// `job` counts through the runs of the tiles that were cut, and then through all tiles.
+template <typename T, typename Axis, typename Channels, typename Share>
+__device__ void SumRun(const RegionArgs& args, const TilePlan& plan, int64_t job,
+                       int64_t first_pack, int64_t packs) {
+  const bool partial = job < plan.totals->runs;
+  const int64_t index = partial ? plan.tile_of_run[job] : job - plan.totals->runs;
+  if (index >= plan.grid.count) return;
+  const TileWork work = plan.work[index];
+  if (!partial && work.runs > 0) return;
+  const int64_t bins = work.bins, part = partial ? job - work.first_run : 0;
+  const int parts = Max(work.runs, 1), groups = args.layout.groups.area();
+  const Run run = {plan.grid.Find(args.layout, index),
+                   int64_t(work.first_box),
+                   int64_t(work.end_box),
+                   bins * part / parts,
+                   bins * (part + 1) / parts,
+                   int(first_pack % groups)};
+
+  const Tile& tile = run.tile;
+  const int row = threadIdx.x / kSlabPacks, pack = threadIdx.x % kSlabPacks;
+  const bool active = row < tile.rows.size() && first_pack + pack < packs;
+  const TileRow at = {row, tile.rows.begin + (active ? row : 0), tile.columns.begin,
+                      args.layout.levels[tile.level].size.width};
+  const Channels channels(args, first_pack + pack);
+  typename Channels::Pack sums[kTileSide] = {};
+  ForEachRound<Axis, Share>(args, plan, run, [&](const Round<Share>& round, int bin_count) {
+    if (active) AddRound<T>(args, round, bin_count, at, pack % groups, channels, sums);
+  });
   if (!active) return;
-  T* pixel = static_cast<T*>(args.map_gradients[tile.level]) +
-             tile.image * args.image_elements(tile.level) +
-             (int64_t{collector.y} * width + collector.x) * args.map_channels();
-  collector.ForEachSum(
-      [&](Pack& sum, int64_t c) { sum.Store(pixel + c * layout.groups.area() + group); });
+  ROI_UNROLL for (int column = 0; column < kTileSide; ++column) {
+    if (column >= tile.columns.size()) continue;
+    if (partial) {
+      channels.Store(sums[column], plan.PartialSumAt<RealOf<T>>(args, job, row, column));
+    } else {
+      channels.Store(sums[column], tile.GradientAt<T>(args, row, column));
+    }
+  }
 }
 
-ROI_HD int64_t CountTiles(const RegionLayout& layout, int level) {
-  const Size size = layout.levels[level].size;
-  return layout.images * CeilDiv(size.height, kTile) * CeilDiv(size.width, kTile);
-}
-
-// Coarse levels come first: their tiles meet the most boxes, and should not be left to the end.
-__device__ Tile FindTile(const RegionLayout& layout, int64_t index) {
-  int level = layout.level_count - 1;
-  for (; index >= CountTiles(layout, level); --level) index -= CountTiles(layout, level);
-  const Size size = layout.levels[level].size;
-  const int x = TakeDigit(index, CeilDiv(size.width, kTile)) * kTile;
-  const int y = TakeDigit(index, CeilDiv(size.height, kTile)) * kTile;
-  return {
-      level, index, {y, y + Min(+kTile, size.height - y)}, {x, x + Min(+kTile, size.width - x)}};
-}
-
-template <typename T, typename Axis, typename Pack, bool mean>
-void MapGradient(const RegionArgs& args, Context& context) {
-  const Plan plan = MakePlan<Axis>(args, context);
-  const int64_t slots_per_group =
-      CeilDiv(args.channels / Pack::kChannels, kPacksPerThread<Axis, mean>);
-  const int64_t slabs = CeilDiv(slots_per_group * args.layout.groups.area(), kThreadsPerPixel);
-  int64_t tiles = 0;
-  for (int l = 0; l < args.layout.level_count; ++l) tiles += CountTiles(args.layout, l);
-  ForEachTask(context, tiles * slabs, [=] __device__(int64_t task) {
-    const int64_t first_slot = TakeDigit(task, slabs) * kThreadsPerPixel;
-    SumTile<T, Axis, Pack, mean>(args, plan, FindTile(args.layout, task), first_slot,
-                                 slots_per_group);
+template <typename T, typename Axis, typename Channels, typename Share>
+void SumRuns(const RegionArgs& args, const TilePlan& plan, Context& context) {
+  const int64_t packs =
+      CeilDiv(args.channels, Channels::Pack::kChannels) * args.layout.groups.area();
+  const Divisor slabs(CeilDiv(packs, kSlabPacks));
+  const int64_t tasks = (plan.most_runs + plan.grid.count) * slabs.value();
+  ForEachTask<sizeof(T) == 8 ? 1 : 2>(context, tasks, [=] __device__(int64_t task) {
+    const int64_t first_pack = DivMod(task, slabs) * kSlabPacks;
+    SumRun<T, Axis, Channels, Share>(args, plan, task, first_pack, packs);
   });
 }
 
 }  // namespace
 
 void RegionMapGradient(Cuda, const RegionArgs& args, Context& context) {
+  const TilePlan plan = PlanTiles(args, context);
   WithRegionPack(args, [&](auto element, auto axis, auto pack) {
     using T = decltype(element);
     using Axis = decltype(axis);
-    args.reduction == Reduction::kMean ? MapGradient<T, Axis, decltype(pack), true>(args, context)
-                                       : MapGradient<T, Axis, decltype(pack), false>(args, context);
+    using Pack = decltype(pack);
+    using Channels = std::conditional_t<Pack::kChannels == 1, ScatteredChannels<RealOf<T>>,
+                                        AdjacentChannels<Pack>>;
+    args.reduction == Reduction::kMean
+        ? SumRuns<T, Axis, Channels, MeanShare<Axis>>(args, plan, context)
+        : SumRuns<T, Axis, Channels, MaximumShare<Axis>>(args, plan, context);
   });
+  AddPartialSums(args, plan, context);
 }
 
 }  // namespace roi

@@ -1,0 +1,12 @@
+# The compilers' flags. They are plain assignments, as `make gpu-check` also reads them without make.
+
+COMMON := -std=c++17 -I. -DNDEBUG
+# A fused multiply-add rounds differently, which would move bin edges from one device to the next.
+HOST := $(COMMON) -fPIC -ffp-contract=off -fno-math-errno -fvisibility=hidden -Wall -Wno-psabi
+# Subnormal numbers are flushed, as on TensorFlow's CPU threads.
+CUDA := $(COMMON) -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr \
+        -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden
+
+BASELINE := -DROI_VECTOR_BYTES=16
+AVX2 := -DROI_VECTOR_BYTES=32 -mavx2 -mfma -mf16c
+AVX512 := -DROI_VECTOR_BYTES=64 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl

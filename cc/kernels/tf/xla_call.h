@@ -1,0 +1,89 @@
+// Runs an op for XLA. It needs only XLA's FFI headers, so the GPU check can also call it from JAX.
+#pragma once
+
+#include "cc/kernels/operator.h"
+#include "xla/ffi/api/ffi.h"
+
+struct CUstream_st;
+
+namespace roi {
+
+namespace ffi = xla::ffi;
+
+inline DType TypeOf(const ffi::AnyBuffer& buffer) {
+  switch (buffer.element_type()) {
+    case ffi::F16:
+      return DType::kFloat16;
+    case ffi::BF16:
+      return DType::kBFloat16;
+    case ffi::F32:
+      return DType::kFloat32;
+    case ffi::F64:
+      return DType::kFloat64;
+    case ffi::S32:
+      return DType::kInt32;
+    default:
+      return DType::kInt64;
+  }
+}
+
+inline Tensor View(const ffi::AnyBuffer& buffer) {
+  const auto lengths = buffer.dimensions();
+  return {TypeOf(buffer), Shape(lengths.begin(), lengths.end()), buffer.untyped_data()};
+}
+
+class StreamContext : public Context {
+ public:
+  StreamContext(CUstream_st* on, ffi::ScratchAllocator& allocator) : allocator_(allocator) {
+    device = Device::kCuda;
+    stream = on;
+  }
+
+ private:
+  void* Allocate(size_t bytes) override { return allocator_.Allocate(bytes, 16).value_or(nullptr); }
+
+  ffi::ScratchAllocator& allocator_;
+};
+
+inline ffi::ErrorCode CodeOf(Fault fault) {
+  if (fault == Fault::kOutOfMemory) return ffi::ErrorCode::kResourceExhausted;
+  return fault == Fault::kDevice ? ffi::ErrorCode::kInternal : ffi::ErrorCode::kInvalidArgument;
+}
+
+inline ffi::Error Answer(Context& context, std::string_view name, std::string_view attrs,
+                         ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
+  Call call;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    call.inputs.push_back(View(*inputs.get<ffi::AnyBuffer>(i)));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    call.outputs.push_back(View(**outputs.get<ffi::AnyBuffer>(i)));
+  }
+  Operator op;
+  Status status = op.Configure(std::string(name), Attrs(std::string(attrs)));
+  if (status.ok()) status = op.Run(call, context);
+  if (status.ok()) return ffi::Error::Success();
+  return ffi::Error(CodeOf(status.fault), status.message);
+}
+
+inline ffi::Error OnStream(CUstream_st* stream, ffi::ScratchAllocator allocator,
+                           std::string_view name, std::string_view attrs, ffi::RemainingArgs inputs,
+                           ffi::RemainingRets outputs) {
+  StreamContext context(stream, allocator);
+  return Answer(context, name, attrs, inputs, outputs);
+}
+
+template <typename Binding>
+auto WithOperands(Binding binding) {
+  return std::move(binding)
+      .template Attr<std::string_view>("op")
+      .template Attr<std::string_view>("attrs")
+      .RemainingArgs()
+      .RemainingRets();
+}
+
+inline auto StreamBinding() {
+  return WithOperands(
+      ffi::Ffi::Bind().Ctx<ffi::PlatformStream<CUstream_st*>>().Ctx<ffi::ScratchAllocator>());
+}
+
+}  // namespace roi

@@ -1,0 +1,53 @@
+// The few calls of CUDA's runtime that the kernels make. They answer as for a build by nvcc 13, on
+// the stand-in card.
+#pragma once
+
+#include "tests/harness/stand_in_card.h"
+
+#define CUDART_VERSION 13000
+
+enum cudaError_t {
+  cudaSuccess = 0,
+  cudaErrorInsufficientDriver = 35,
+  cudaErrorCallRequiresNewerDriver = 36,
+  cudaErrorInvalidDeviceFunction = 98,
+  cudaErrorNoKernelImageForDevice = 209,
+  cudaErrorUnsupportedPtxVersion = 222,
+};
+
+enum cudaDeviceAttr {
+  cudaDevAttrComputeCapabilityMajor = 75,
+  cudaDevAttrComputeCapabilityMinor = 76,
+};
+
+namespace emulation {
+
+inline cudaError_t LaunchError() {
+  if (DriverVersion() < CUDART_VERSION) return cudaErrorInsufficientDriver;
+  return Chip() < 75 ? cudaErrorNoKernelImageForDevice : cudaSuccess;
+}
+
+// In a namespace, to keep them apart from the stand-in driver's functions of the same names.
+namespace runtime {
+
+inline const char* cudaGetErrorString(cudaError_t) { return "an emulated error"; }
+inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(void*) { return cudaSuccess; }
+
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+inline cudaError_t cudaDriverGetVersion(int* version) {
+  *version = DriverVersion();
+  return cudaSuccess;
+}
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  *value = attribute == cudaDevAttrComputeCapabilityMajor ? Chip() / 10 : Chip() % 10;
+  return cudaSuccess;
+}
+
+}  // namespace runtime
+}  // namespace emulation
+
+using namespace emulation::runtime;

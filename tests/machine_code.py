@@ -1,0 +1,47 @@
+"""Checks the sm_90 machine code of a CUDA build. Needs cuobjdump and nvdisasm on PATH.
+
+python -m tests.machine_code LIBRARY
+"""
+
+import re
+import subprocess
+import sys
+
+
+def kernels_of(library):
+    """The opcodes of each kernel, by its name."""
+    dump = subprocess.check_output(
+        ["cuobjdump", "--dump-sass", "--gpu-architecture=sm_90", library]
+    )
+    text = subprocess.check_output(["c++filt"], input=dump).decode()
+    parts = [part.partition("\n") for part in text.split("Function : ")[1:]]
+    return {name: re.findall(r"\*/\s+(?:@\S+ )?([A-Z][\w.]*)", code) for name, _, code in parts}
+
+
+def starting(opcodes, *prefixes):
+    return [opcode for opcode in opcodes if opcode.startswith(prefixes)]
+
+
+def main(library):
+    kernels = kernels_of(library)
+    # The gradient of a box is four sums over all that was loaded.
+    wide = {
+        name: starting(opcodes, "STG")
+        for name, opcodes in kernels.items()
+        if any(".128" in load for load in starting(opcodes, "LDG")) and "BoxGradient" not in name
+    }
+    ranking = [starting(ops, "FSETP") for name, ops in kernels.items() if "Rank<float>" in name]
+    assert wide and ranking and all(ranking), "the kernels were not found"
+
+    for name, stores in wide.items():
+        assert all(".128" in store for store in stores), f"a narrow store in {name}"
+    for name, opcodes in kernels.items():
+        assert not starting(opcodes, "STL"), f"a store to local memory in {name}"
+        for atomic in starting(opcodes, "ATOM", "RED"):
+            assert not re.search(r"F(16|32|64)|CAS", atomic), f"a floating-point atomic in {name}"
+    assert all(".FTZ" in test for tests in ranking for test in tests), "subnormals are not flushed"
+    print(f"{len(kernels)} kernels passed. {len(wide)} load 16 bytes at a time, and store no less.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
