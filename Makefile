@@ -17,11 +17,12 @@ EMULATED := $(HARNESS) GPU=emulated
 SANITIZED := $(EMULATED) COUNT_STEPS=
 ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1
 TSAN := -fsanitize=thread -g1
+STAND_IN := $(CURDIR)/build/stand_in_gpu
 
-.PHONY: build test demo bench sweep emulate steps fuzz gpu-check asan-harness clean
+.PHONY: build test demo bench sweep emulate steps stand-in fuzz gpu-check asan-harness clean
 
 build: $(VENV)/.ready
-	@$(RUN) tf_roi_ops/_build.py tf_roi_ops
+	@nvcc=$$($(RUN) tf_roi_ops/_nvcc.py) && $(RUN) tf_roi_ops/_build.py tf_roi_ops "$$nvcc"
 
 test: build
 	@$(HARNESS)
@@ -45,6 +46,14 @@ steps: $(VENV)/.ready
 	@$(EMULATED)
 	@$(RUN) -m benchmarks.steps build/release/emulated/harness $(ARGS)
 
+# Runs TensorFlow on two stand-in GPUs. XLA needs the ptxas that `tensorflow[and-cuda]` brings.
+stand-in: build
+	@$(RUN) -m pip install --quiet nvidia-cuda-nvcc-cu12
+	@$(MAKE) --silent -f tests/stand_in_gpu/build.mk -j$(shell nproc) stand-in \
+	  HEADERS="$$($(RUN) -c 'import tensorflow as tf; print(tf.sysconfig.get_include())')/external"
+	PYTHONPATH="$(STAND_IN)" LD_LIBRARY_PATH="$(STAND_IN)/lib" TF_CPP_MIN_LOG_LEVEL=3 \
+	  $(VENV)/bin/pytest --import-mode=append -n 2 --dist worksteal tests/stand_in_gpu $(ARGS)
+
 fuzz: build asan-harness
 	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) build/asan/emulated/harness
 
@@ -53,14 +62,8 @@ asan-harness:
 	@$(SANITIZED) OUT=build/asan OPTIMIZE=-O0 CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
 
 # Needs nvcc, and a $(PYTHON) with NumPy, PyTorch and torchvision. GPU=emulated rehearses it.
-GPU ?= cuda
 gpu-check:
-	@$(HARNESS) GPU=$(GPU)
-	$(PYTHON) -m tests.harness.check build/release/$(GPU)/harness
-	$(PYTHON) -m benchmarks.gpu build/release/$(GPU)/harness $(if $(filter cuda,$(GPU)),,--rehearse)
-ifeq ($(GPU),cuda)
-	PYTHON=$(PYTHON) tests/harness/compute_sanitizer.sh build/release/cuda/harness
-endif
+	$(PYTHON) -m tests.gpu_check $(if $(filter emulated,$(GPU)),--rehearse) $(ARGS)
 
 $(VENV)/.ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 """Has cc/build.mk compile the libraries, and ships the sources for a later rebuild."""
 
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 TENSORFLOW = "tensorflow>=2.20,<2.23"
+NVCC = runpy.run_path(str(ROOT / "tf_roi_ops" / "_nvcc.py"))
 
 # pip hides the target environment behind PYTHONPATH, which -E ignores. If that environment has a
 # TensorFlow, it is the one to build for, and nothing need be downloaded.
@@ -29,7 +31,8 @@ class BuildWithLibraries(build_py):
         super().run()
         package = (ROOT if self.editable_mode else Path(self.build_lib)) / "tf_roi_ops"
         python = TARGET_PYTHON if TARGET_HAS_TENSORFLOW else [sys.executable]
-        subprocess.run([*python, ROOT / "tf_roi_ops" / "_build.py", package], check=True)
+        script = ROOT / "tf_roi_ops" / "_build.py"
+        subprocess.run([*python, script, package, NVCC["choose"]()], check=True)
         if not self.editable_mode:
             shutil.rmtree(package / "cc", ignore_errors=True)
             shutil.copytree(ROOT / "cc", package / "cc")
@@ -48,5 +51,5 @@ class WheelForAnyPython(bdist_wheel):
 setup(
     cmdclass={"build_py": BuildWithLibraries, "bdist_wheel": WheelForAnyPython},
     distclass=NativeDistribution,
-    setup_requires=[] if TARGET_HAS_TENSORFLOW else [TENSORFLOW],
+    setup_requires=([] if TARGET_HAS_TENSORFLOW else [TENSORFLOW]) + NVCC["requirements"](),
 )

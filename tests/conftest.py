@@ -7,6 +7,8 @@ import pytest
 
 # Where AutoGraph cannot convert our code, users get a warning. Here it is an error.
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
+# Or the first of the tests' processes would reserve a whole card.
+os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from tests.cases.seeded import random_boxes
 from tf_roi_ops import layers
 
 
-def every_layer():
+def every_layer(stem=None):
     images, boxes = (
         keras.Input((None, None, 3), name="images"),
         keras.Input((None, 4), name="boxes"),
     )
-    before = keras.layers.Conv2D(8, 3, padding="same")(images)
+    before = (stem or keras.layers.Conv2D(8, 3, padding="same"))(images)
     coarse, mask = layers.MaxPoolWithMask(2, padding="same")(before)
     fine = layers.MaxUnpool()(coarse, mask, like=before) + before
     scale, shift = (

@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops
-from tf_roi_ops import _loader
+from tf_roi_ops import _build_info, _loader
 
 PACKAGE = Path(tf_roi_ops.__file__).parent
 
@@ -62,15 +62,17 @@ def test_match_boxes_stores_no_matrix(run_python):
 
 
 def test_build_without_cuda_warns_once_beside_a_gpu():
-    _loader.warn_once_of_unused_gpu.cache_clear()
+    _build_info.warn_once_of_unused_gpu.cache_clear()
+    gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
     with (
-        mock.patch.object(_loader._kernels, "roi_ops_has_cuda", return_value=False),
-        mock.patch.object(tf.config, "get_visible_devices", return_value=["a GPU"]),
+        mock.patch.object(_loader.kernels, "roi_ops_has_cuda", return_value=False),
+        mock.patch.object(tf.config, "get_visible_devices", return_value=[gpu]),
         pytest.warns(UserWarning, match="without CUDA.*TF_ROI_OPS_CUDA=1") as warned,
     ):
         for _ in range(2):
             tf_roi_ops.box_iou([[0, 0, 1, 1]], [[0, 0, 1, 1]])
         assert not tf_roi_ops.layers.RoIAlign(7).supports_jit
+        assert "without CUDA" in tf_roi_ops.build_info()["gpus"]["GPU:0"]["problem"]
     assert len(warned) == 1
 
 

@@ -1,10 +1,13 @@
-"""Runs a case through the public functions."""
+"""Runs a case through the public functions, or one raw op."""
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
 
 import tf_roi_ops
 from tests.cases.case import FEATURE_INPUTS, Result
+from tests.harness.client import attr_text
+from tf_roi_ops import _raw
 
 
 def tensors_of(case):
@@ -27,9 +30,18 @@ def outputs_of(case, inputs):
     return [x if row_lengths is None else x.values for x in outputs]
 
 
-def run_case(case, mode="eager", device="/CPU:0"):
+def in_mode(function, mode):
     """`mode` is "eager", "function" or "xla"."""
+    if mode == "eager":
+        return function
+    return tf.function(function, autograph=False, jit_compile=mode == "xla")
 
+
+def to_numpy(tensor):
+    return np.asarray(tensor, np.float32 if tensor.dtype == tf.bfloat16 else None)
+
+
+def step_of(case, mode):
     def step(inputs, upstream):
         sources = {name: inputs[name] for name in case.wrt}
         with tf.GradientTape() as tape:
@@ -37,14 +49,30 @@ def run_case(case, mode="eager", device="/CPU:0"):
             outputs = outputs_of(case, inputs)
         return outputs, tape.gradient(outputs[0], sources, upstream) if sources else {}
 
-    if mode != "eager":
-        step = tf.function(step, autograph=False, jit_compile=mode == "xla")
+    return in_mode(step, mode)
+
+
+def arguments_of(case):
+    return tensors_of(case), tf.cast(case.upstream, case.dtype) if case.wrt else None
+
+
+def run_case(case, mode="eager", device="/CPU:0"):
     with tf.device(device):
-        upstream = tf.cast(case.upstream, case.dtype) if case.wrt else None
-        outputs, gradients = step(tensors_of(case), upstream)
+        outputs, gradients = step_of(case, mode)(*arguments_of(case))
     assert all(x.dtype in (case.dtype, tf.int32) for x in outputs)
-
-    def to_numpy(x):
-        return np.asarray(tf.cast(x, tf.float32) if x.dtype == tf.bfloat16 else x)
-
     return Result(*tf.nest.map_structure(to_numpy, (outputs, gradients)))
+
+
+def run_op(call, mode="eager"):
+    """Answers a RawCall as the harness does."""
+    attrs = dict(call.attrs)
+    for attr in op_def_registry.get(_raw.PREFIX + call.op).attr:
+        if attr.type == "string" and attr.name in attrs:
+            attrs[attr.name] = attr_text(attrs[attr.name])
+    inputs = [
+        tf.constant(np.asarray(x).astype(tf.as_dtype(t).as_numpy_dtype)) for x, t in call.inputs
+    ]
+    if levels := attrs.pop("levels", 0):
+        inputs[:levels] = [inputs[:levels]]
+    outputs = in_mode(lambda *inputs: _raw.call(call.op, *inputs, **attrs), mode)(*inputs)
+    return [to_numpy(x) for x in tf.nest.flatten(outputs)]

@@ -2,7 +2,7 @@
 
 from tf_roi_ops import layers
 from tf_roi_ops._box_ops import Matches, Selection, box_iou, match_boxes, nms
-from tf_roi_ops._loader import BuildInfo, build_info
+from tf_roi_ops._build_info import BuildInfo, build_info
 from tf_roi_ops._max_pool import ValuesAndMask, max_pool_with_mask, max_unpool
 from tf_roi_ops._regions import (
     ValuesAndArgmax,

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops
+from tf_roi_ops import _nvcc
 from tf_roi_ops._loader import adapter_path
 
 
@@ -27,13 +28,19 @@ def _works(device: str, xla: bool) -> bool:
 
 def main() -> int:
     info = tf_roi_ops.build_info()
-    for key, value in {"version": tf_roi_ops.__version__, **info, "library": adapter_path}.items():
+    facts = {"version": tf_roi_ops.__version__, **info, "library": adapter_path}
+    del facts["gpus"]
+    facts |= {name: gpu["problem"] or "the kernels launch" for name, gpu in info["gpus"].items()}
+    if not info["gpus"] and _nvcc.find_gpus():
+        facts["GPU"] = "TensorFlow does not see it. Try `pip install 'tensorflow[and-cuda]'`."
+    for key, value in facts.items():
         print(f"{key:<12}{value}")
-    devices = ["CPU", *(["GPU"] if info["cuda"] and tf.config.list_physical_devices("GPU") else [])]
-    failed = False
+
+    devices = ["CPU", *(name for name, gpu in info["gpus"].items() if gpu["launches"])]
+    failed = info["cuda"] and not info["xla"]
     for device in devices:
         for xla in (False, True):
-            works = _works(f"/{device}:0", xla)
+            works = _works(device, xla)
             print(f"self-check on {device}{' with XLA' * xla}: {'passed' if works else 'FAILED'}")
             failed |= not works
     return int(failed)

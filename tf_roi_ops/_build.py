@@ -1,7 +1,8 @@
 """Runs cc/build.mk for the TensorFlow of this interpreter.
 
-`make` and `setup.py` run this file as a script, with the folder to put the libraries in. The loader
-imports it to rebuild the adapter. It therefore imports nothing from the package.
+`make` and `setup.py` run this file as a script, with the folder to put the libraries in and the
+nvcc that _nvcc.py chose. So it imports nothing from the package. The loader imports it to rebuild
+the adapter.
 """
 
 import os
@@ -46,33 +47,14 @@ def _write_flags(folder: Path) -> None:
             (folder / name).write_text(text)  # Only if changed, or Make would start over.
 
 
-def _choose_nvcc() -> str | None:
-    wanted = os.environ.get("TF_ROI_OPS_CUDA", "")
-    if wanted not in ("", "0", "1"):
-        sys.exit(f"TF_ROI_OPS_CUDA must be 0 or 1, got {wanted!r}.")
-    if wanted == "0":
-        return None
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    candidates = [os.environ["NVCC"]] if "NVCC" in os.environ else ["nvcc", f"{toolkit}/bin/nvcc"]
-    for nvcc in filter(None, map(shutil.which, candidates)):
-        banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
-        if re.search(r"release 1[23]\.", banner):
-            return nvcc
-    if wanted == "1":
-        sys.exit("TF_ROI_OPS_CUDA=1 needs nvcc 12 or 13. Put it on PATH, or set NVCC to its path.")
-    print("tf_roi_ops: found no nvcc 12 or 13.")
-    return None
-
-
 def _install(built: Path, target: Path) -> None:
     # Copying over a library would change it under a process that has it loaded.
     target.unlink(missing_ok=True)
     shutil.copy2(built, target)
 
 
-def main(destination: Path) -> None:
+def main(destination: Path, nvcc: str) -> None:
     root = Path(__file__).resolve().parents[1]
-    nvcc = _choose_nvcc()
     gpu, devices = ("cuda", "CPU and CUDA") if nvcc else ("none", "the CPU only")
     print(f"tf_roi_ops: building for TensorFlow {tf.__version__} and {devices}.", flush=True)
     out = "build/release"
@@ -80,8 +62,11 @@ def main(destination: Path) -> None:
         adapter = build_adapter(
             root, f"{out}/tf{tf.__version__}", f"OUT={out}", f"GPU={gpu}", f"NVCC={nvcc}"
         )
-    except (subprocess.CalledProcessError, FileNotFoundError) as error:
-        sys.exit(f"tf_roi_ops: the build failed. It needs make and g++ 11 or later.\n{error}")
+    except FileNotFoundError as error:
+        sys.exit(f"tf_roi_ops: the build needs make. {error}")
+    except subprocess.CalledProcessError:
+        compilers = f"a g++ that {nvcc} takes, and no older than 11" if nvcc else "g++ 11 or later"
+        sys.exit(f"tf_roi_ops: the build failed, for the cause above. It needs {compilers}.")
     for stale in destination.glob(ADAPTER.format(version="*")):
         stale.unlink()
     _install(root / out / gpu / KERNELS, destination / KERNELS)
@@ -89,4 +74,4 @@ def main(destination: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -95,8 +95,9 @@ def max_unpool(
     check = Arguments("max_unpool")
     with tf.name_scope(name or check.function):
         values = check.features("values", values)
-        # Saturating, so that an int64 mask that is out of range stays so.
-        mask = check.rank_four("mask", tf.saturate_cast(check.integers("mask", mask), tf.int32))
+        mask = check.rank_four("mask", check.integers("mask", mask))
+        if mask.dtype != tf.int32:  # On int32, this would go through the host.
+            mask = tf.saturate_cast(mask, tf.int32)  # What is out of range stays so.
         extent = tf.zeros([*_sides(check, output_size), 0])
         if not check.channels_first(data_format):
             return _raw.call("MaxUnpool", values, mask, extent)
@@ -127,14 +128,21 @@ def _sides(check: Arguments, size: Any) -> list[int | tf.Tensor]:
     return [one(side) for side in sides]
 
 
+def _reshape(x: tf.Tensor, shape: list[int | tf.Tensor]) -> tf.Tensor:
+    """TensorFlow reshapes int32 on the host, wherever the tensor is."""
+    if x.dtype != tf.int32:
+        return tf.reshape(x, shape)
+    return tf.bitcast(tf.reshape(tf.bitcast(x, tf.uint32), shape), tf.int32)
+
+
 def _as_planes(x: tf.Tensor) -> tf.Tensor:
     """Channels are independent, so `[N, C, H, W]` is N * C images of one channel: no transpose."""
     images, channels, height, width = lengths(x, 4)
-    return tf.reshape(x, [images * channels, height, width, 1])
+    return _reshape(x, [images * channels, height, width, 1])
 
 
 def _from_planes(planes: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(planes, [*lengths(like, 4)[:2], *lengths(planes, 4)[1:3]])
+    return _reshape(planes, [*lengths(like, 4)[:2], *lengths(planes, 4)[1:3]])
 
 
 @_raw.gradient_of("MaxPoolWithMask")

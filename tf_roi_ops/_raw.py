@@ -7,7 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._loader import raw_ops, warn_once_of_unused_gpu
+from tf_roi_ops._build_info import warn_once_of_unused_gpu
+from tf_roi_ops._loader import raw_ops
 
 PREFIX = "RoiOps>"
 

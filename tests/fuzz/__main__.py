@@ -19,7 +19,7 @@ import tensorflow as tf
 from tests.fuzz.families import WEIGHTS
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
-from tf_roi_ops import _raw
+from tests.through_tensorflow import run_op
 
 CUDA_SHARE = 0.05  # The emulation is slow.
 HANG_SECONDS = 120
@@ -27,17 +27,9 @@ HANG_SECONDS = 120
 ASAN_OPTIONS = "allocator_may_return_null=1:max_allocation_size_mb=32"
 
 
-def through_tensorflow(call):
-    attrs = dict(call.attrs)
-    inputs = [tf.constant(x.astype(tf.as_dtype(dtype).as_numpy_dtype)) for x, dtype in call.inputs]
-    if levels := attrs.pop("levels", 0):
-        inputs[:levels] = [inputs[:levels]]
-    return tf.nest.flatten(_raw.call(call.op, *inputs, **attrs))
-
-
 def expect_refusal(call, message):
     try:
-        through_tensorflow(call)
+        run_op(call)
     except (ValueError, tf.errors.InvalidArgumentError, tf.errors.ResourceExhaustedError) as error:
         assert message in str(error), (message, str(error))
     else:
@@ -82,7 +74,7 @@ class Fuzzer:
                 expect_refusal(call, str(refusal))
             raise
         self.accepted[call.op] += 1
-        assert [x.shape for x in outputs] == [tuple(x.shape) for x in through_tensorflow(call)]
+        assert [x.shape for x in outputs] == [x.shape for x in run_op(call)]
         return outputs
 
 

@@ -42,6 +42,10 @@ def attr_text(value):
     return str(int(value) if isinstance(value, bool) else value)
 
 
+def attr_words(attrs):
+    return [f"{name}={attr_text(value)}" for name, value in attrs.items()]
+
+
 def encode(array, dtype):
     if dtype == "bfloat16":
         return (np.asarray(array, np.float32).view(np.uint32) >> 16).astype(np.uint16).tobytes()
@@ -86,8 +90,7 @@ class Harness:
             self.process.stdin.write(" ".join(map(attr_text, words)).encode() + b"\n")
 
         settings = self.device, self.threads, self.most_blocks, self.misalign, self.repeats
-        attrs = (f"{name}={attr_text(value)}" for name, value in call.attrs.items())
-        line(call.op, *settings, len(call.inputs), *attrs)
+        line(call.op, *settings, len(call.inputs), *attr_words(call.attrs))
         for array, dtype in call.inputs:
             line(TYPES.index(dtype), np.ndim(array), *np.shape(array))
             self.process.stdin.write(encode(array, dtype))

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._arguments import TensorLike, plain
-from tf_roi_ops._loader import build_info
+from tf_roi_ops._build_info import build_info
 
 Shape: TypeAlias = Sequence[int | None]
 

@@ -1,0 +1,10 @@
+import pytest
+import tensorflow as tf
+
+from tests.stand_in_gpu import probe
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _start_both_gpus():
+    assert len(tf.config.list_logical_devices("GPU")) == 2
+    assert probe.compute_stream(0) != probe.compute_stream(1)

@@ -1,0 +1,56 @@
+"""What a user is told about cards that work, and about those that cannot."""
+
+import pytest
+import tensorflow as tf
+
+import tf_roi_ops
+from tests.stand_in_gpu import probe
+from tf_roi_ops import _nvcc
+
+UNUSABLE = {
+    "old driver": ({"STAND_IN_DRIVER": "12040"}, "the driver supports CUDA 12.4"),
+    "old chip": ({"STAND_IN_CHIP": "70"}, "the kernels were not built for this GPU, an sm_70"),
+}
+
+
+def test_build_info_has_tried_each_gpu():
+    info, fine = tf_roi_ops.build_info(), {"launches": True, "problem": None}
+    assert info["gpus"] == {"GPU:0": fine, "GPU:1": fine}
+    assert info["cuda"] and info["xla"]
+
+
+def test_self_check_runs_on_each_gpu(run_python):
+    output = run_python("-m", "tf_roi_ops", check=False).stdout
+    for gpu in ("GPU:0", "GPU:1"):
+        assert f"{gpu}       the kernels launch" in output
+        assert f"self-check on {gpu}: passed" in output
+
+
+@pytest.mark.parametrize(("card", "cause"), UNUSABLE.values(), ids=UNUSABLE)
+def test_self_check_gives_the_cause_and_the_command(run_python, card, cause):
+    result = run_python("-m", "tf_roi_ops", check=False, **card)
+    assert result.returncode == 1
+    assert f"GPU:1       {cause}" in result.stdout
+    assert f"{_nvcc.GET_NVCC_12} and run {_nvcc.REINSTALL}" in result.stdout
+    assert "xla         False" in result.stdout
+    assert "self-check on CPU with XLA: passed" in result.stdout
+
+
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(("card", "cause"), UNUSABLE.values(), ids=UNUSABLE)
+def test_ops_give_the_same_message(monkeypatch, card, cause, xla):
+    for name, value in card.items():
+        monkeypatch.setenv(name, value)
+    boxes = tf.constant([[0.0, 0, 1, 1]])
+    with pytest.raises(tf.errors.InternalError, match=f"box_iou: {cause}"):
+        tf.function(tf_roi_ops.box_iou, jit_compile=xla)(boxes, boxes).numpy()
+
+
+def test_the_build_reads_the_driver_and_the_chip(run_python):
+    script = f"import runpy; print(runpy.run_path({_nvcc.__file__!r})['find_gpus']())"
+    output = run_python("-c", script, STAND_IN_DRIVER="12040", STAND_IN_CHIP="61").stdout
+    assert output == "Gpus(driver=12, chip=61)\n"
+
+
+def test_the_tests_do_not_reserve_whole_cards():
+    assert 0 < probe.counter("bytes_reserved") < 2**30

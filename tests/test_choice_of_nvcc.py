@@ -1,0 +1,92 @@
+"""Which nvcc a build takes or fetches, on machines that the tests make up."""
+
+import importlib.metadata
+
+import pytest
+
+from tf_roi_ops import _nvcc
+from tf_roi_ops._nvcc import PYPI_PACKAGES, Gpus
+
+H100, OLD_DRIVER, V100, K80 = Gpus(13, 90), Gpus(12, 90), Gpus(13, 70), Gpus(11, 37)
+TOO_NEW = "#error -- unsupported GNU version! gcc versions later than 11 are not supported!"
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """Sets up a machine, and returns a function that installs an nvcc on it."""
+    site = tmp_path / "site packages"
+
+    def install(release, from_pypi=False, says=""):
+        path = site / "nvidia/cu13/bin/nvcc" if from_pypi else tmp_path / "bin/nvcc"
+        path.parent.mkdir(parents=True)
+        path.write_text(f"#!/bin/sh\necho 'release {release}.0, {says}'\n")
+        path.chmod(0o755)
+        if from_pypi:
+            (site / "nvidia_cuda_nvcc-13.0.dist-info").mkdir()
+        return str(path)
+
+    def set_up(gpus, wanted=""):
+        monkeypatch.setattr(_nvcc, "find_gpus", lambda: gpus)
+        monkeypatch.setenv("TF_ROI_OPS_CUDA", wanted)
+        return install
+
+    def in_site(name):
+        return map(importlib.metadata.Distribution.at, site.glob(f"{name.replace('-', '_')}-*"))
+
+    monkeypatch.setattr(importlib.metadata, "distributions", in_site)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path / "nowhere"))
+    monkeypatch.delenv("NVCC", raising=False)
+    return set_up
+
+
+@pytest.mark.parametrize(("gpus", "wanted"), [(H100, ""), (H100, "1"), (None, "1")])
+def test_pypi_supplies_a_missing_nvcc(machine, gpus, wanted):
+    install = machine(gpus, wanted)
+    assert _nvcc.requirements() == PYPI_PACKAGES
+    fetched = install(13, from_pypi=True)
+    assert (_nvcc.requirements(), _nvcc.choose()) == ([], fetched)
+
+
+@pytest.mark.parametrize(("gpus", "wanted"), [(None, ""), (H100, "0"), (K80, "")])
+def test_nothing_is_fetched_for_a_cpu_build(machine, gpus, wanted):
+    machine(gpus, wanted)
+    assert (_nvcc.requirements(), _nvcc.choose()) == ([], "")
+
+
+@pytest.mark.parametrize("gpus", [H100, OLD_DRIVER, V100, None])
+def test_an_nvcc_that_suits_is_used(machine, gpus):
+    own = machine(gpus)(12)
+    assert (_nvcc.requirements(), _nvcc.choose()) == ([], own)
+
+
+@pytest.mark.parametrize("gpus", [OLD_DRIVER, V100])
+def test_nvcc_13_is_kept_from_a_machine_that_could_not_run_its_code(machine, gpus, capsys):
+    machine(gpus, "1")
+    assert _nvcc.requirements() == []
+    with pytest.raises(SystemExit, match="cuda-nvcc=12"):
+        _nvcc.choose()
+
+    own = machine(gpus)(13)
+    assert _nvcc.choose() == ""
+    assert "cuda-nvcc=12" in capsys.readouterr().err
+
+    machine(gpus, "1")
+    assert _nvcc.choose() == own
+
+
+def test_an_nvcc_that_refuses_the_compiler(machine):
+    install = machine(OLD_DRIVER)
+    install(12, says=TOO_NEW)
+    with pytest.raises(SystemExit, match=r"no g\+\+ later than 11.*CXX=g\+\+-11"):
+        _nvcc.choose()
+
+    machine(H100)
+    assert _nvcc.requirements() == PYPI_PACKAGES
+    assert install(13, from_pypi=True) == _nvcc.choose()
+
+
+def test_a_wrong_setting_is_refused(machine):
+    machine(None, "yes")
+    with pytest.raises(SystemExit, match="TF_ROI_OPS_CUDA must be 0 or 1, got 'yes'"):
+        _nvcc.requirements()

@@ -1,0 +1,154 @@
+"""Chooses the nvcc to build with, from the machine's driver and chips.
+
+`setup.py` and `make` run this file before anything is installed, so it needs only the standard
+library. As a script, it installs nvcc from PyPI if that is wanted, and prints the choice.
+"""
+
+import ctypes
+import importlib.metadata
+import os
+import re
+import shutil
+import subprocess
+import sys
+from typing import NamedTuple
+
+PYPI_RELEASE = 13  # PyPI has no whole nvcc 12.
+PYPI_PACKAGES = [
+    f"nvidia-{part}=={PYPI_RELEASE}.0.*"
+    for part in ("cuda-nvcc", "cuda-runtime", "cuda-crt", "nvvm", "cuda-cccl")
+]
+OLDEST_CHIP = {12: 60, 13: 75}  # By release of nvcc.
+GET_NVCC_12 = "get nvcc 12 with `conda install -c conda-forge cuda-nvcc=12`"
+REINSTALL = "`TF_ROI_OPS_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir <source>`"
+
+
+class Gpus(NamedTuple):
+    driver: int  # The release of CUDA that it supports.
+    chip: int  # The oldest that has any use, as in sm_90.
+
+    def run(self, release: int) -> bool:
+        return self.driver >= release and self.chip >= OLDEST_CHIP[release]
+
+
+class Nvcc(NamedTuple):
+    path: str
+    release: int
+    newest_gcc: str | None  # If it refuses the host's g++.
+
+
+def find_gpus() -> Gpus | None:
+    """Asks the driver, as a container may have no nvidia-smi."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+
+    def ask(function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        getattr(driver, function)(ctypes.byref(answer), *arguments)
+        return answer.value
+
+    major, minor = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+    chips = [
+        10 * ask("cuDeviceGetAttribute", major, gpu) + ask("cuDeviceGetAttribute", minor, gpu)
+        for gpu in range(ask("cuDeviceGetCount") if driver.cuInit(0) == 0 else 0)
+    ]
+    if not chips:
+        return None
+    usable = [chip for chip in chips if chip >= min(OLDEST_CHIP.values())]
+    return Gpus(ask("cuDriverGetVersion") // 1000, min(usable or chips))
+
+
+def remedy(gpus: Gpus | None) -> str:
+    """How to get a build with CUDA."""
+    if gpus is None or gpus.run(PYPI_RELEASE):
+        return f"Reinstall it with {REINSTALL}."
+    if gpus.run(12):
+        return (
+            f"PyPI's nvcc {PYPI_RELEASE} cannot build for an sm_{gpus.chip} with a driver for "
+            f"CUDA {gpus.driver}, so {GET_NVCC_12} and run {REINSTALL}."
+        )
+    return (
+        f"It needs sm_60 or later and a driver for CUDA 12 or later, and this is an "
+        f"sm_{gpus.chip} with a driver for CUDA {gpus.driver}."
+    )
+
+
+def _wanted() -> bool | None:
+    wanted = os.environ.get("TF_ROI_OPS_CUDA", "")
+    if wanted not in ("", "0", "1"):
+        sys.exit(f"TF_ROI_OPS_CUDA must be 0 or 1, got {wanted!r}.")
+    return wanted == "1" if wanted else None
+
+
+def _installed() -> list[Nvcc]:
+    toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    from_pypi = [
+        str(package.locate_file(f"nvidia/cu{PYPI_RELEASE}/bin/nvcc"))
+        for package in importlib.metadata.distributions(name="nvidia-cuda-nvcc")
+    ]
+    named = os.environ.get("NVCC")
+    names = [named] if named else ["nvcc", f"{toolkit}/bin/nvcc", *from_pypi]
+    return [nvcc for path in filter(None, map(shutil.which, names)) if (nvcc := _describe(path))]
+
+
+def _describe(path: str) -> Nvcc | None:
+    def says(*arguments: str) -> str:
+        result = subprocess.run([path, *arguments], capture_output=True, text=True)
+        return result.stdout + result.stderr
+
+    release = re.search(r"release (1[23])\.", says("--version"))
+    if not release:
+        return None
+    trial = says("-ccbin", os.environ.get("CXX", "g++"), "-E", "-x", "cu", os.devnull)
+    refusal = re.search(r"#error.*unsupported GNU version.*later than (\d+)", trial)
+    return Nvcc(os.path.abspath(path), int(release[1]), refusal[1] if refusal else None)
+
+
+def _suited(installed: list[Nvcc], gpus: Gpus | None) -> list[Nvcc]:
+    return [nvcc for nvcc in installed if gpus is None or gpus.run(nvcc.release)]
+
+
+def requirements() -> list[str]:
+    """What to install from PyPI before `choose` is asked."""
+    if _wanted() is False or os.environ.get("NVCC"):
+        return []
+    gpus = find_gpus()
+    of_use = gpus.run(PYPI_RELEASE) if gpus else _wanted()
+    lacking = of_use and all(nvcc.newest_gcc for nvcc in _suited(_installed(), gpus))
+    return PYPI_PACKAGES if lacking else []
+
+
+def choose() -> str:
+    """The path of nvcc, or "" to build for the CPU only."""
+    if _wanted() is False:
+        return ""
+    gpus, installed = find_gpus(), _installed()
+    # One that is asked for may be meant for another machine.
+    candidates = _suited(installed, gpus) or (installed if _wanted() else [])
+    for nvcc in candidates:
+        if not nvcc.newest_gcc:
+            return nvcc.path
+    if candidates:
+        path, _, newest = candidates[0]
+        sys.exit(
+            f"tf_roi_ops: {path} takes no g++ later than {newest}. Install g++ {newest} and set "
+            f"CXX=g++-{newest}, or set TF_ROI_OPS_CUDA=0 to build for the CPU only."
+        )
+    advice = "Put one on PATH, or set NVCC to its path."
+    if gpus and not gpus.run(PYPI_RELEASE):
+        advice = remedy(gpus)
+    message = f"tf_roi_ops: found no nvcc 12 or 13 that suits this machine. {advice}"
+    if _wanted():
+        sys.exit(message)
+    print(message, file=sys.stderr)
+    return ""
+
+
+if __name__ == "__main__":
+    if packages := requirements():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", *packages]
+        subprocess.run(pip, stdout=sys.stderr, check=True)
+        importlib.invalidate_caches()
+    print(choose())
