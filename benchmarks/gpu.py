@@ -1,68 +1,35 @@
-"""Times the CUDA kernels beside torchvision with device events. It needs no TensorFlow."""
+"""Times the CUDA kernels beside PyTorch and torchvision. It needs no TensorFlow.
+
+Both sides queue their calls behind a pause, and are timed by events on the stream. The times are
+thus the device's, with no Python in them, unless an op itself waits for the device.
+"""
 
 import argparse
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
+import torchvision
 
-from benchmarks import in_pytorch
-from benchmarks.timing import Times
-from benchmarks.workloads import WORKLOADS, Workload, pairs, planes, regions, scored
-from tests.cases.case import Case
-from tests.harness.client import Harness, RawCall
-from tests.harness.lowering import run_case
+from benchmarks import in_harness, in_pytorch
+from benchmarks.gpu_workloads import GPU_WORKLOADS, SMALL_WORKLOADS
+from benchmarks.timing import Passes
+from benchmarks.workloads import Workload
+from tests.harness.client import Harness
 
-TARGETS = Times(2, 1.5)
-REPEATS = 20
-
-
-def rehearsal() -> dict[str, Workload]:
-    """Every kind of workload, small enough for the emulation."""
-    image = (64, 96)
-    first, second = pairs(40, 5).inputs.values()
-    return {
-        "align": regions("roi_align", 2, 3, image, 4, sampling_ratio=2),
-        "pyramid": regions(
-            "multilevel_roi_align", 1, 3, image, 4, strides=(8, 16), sampling_ratio=2
-        ),
-        "pool": regions("roi_pool", 1, 3, image, 4),
-        "ps": regions("ps_roi_pool", 1, 3, image, 49),
-        "iou": pairs(5, 40),
-        "match": Workload("match_boxes", {"boxes": first, "targets": second}),
-        "nms": scored(50),
-        "mask": planes(1, 6, 8, 4),
-    }
-
-
-def ours(work: Workload, harness: Harness) -> Times:
-    """The sum over the ops that TensorFlow would run."""
-    outputs: list[np.ndarray] = []
-    spent: list[float] = []
-
-    def run(call: RawCall) -> list[np.ndarray]:
-        outputs[:] = harness(call)
-        spent.append(harness.last_cost.milliseconds)
-        return list(outputs)
-
-    def total(**gradient: Any) -> float:
-        spent.clear()
-        case = Case("timed", work.function, work.inputs, work.options, **gradient)
-        run_case(case, run, second_order=False)
-        return sum(spent)
-
-    forward = total()
-    if not work.trains:
-        return Times(forward)
-    return Times(forward, total(wrt=("features",), given_upstream=np.ones_like(outputs[0])))
+TARGETS = Passes(forward=2, train=1.5)
+REPEATS = 10
+PAUSE_CYCLES = 100_000_000  # About 50 ms, as in tests/harness/device.h.
 
 
 def device_clock(run: Callable[[], Any]) -> float:
     start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     run()
+    torch.cuda.synchronize()
+    torch.cuda._sleep(PAUSE_CYCLES)
     start.record()
     for _ in range(REPEATS):
         run()
@@ -77,32 +44,43 @@ def host_clock(run: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
+def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
+    # A harness of its own, as a fault on the device spoils a whole process.
+    with Harness([program], "cuda", repeats=1 if rehearse else REPEATS) as harness:
+        ours = in_harness.run(work, harness).passes(lambda cost: cost.milliseconds)
+    theirs = in_pytorch.passes(work, *(("cpu", host_clock) if rehearse else ("cuda", device_clock)))
+    for kind, mine, peer, target in zip(Passes._fields, ours, theirs, TARGETS, strict=True):
+        if mine is not None and peer is not None:
+            verdict = f"{target}x{', missed' * (peer / mine < target)} " if target else ""
+            print(
+                f"| `{name}` | {kind} | {mine:.3f} | {peer:.3f} | {peer / mine:.1f}x | {verdict}|"
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("harness")
+    parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(GPU_WORKLOADS)}")
     parser.add_argument("--rehearse", action="store_true", help="small inputs, and no GPU")
     args = parser.parse_args()
+    workloads = SMALL_WORKLOADS if args.rehearse else GPU_WORKLOADS
+    if unknown := set(args.workloads) - set(workloads):
+        parser.error(f"no workload is called {', '.join(unknown)}")
     if args.rehearse:
         print("A rehearsal on the CPU: these times mean nothing.")
-        works, device, clock = rehearsal(), "cpu", host_clock
     else:
-        print(torch.cuda.get_device_name())
-        works = {name: make() for name, make in WORKLOADS.items()}
-        device, clock = "cuda", device_clock
-
-    print("| Workload | Pass | Ours, ms | torchvision | Ratio | Target |")
+        print(f"{torch.cuda.get_device_name()}, torchvision {torchvision.__version__}")
+    print("| Workload | Pass | Ours, ms | PyTorch | Ratio | Target |")
     print("| --- | --- | ---: | ---: | ---: | ---: |")
-    missed = []
-    with Harness([args.harness], "cuda", repeats=1 if args.rehearse else REPEATS) as harness:
-        for name, work in works.items():
-            both = ours(work, harness), in_pytorch.times(work, device, clock)
-            for kind, mine, theirs, target in zip(Times._fields, *both, TARGETS, strict=True):
-                if mine and theirs and target:
-                    figures = f"{mine:.3f} | {theirs:.3f} | {theirs / mine:.1f}x | {target}x"
-                    print(f"| `{name}` | {kind} | {figures} |", flush=True)
-                    missed += [f"{name} {kind}"] * (theirs / mine < target)
-    if missed and not args.rehearse:
-        print(f"Below target: {', '.join(missed)}", file=sys.stderr)
+    failed = []
+    for name in args.workloads or workloads:
+        try:
+            print_rows(name, workloads[name](), args.harness, args.rehearse)
+        except Exception:
+            traceback.print_exc(-1)
+            failed.append(name)
+    if failed:
+        sys.exit(f"Not timed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torchvision import ops
 
-from benchmarks.timing import Times, milliseconds
+from benchmarks.timing import Passes, Times, milliseconds
 from benchmarks.workloads import Workload
 
 Forward = Callable[[], list[torch.Tensor]]
@@ -21,23 +21,32 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
     def tensor(array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(device)
 
-    if not work.trains:
+    if work.function == "box_iou":
+        lists = [tensor(boxes).requires_grad_() for boxes in work.inputs.values()]
+        return lambda: [ops.box_iou(*lists)], lists
+    if not work.differentiable:
         first, second = map(tensor, work.inputs.values())
         if work.function == "nms":
             most, threshold = options["max_output_size"], options["iou_threshold"]
             return lambda: [ops.nms(first, second, threshold)[:most]], []
-        if work.function == "match_boxes":
-            return lambda: list(ops.box_iou(second, first).max(0)), []
-        return lambda: [ops.box_iou(first, second)], []
+        return lambda: list(ops.box_iou(second, first).max(0)), []
+
+    dtype = getattr(torch, work.dtype)
 
     def nchw_view(array: np.ndarray) -> torch.Tensor:
-        features = tensor(array)
+        features = tensor(array).to(dtype)
         return features if "data_format" in options else features.permute(0, 3, 1, 2)
 
     if work.function == "max_pool_with_mask":
         x = nchw_view(work.inputs["features"]).requires_grad_()
         pool = partial(torch.nn.functional.max_pool2d, return_indices=True)
         return lambda: [pool(x, options["pool_size"])[0]], [x]
+
+    if work.function == "max_unpool":
+        x = nchw_view(work.inputs["values"]).contiguous().requires_grad_()
+        mask = tensor(work.inputs["mask"]).permute(0, 3, 1, 2).long().contiguous()
+        unpool = partial(torch.nn.functional.max_unpool2d, output_size=options["output_size"])
+        return lambda: [unpool(x, mask, 2)], [x]
 
     function = getattr(ops, work.function.removeprefix("multilevel_"))
     extra: dict[str, Any] = {
@@ -48,18 +57,30 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
     maps, calls = [], []
     for features, boxes, indices, scale in work.by_level():
         maps.append(nchw_view(features).contiguous().requires_grad_())
-        rois = tensor(np.column_stack([indices, boxes]).astype(np.float32))
+        rois = tensor(np.column_stack([indices, boxes]).astype(np.float32)).to(dtype)
         calls.append(partial(function, maps[-1], rois, spatial_scale=scale, **extra))
     return lambda: [call() for call in calls], maps
 
 
-def times(
-    work: Workload, device: str = "cpu", clock: Callable[[Callable[[], Any]], float] = milliseconds
-) -> Times:
+def times(work: Workload) -> Times:
+    forward, sources = prepare(work, "cpu")
+    with torch.no_grad():
+        forward_time = milliseconds(forward)
+        upstream = [torch.ones_like(values) for values in forward()]
+    if not work.trains:
+        return Times(forward_time)
+    return Times(
+        forward_time, milliseconds(lambda: torch.autograd.grad(forward(), sources, upstream))
+    )
+
+
+def passes(work: Workload, device: str, clock: Callable[[Callable[[], Any]], float]) -> Passes:
     forward, sources = prepare(work, device)
     with torch.no_grad():
         forward_time = clock(forward)
-        upstream = [torch.ones_like(values) for values in forward()]
     if not sources:
-        return Times(forward_time)
-    return Times(forward_time, clock(lambda: torch.autograd.grad(forward(), sources, upstream)))
+        return Passes(forward_time)
+    results = forward()
+    upstream = [torch.rand_like(values) - 0.5 for values in results]
+    gradient = clock(lambda: torch.autograd.grad(results, sources, upstream, retain_graph=True))
+    return Passes(forward_time, gradient, clock(forward) + gradient)

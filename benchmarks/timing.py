@@ -16,6 +16,14 @@ class Times(NamedTuple):
     train: float | None = None
 
 
+class Passes(NamedTuple):
+    """The cost of each pass, in time or in steps."""
+
+    forward: float
+    gradient: float | None = None
+    train: float | None = None  # Both, as a tape runs them: a maximum then keeps its argmax.
+
+
 def best_of(rounds: Sequence[Mapping[str, Times]]) -> dict[str, Times]:
     """Each contestant's lowest times. Other load on a machine only ever adds to them."""
     return {

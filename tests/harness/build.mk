@@ -1,4 +1,6 @@
 # Links the kernels' own objects into $(OUT)/$(GPU)/harness. The variables are cc/build.mk's.
+# GPU is none or emulated. For a real one, tests/gpu_check/build.py builds it.
+
 # The emulation counts basic blocks as steps. The level is fixed so that counts can be compared.
 COUNT_STEPS ?= -O2 -fsanitize-coverage=trace-pc
 EMULATED_FLAGS := -include tests/harness/cuda_emulation.h $(COUNT_STEPS)
@@ -7,9 +9,6 @@ include cc/build.mk
 MAIN := $(OUT)/$(GPU)/tests/harness/main.o
 ifeq ($(GPU),emulated)
 $(MAIN): HOST_FLAGS += -DHARNESS_WITH_EMULATION
-endif
-ifeq ($(GPU),cuda)
-$(MAIN): HOST_FLAGS += -DHARNESS_WITH_GPU $(call ask_nvcc,INCLUDES)
 endif
 
 .PHONY: harness

@@ -5,6 +5,8 @@ python -m tests.harness.check [--once] HARNESS_COMMAND...
 
 import argparse
 import sys
+import traceback
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from tests.cases import CASES
 from tests.cases.case import assert_same_bits
 from tests.harness.client import Harness
 from tests.harness.lowering import run_case
+
+MOST_FAILURES = 20
 
 
 def check_case(case, number, harness, once):
@@ -32,20 +36,38 @@ def check_case(case, number, harness, once):
             np.testing.assert_array_equal(array, on_cpu[name], f"{case}: {name} against the CPU")
 
 
+def check_all(cases, check, harness):
+    """Goes on after a failure, with a new process. Returns whether there was any."""
+    numbered, failures = enumerate(cases), 0
+    while failures < MOST_FAILURES:
+        place = "the start"
+        try:
+            with harness:
+                for number, case in numbered:
+                    place = case
+                    if number % 100 == 0:
+                        print(f"case {number + 1} of {len(cases)}", file=sys.stderr)
+                    check(case, number, harness)
+                place = "the end"
+            break
+        except Exception:
+            print(f"FAILED at {place}:\n{traceback.format_exc(-1)}", file=sys.stderr)
+            failures += 1
+    verdict = f"{failures} failures" if failures else f"{len(cases)} cases passed"
+    print(f"{verdict} through {' '.join(harness.command)}")
+    return failures > 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--once", action="store_true", help="for slow tools: no repeat, no CPU")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run every N-th case")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     args = parser.parse_args()
-    cases = CASES[:: args.every]
-    with Harness(args.command) as harness:
-        for number, case in enumerate(cases):
-            if number % 100 == 0:
-                print(f"case {number + 1} of {len(cases)}", file=sys.stderr)
-            check_case(case, number, harness, args.once)
-    print(f"{len(cases)} cases passed through {' '.join(args.command)}")
+    return check_all(
+        CASES[:: args.every], partial(check_case, once=args.once), Harness(args.command)
+    )
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,0 +1,105 @@
+"""Builds the harness as tests/harness/build.mk does, for a machine that has no make.
+
+python -m tests.gpu_check.build native|emulated
+
+"native" compiles for this machine's chip alone, which saves most of nvcc's time.
+"""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+OUT = "build/release"
+CORES = len(os.sched_getaffinity(0))
+CXX = os.environ.get("CXX", "g++")
+RECIPE = ("cc/flags.mk", "tests/harness/build.mk")
+MAIN = "tests/harness/main.cc"
+
+
+def toolkit(program):
+    return (
+        shutil.which(program) or f"{os.environ.get('CUDA_HOME', '/usr/local/cuda')}/bin/{program}"
+    )
+
+
+def nvcc():
+    return [os.environ.get("NVCC") or toolkit("nvcc"), "-ccbin", CXX]
+
+
+def harness_path(gpu):
+    return f"{OUT}/{gpu}/harness"
+
+
+def flags(name):
+    """The words of one of the recipe's plain variables."""
+    recipe = "".join(Path(path).read_text() for path in RECIPE).replace("\\\n", " ")
+    value = re.search(rf"^{name} [:?]= (.*)", recipe, re.MULTILINE)[1]
+    return re.sub(r"\$\((\w+)\)", lambda inner: " ".join(flags(inner[1])), value).split()
+
+
+def compilations(gpu):
+    """A command for each object, in the order of linking: wider instruction sets last."""
+    host = [CXX, *flags("HOST"), "-MMD", "-MP", "-O3"]
+    if gpu == "emulated":
+        main = [*host, "-DHARNESS_WITH_EMULATION", "-DROI_WITH_CUDA"]
+        cuda = [*host, "-fno-strict-aliasing", *flags("EMULATED_FLAGS"), "-x", "c++"]
+    else:
+        main = [*nvcc(), *flags("COMMON"), "-MMD", "-MP", "-O3", "-DHARNESS_WITH_GPU"]
+        arch = os.environ.get("CUDA_ARCHS", "-arch=native").split()
+        cuda = [*nvcc(), *flags("CUDA"), "-MMD", "-MP", *arch]
+    sources = sorted(
+        path for path in Path("cc/kernels").rglob("*.c[cu]") if path.parent.name != "tf"
+    )
+    vector = [path for path in sources if path.match("cpu*.cc")]
+    plan = [(gpu, Path(MAIN), main)]
+    for path in sources:
+        if path not in vector:
+            plan.append((gpu, path, cuda if path.suffix == ".cu" else [*host, "-DROI_WITH_CUDA"]))
+    for isa in ["baseline", "avx2", "avx512"] if platform.machine() == "x86_64" else ["baseline"]:
+        plan += [(isa, path, [*host, *flags(isa.upper())]) for path in vector]
+    return [
+        [*command, "-c", str(path), "-o", f"{OUT}/{folder}/{str(path).removesuffix('.cc')}.o"]
+        for folder, path, command in plan
+    ]
+
+
+def is_current(target):
+    """By the list of sources that the compiler left beside it."""
+    try:
+        words = target.with_suffix(".d").read_text().split()
+        sources = [word for word in words if not word.endswith((":", "\\", ".o"))]
+        return max(map(os.path.getmtime, [*sources, RECIPE[0]])) <= target.stat().st_mtime
+    except FileNotFoundError:
+        return False
+
+
+def compile_one(command):
+    target = Path(command[-1])
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not is_current(target):
+        subprocess.run(command, check=True)
+
+
+def link(gpu, output, *first):
+    """Links the kernels, without the harness's main, behind the arguments `first`."""
+    linker = [CXX, "-pthread"] if gpu == "emulated" else [*nvcc(), "-Wno-deprecated-gpu-targets"]
+    objects = [command[-1] for command in compilations(gpu)[1:]]
+    subprocess.run([*linker, "-o", output, *first, *objects], check=True)
+
+
+def main(gpu):
+    commands = compilations(gpu)
+    with ThreadPoolExecutor(CORES) as pool:
+        # The region kernels take longest.
+        list(pool.map(compile_one, sorted(commands, key=lambda words: "region" not in words[-1])))
+    link(gpu, harness_path(gpu), commands[0][-1])
+    print(subprocess.check_output([*commands[0][:1], "--version"], text=True))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
