@@ -91,6 +91,12 @@ Status Operator::Infer(const std::vector<PartialShape>& inputs, Signature* signa
 
 Status Operator::Run(const Call& call, Context& context) const {
   return Guarded([&] {
+    for (const auto* tensors : {&call.inputs, &call.outputs}) {
+      for (const Tensor& tensor : *tensors) {
+        Require(tensor.type != DType::kUnknown,
+                "a tensor has a type that the kernels do not know.");
+      }
+    }
     if (context.device == Device::kCpu) {
       op_->CheckValues(call, context);
       for (const Tensor& output : call.outputs) {

@@ -1,58 +1,43 @@
 // All ops, in one file because each file that sees TensorFlow's headers is slow to compile.
+#include "cc/kernels/region/op_list.h"
 #include "cc/ops/register.h"
 
-// Region ops. Each is a forward op and the ops of its derivatives, with the same attributes.
-
-#define REGION_OP(name, ATTRS)       \
-  REGISTER_ROI_OP(name)              \
-      .Input("features: levels * T") \
-      .Input("boxes: Tboxes")        \
-      .Input("batch_indices: int64") \
-      .Attr("levels: int >= 1")      \
-      .Attr(FEATURE_TYPE)            \
-      .Attr(BOX_TYPE)                \
-      .Attr("output_size: list(int)") ATTRS
-
-// `argmax` has shape [0] where there is none.
-#define FORWARD_AND_GRADIENT(name, ATTRS)  \
-  REGION_OP(name, ATTRS)                   \
-      .Attr("return_argmax: bool = false") \
-      .Output("pooled: T")                 \
-      .Output("argmax: int32");            \
-  REGION_OP(name "Grad", ATTRS)            \
-      .Input("upstream: T")                \
-      .Input("argmax: int32")              \
-      .Output("gradients: levels * T")
-#define AT_ARGMAX(name, ATTRS) \
-  REGION_OP(name "AtArgmax", ATTRS).Input("argmax: int32").Output("pooled: T")
-#define BOX_GRADIENT(name, ATTRS) \
-  REGION_OP(name "BoxGrad", ATTRS).Input("upstream: T").Output("gradient: Tboxes")
+// Region ops. The ops of one method have the same attributes and the same first inputs.
 
 #define SCALE .Attr("spatial_scale: string = '1'")
 #define MODE .Attr("mode: string = 'avg'")
 #define SAMPLING .Attr("sampling_ratio: int = 0").Attr("aligned: bool = true")
 #define GROUPS .Attr("group_size: list(int)")
-#define CONVENTION .Attr("convention: string = 'chainercv'")
 #define PYRAMID                               \
   .Attr("strides: string")                    \
       .Attr("canonical_size: string = '224'") \
       .Attr("canonical_stride: string = '16'")
 
-FORWARD_AND_GRADIENT("RoiAlign", SCALE SAMPLING MODE);
-AT_ARGMAX("RoiAlign", SCALE SAMPLING MODE);
-BOX_GRADIENT("RoiAlign", SCALE SAMPLING MODE);
+#define METHOD_RoiAlign SCALE SAMPLING MODE
+#define METHOD_MultilevelRoiAlign PYRAMID SAMPLING
+#define METHOD_PsRoiAlign SCALE SAMPLING MODE GROUPS
+#define METHOD_RoiPool SCALE
+#define METHOD_PsRoiPool SCALE MODE GROUPS.Attr("convention: string = 'chainercv'")
 
-FORWARD_AND_GRADIENT("MultilevelRoiAlign", PYRAMID SAMPLING);
-BOX_GRADIENT("MultilevelRoiAlign", PYRAMID SAMPLING);
+// `argmax` has shape [0] where there is none.
+#define ROLE_Forward \
+  .Attr("return_argmax: bool = false").Output("pooled: T").Output("argmax: int32")
+#define ROLE_MapGradient \
+  .Input("upstream: T").Input("argmax: int32").Output("gradients: levels * T")
+#define ROLE_AtArgmax .Input("argmax: int32").Output("pooled: T")
+#define ROLE_BoxGradient .Input("upstream: T").Output("gradient: Tboxes")
 
-FORWARD_AND_GRADIENT("PsRoiAlign", SCALE SAMPLING MODE GROUPS);
-AT_ARGMAX("PsRoiAlign", SCALE SAMPLING MODE GROUPS);
+#define REGION_OP(method, role, suffix, function) \
+  REGISTER_ROI_OP(#method suffix)                 \
+      .Input("features: levels * T")              \
+      .Input("boxes: Tboxes")                     \
+      .Input("batch_indices: int64")              \
+      .Attr("levels: int >= 1")                   \
+      .Attr(FEATURE_TYPE)                         \
+      .Attr(BOX_TYPE)                             \
+      .Attr("output_size: list(int)") METHOD_##method ROLE_##role;
 
-FORWARD_AND_GRADIENT("RoiPool", SCALE);
-AT_ARGMAX("RoiPool", SCALE);
-
-FORWARD_AND_GRADIENT("PsRoiPool", SCALE MODE GROUPS CONVENTION);
-AT_ARGMAX("PsRoiPool", SCALE MODE GROUPS CONVENTION);
+ROI_FOR_EACH_REGION_OP(REGION_OP)
 
 // Which image a box belongs to. `function` is the public function that errors should name.
 

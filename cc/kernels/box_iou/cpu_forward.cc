@@ -60,18 +60,18 @@ void FillMatrix(const IouArgs& args, Context& context) {
     const Real* loaded = nullptr;
     for (int64_t block = begin; block < end; ++block) {
       const int64_t top = block % down * kRows, column = block / down * kColumns;
-      args.rows.ForEachPart(top, Min(top + kRows, height),
-                            [&](int64_t image, int64_t row, int count) {
-                              rows.Load(args.first.At<Real>(image, row), count, args.rule);
-                              const Real* wanted = args.second.At<Real>(image, column);
-                              if (std::exchange(loaded, wanted) != wanted)
-                                columns.Load(wanted, width - column, args.rule);
-                              Real* out = args.OverlapAt<Real>(image, row, column);
-                              // The common mode gets a loop of its own, with no branch in it.
-                              args.rule.mode == OverlapMode::kIou
-                                  ? FillBlock(rows, columns, OverlapMode::kIou, streams, width, out)
-                                  : FillBlock(rows, columns, args.rule.mode, streams, width, out);
-                            });
+      args.rows.ForEachPart(
+          top, Min(top + kRows, height), [&](int64_t image, int64_t row, int count) {
+            rows.Load(args.first.At<Real>(image, row), count, args.rule);
+            const Real* wanted = args.second.At<Real>(image, column);
+            if (std::exchange(loaded, wanted) != wanted)
+              columns.Load(wanted, width - column, args.rule);
+            Real* out = static_cast<Real*>(args.overlaps) + args.PairOffset(image, row, column);
+            // The common mode gets a loop of its own, with no branch in it.
+            args.rule.mode == OverlapMode::kIou
+                ? FillBlock(rows, columns, OverlapMode::kIou, streams, width, out)
+                : FillBlock(rows, columns, args.rule.mode, streams, width, out);
+          });
     }
     if (streams) FinishStreaming();
   });

@@ -62,14 +62,14 @@ struct Owner {
     memset(sums, 0, sizeof sums);
     if (args.paired) {
       LoadOthers(0, box, count);
-      return AddToLanes(static_cast<const Real*>(args.overlaps) + box);
+      return AddToLanes(static_cast<const Real*>(args.upstream) + box);
     }
     for (int64_t image = list; image < list + args.images_of_a_list(); ++image) {
       const int64_t partners = args.other().CountOf(image);
       for (int64_t at = 0; at < partners; at += others.size()) {
         LoadOthers(image, at, partners - at);
-        args.of_first ? AddToRows(args.OverlapAt<Real>(image, box, at))
-                      : AddToLanes(args.OverlapAt<Real>(image, at, box));
+        args.of_first ? AddToRows(args.UpstreamAt<Real>(image, box, at))
+                      : AddToLanes(args.UpstreamAt<Real>(image, at, box));
       }
     }
   }

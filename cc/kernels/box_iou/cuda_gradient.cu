@@ -45,8 +45,8 @@ __device__ Partner<Real> ReadPartner(const IouArgs& args, OverlapRule rule, int6
     partner = DivMod(image, args.other().count);
   }
   return {ReadBox(args.other().At<Real>(image, partner), rule),
-          args.of_first ? args.OverlapAt<Real>(image, 0, partner)
-                        : args.OverlapAt<Real>(image, partner, 0)};
+          args.of_first ? args.UpstreamAt<Real>(image, 0, partner)
+                        : args.UpstreamAt<Real>(image, partner, 0)};
 }
 
 template <typename Real, OverlapMode mode>
@@ -115,7 +115,7 @@ void GradientOfPairs(const IouArgs& args, Context& context) {
     Real sums[4] = {};
     AddOverlapGradient(ReadBox(args.own().At<Real>(0, pair), args.rule),
                        ReadBox(args.other().At<Real>(0, pair), args.rule), args.of_first,
-                       args.rule.mode, static_cast<const Real*>(args.overlaps)[pair], sums);
+                       args.rule.mode, static_cast<const Real*>(args.upstream)[pair], sums);
     ROI_UNROLL for (int k = 0; k < 4; ++k) static_cast<Real*>(args.gradient)[pair * 4 + k] =
         sums[k];
   });

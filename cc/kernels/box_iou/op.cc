@@ -48,7 +48,12 @@ class BoxIouOp : public Op {
     const auto lists = [&](const Tensor& boxes) {
       return BoxLists::Of(paired_ ? Tensor{boxes.type, {boxes.size() / 4, 4}, boxes.data} : boxes);
     };
-    IouArgs args{first.type, rule_, paired_, lists(first), lists(second)};
+    IouArgs args{};
+    args.type = first.type;
+    args.rule = rule_;
+    args.paired = paired_;
+    args.first = lists(first);
+    args.second = lists(second);
     if (ragged_) {
       args.first = {first.data, second.shape[0], first.shape[0], false,
                     call.inputs[2].as<int64_t>()};
@@ -59,7 +64,7 @@ class BoxIouOp : public Op {
       args.overlaps = call.outputs[0].data;
       return BoxIou(args, context);
     }
-    args.overlaps = call.inputs[3].data;
+    args.upstream = call.inputs[3].data;
     args.of_first = argument_ == 0;
     args.gradient = call.outputs[0].data;
     BoxIouGradient(args, context);

@@ -11,9 +11,11 @@ struct IouArgs {
   OverlapRule rule;
   bool paired;  // Then both are single lists of one length, and `overlaps` is as long.
   BoxLists first, second;
-  BoxLists rows;   // Numbers the rows of `overlaps`: the first list of each image, shared or not.
-  void* overlaps;  // The result, or the upstream gradient.
+  BoxLists rows;  // Numbers the rows of `overlaps`: the first list of each image, shared or not.
+  void* overlaps;
 
+  // In place of `overlaps`, for a gradient.
+  const void* upstream;
   bool of_first;  // Whose gradient is wanted.
   void* gradient;
 
@@ -30,9 +32,12 @@ struct IouArgs {
     return paired ? 1 : double(rows.total()) * second.count / own().total();
   }
 
+  ROI_HD int64_t PairOffset(int64_t image, int64_t row, int64_t column) const {
+    return (rows.Start(image) + row) * second.count + column;
+  }
   template <typename Real>
-  ROI_HD Real* OverlapAt(int64_t image, int64_t row, int64_t column) const {
-    return static_cast<Real*>(overlaps) + (rows.Start(image) + row) * second.count + column;
+  ROI_HD const Real* UpstreamAt(int64_t image, int64_t row, int64_t column) const {
+    return static_cast<const Real*>(upstream) + PairOffset(image, row, column);
   }
 };
 

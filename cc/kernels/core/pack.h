@@ -5,15 +5,15 @@
 namespace roi {
 
 // A run of channels held in registers. It is made of units, which are vectors on the CPU and
-// scalars on the GPU, so loops written on packs serve both. `Machine` says how units are loaded,
+// scalars on the GPU, so loops written on packs serve both. `Traits` says how units are loaded,
 // stored and multiplied: see cpu/pack.h and cuda/pack.h.
-template <typename Machine>
+template <typename Traits>
 struct Pack {
-  using Real = typename Machine::Real;
-  using Unit = typename Machine::Unit;
-  using IndexUnit = typename Machine::IndexUnit;
-  static constexpr int kUnits = Machine::kUnits;
-  static constexpr int kChannels = Machine::kChannels;
+  using Real = typename Traits::Real;
+  using Unit = typename Traits::Unit;
+  using IndexUnit = typename Traits::IndexUnit;
+  static constexpr int kUnits = Traits::kUnits;
+  static constexpr int kChannels = Traits::kChannels;
 
   // An int32 for each channel.
   struct Indices {
@@ -26,12 +26,10 @@ struct Pack {
     }
     static ROI_HD Indices Load(const int32_t* from) {
       Indices indices;
-      Machine::Load(from, indices.unit);
+      Traits::Load(from, indices.unit);
       return indices;
     }
-    ROI_HD void Store(int32_t* to, bool streams = false) const {
-      Machine::Store(unit, to, streams);
-    }
+    ROI_HD void Store(int32_t* to, bool streams = false) const { Traits::Store(unit, to, streams); }
   };
 
   Unit unit[kUnits];
@@ -45,20 +43,20 @@ struct Pack {
   template <typename T>
   static ROI_HD Pack Load(const T* from) {
     Pack pack;
-    Machine::Load(from, pack.unit);
+    Traits::Load(from, pack.unit);
     return pack;
   }
 
   // `streams` lets a CPU write past its caches: see ShouldStream.
   template <typename T>
   ROI_HD void Store(T* to, bool streams = false) const {
-    Machine::Store(unit, to, streams);
+    Traits::Store(unit, to, streams);
   }
 
   // Fused where the machine can, so never the ground for a decision.
   ROI_HD void AddScaled(Real weight, const Pack& other) {
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
-      unit[u] = Machine::MultiplyAdd(Splat<Unit>(weight), other.unit[u], unit[u]);
+      unit[u] = Traits::MultiplyAdd(Splat<Unit>(weight), other.unit[u], unit[u]);
     }
   }
 

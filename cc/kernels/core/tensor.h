@@ -2,11 +2,13 @@
 
 #include <vector>
 
+#include "cc/kernels/core/error.h"
 #include "cc/kernels/core/half.h"
 
 namespace roi {
 
-enum class DType { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64 };
+// An adapter gives kUnknown for any other type, and Operator refuses it.
+enum class DType { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64, kUnknown };
 
 inline int64_t SizeOf(DType type) {
   constexpr int kBytes[] = {2, 2, 4, 8, 4, 8};
@@ -41,7 +43,9 @@ struct Tensor {
 // Calls `body` with a value of the C++ type of boxes, or of features.
 template <typename Body>
 void WithBoxType(DType type, Body body) {
-  type == DType::kFloat64 ? body(double{}) : body(float{});
+  if (type == DType::kFloat64) return body(double{});
+  Require(type == DType::kFloat32, "this kernel takes no ", NameOf(type), ".");
+  body(float{});
 }
 
 template <typename Body>

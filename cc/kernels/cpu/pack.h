@@ -9,7 +9,7 @@ inline namespace ROI_ISA {
 
 // Several whole vectors, or the start of one.
 template <typename R, int channels>
-struct VectorMachine {
+struct VectorTraits {
   using Real = R;
   using Unit = Vector<R>;
   using IndexUnit = IndexVector<R>;
@@ -60,7 +60,7 @@ template <typename Real, int width, typename Body>
 ROI_HD void ForEachPackFrom(int64_t channel, Channels channels, Body& body) {
   if (width == 1 || channels.stride == 1) {
     for (; channel + width <= channels.count; channel += width) {
-      body(Pack<VectorMachine<Real, width>>{}, channel);
+      body(Pack<VectorTraits<Real, width>>{}, channel);
     }
   }
   if constexpr (width > 1) {
@@ -78,8 +78,8 @@ ROI_HD void ForEachPack(Channels channels, Body body) {
 // Rounds sums to the type of the features.
 template <typename T>
 void Narrow(const RealOf<T>* from, int64_t count, T* to) {
-  ForEachPack<RealOf<T>, 4>({count},
-                            [&](auto pack, int64_t i) { pack.Load(from + i).Store(to + i); });
+  ForEachPack<RealOf<T>, 4>(
+      {count}, [&](auto pack, int64_t i) { decltype(pack)::Load(from + i).Store(to + i); });
 }
 
 }  // namespace ROI_ISA

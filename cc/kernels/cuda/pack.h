@@ -31,7 +31,7 @@ struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) Adjacent {
 
 // The channels of one thread: 16 bytes of features, or a single value.
 template <typename R, int channels>
-struct ThreadMachine {
+struct ThreadTraits {
   using Real = R;
   using Unit = R;
   using IndexUnit = int32_t;
@@ -65,8 +65,8 @@ template <typename T, typename Body>
 void WithPack(int64_t channels, bool adjacent_and_aligned, Body body) {
   constexpr int kWide = 16 / sizeof(T);
   if (adjacent_and_aligned && channels % kWide == 0)
-    return body(Pack<ThreadMachine<RealOf<T>, kWide>>{});
-  body(Pack<ThreadMachine<RealOf<T>, 1>>{});
+    return body(Pack<ThreadTraits<RealOf<T>, kWide>>{});
+  body(Pack<ThreadTraits<RealOf<T>, 1>>{});
 }
 
 }  // namespace roi

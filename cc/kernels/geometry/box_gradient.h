@@ -5,21 +5,21 @@
 namespace roi {
 
 // Adds to `sums` the gradient of the mean of bin (i, j) by the box's x1, y1, x2 and y2, in pixels
-// of the map. `rise(y, x, y_next, x_next)` is the upstream gradient of the bin times the step from
-// the one pixel to the other, summed over channels.
-template <typename Real, typename Rise>
-ROI_HD void AddBoxGradient(const Region<SampledAxis<Real>>& region, int i, int j, Rise rise,
-                           Real* sums) {
+// of the map. `difference(y, x, y_next, x_next)` is the upstream gradient of the bin times the step
+// from the one pixel to the other, summed over channels.
+template <typename Real, typename Difference>
+ROI_HD void AddBoxGradient(const Region<SampledAxis<Real>>& region, int i, int j,
+                           Difference difference, Real* sums) {
   const SampledBin<Real> rows = region.rows[i], columns = region.columns[j];
   region.columns.ForEachSlope(j, [&](int x, Real by_lo, Real by_hi) {
     Real slope = 0;
-    rows.ForEachTap([&](int y, Real weight) { slope += weight * rise(y, x, y, x + 1); });
+    rows.ForEachTap([&](int y, Real weight) { slope += weight * difference(y, x, y, x + 1); });
     sums[0] += slope * by_lo;
     sums[2] += slope * by_hi;
   });
   region.rows.ForEachSlope(i, [&](int y, Real by_lo, Real by_hi) {
     Real slope = 0;
-    columns.ForEachTap([&](int x, Real weight) { slope += weight * rise(y, x, y + 1, x); });
+    columns.ForEachTap([&](int x, Real weight) { slope += weight * difference(y, x, y + 1, x); });
     sums[1] += slope * by_lo;
     sums[3] += slope * by_hi;
   });

@@ -123,22 +123,23 @@ enum class Reduction {
 };
 
 template <typename T>
-struct Picks {
+struct MaximumBuffers {
+  const int32_t* given_argmax;
   T* values;
   int32_t* argmax;
   bool streams;
 };
 
-// Reduces one pack of channels into `values[at]`, writing or reading `argmax[at]` as asked.
+// Reduces one pack of channels into element `at` of the buffers.
 template <Reduction reduction, typename Pack, typename Candidates, typename T>
-ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, Picks<T> picks,
-                          int64_t at) {
+ROI_HD void TakeMaximum(const Candidates& candidates, MapView<const T> map,
+                        MaximumBuffers<T> buffers, int64_t at) {
   static_assert(reduction != Reduction::kMean);
   using Indices = typename Pack::Indices;
   const bool empty = candidates.empty();
   Pack best = Pack::Fill(empty || reduction == Reduction::kAtArgmax ? 0 : -INFINITY);
   Indices winners = reduction == Reduction::kAtArgmax
-                        ? Indices::Load(picks.argmax + at)
+                        ? Indices::Load(buffers.given_argmax + at)
                         : Indices::Fill(empty ? -1 : candidates.first());
   if (!empty) {
     candidates.template ForEachValue<Pack>(map, [&](int index, const Pack& value) {
@@ -147,8 +148,8 @@ ROI_HD void PickCandidate(const Candidates& candidates, MapView<const T> map, Pi
       if (reduction == Reduction::kAtArgmax) best = best + value.WonBy(index, winners);
     });
   }
-  best.Store(picks.values + at, picks.streams);
-  if (reduction == Reduction::kMaxAndArgmax) winners.Store(picks.argmax + at, picks.streams);
+  best.Store(buffers.values + at, buffers.streams);
+  if (reduction == Reduction::kMaxAndArgmax) winners.Store(buffers.argmax + at, buffers.streams);
 }
 
 // Calls `body` with a constant that equals `reduction`.

@@ -14,7 +14,7 @@ ROI_HD V Positive(V value) {
   return Max(V{}, value);  // NaN stays NaN.
 }
 
-// 0 / 0 is 0. Tamed coordinates give no denominator between 0 and the least normal number.
+// 0 / 0 is 0. Clamped coordinates give no denominator between 0 and the least normal number.
 template <typename V>
 ROI_HD V Ratio(V numerator, V denominator) {
   return Flushed(numerator / Max(Splat<V>(std::numeric_limits<LaneOf<V>>::min()), denominator));
@@ -23,7 +23,7 @@ ROI_HD V Ratio(V numerator, V denominator) {
 // Keeps a coordinate where products of its differences can neither overflow nor underflow, so all
 // finite boxes have finite overlaps and gradients. Real coordinates pass unchanged.
 template <typename V>
-ROI_HD V Tame(V value) {
+ROI_HD V ClampCoordinate(V value) {
   using Real = LaneOf<V>;
   constexpr Real kMost = sizeof(Real) == 4 ? 0x1p60 : 0x1p500;
   constexpr Real kLeast = sizeof(Real) == 4 ? 0x1p-40 : 0x1p-400;
@@ -37,7 +37,12 @@ struct Box {
   V angle;  // Of the diagonal. Only `ciou` sets it.
 
   static ROI_HD Box Of(V x1, V y1, V x2, V y2, LaneOf<V> offset) {
-    Box box{Tame(x1), Tame(y1), Tame(x2 + offset), Tame(y2 + offset), V{}, V{}};
+    Box box{ClampCoordinate(x1),
+            ClampCoordinate(y1),
+            ClampCoordinate(x2 + offset),
+            ClampCoordinate(y2 + offset),
+            V{},
+            V{}};
     box.area = box.width() * box.height();
     return box;
   }

@@ -23,10 +23,17 @@ class MatchBoxesOp : public Op {
 
   void Run(const Call& call, Context& context) const override {
     const Tensor &boxes = call.inputs[0], &targets = call.inputs[1];
-    MatchBoxes({boxes.type, positive_threshold_, negative_threshold_, keep_best_,
-                CountImages(boxes, targets), BoxLists::Of(boxes), BoxLists::Of(targets),
-                call.outputs[0].as<int32_t>(), call.outputs[1].data},
-               context);
+    MatchArgs args{};
+    args.type = boxes.type;
+    args.positive_threshold = positive_threshold_;
+    args.negative_threshold = negative_threshold_;
+    args.keep_best = keep_best_;
+    args.images = CountImages(boxes, targets);
+    args.boxes = BoxLists::Of(boxes);
+    args.targets = BoxLists::Of(targets);
+    args.indices = call.outputs[0].as<int32_t>();
+    args.iou = call.outputs[1].data;
+    MatchBoxes(args, context);
   }
 
  private:

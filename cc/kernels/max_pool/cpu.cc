@@ -10,7 +10,8 @@ ROI_HD void FetchLaterWindow(const MaxPoolArgs& args, int64_t image, int i, int 
   const Range ys = args.rows.CellsOf(i), xs = args.columns.CellsOf(j);
   const int64_t new_values = Min(args.columns.stride, xs.size()) * args.channels;
   for (int y = ys.begin; y < ys.end; ++y) {
-    FetchAhead(static_cast<T*>(args.map) + args.CellOffset(image, y, xs.begin), new_values);
+    FetchAhead(static_cast<const T*>(args.features) + args.CellOffset(image, y, xs.begin),
+               new_values);
   }
 }
 
@@ -49,16 +50,17 @@ __attribute__((flatten)) void PoolNarrowRow(const MaxPoolArgs args, int64_t imag
   for (int first = whole.begin, count; first < whole.end; first += count) {
     count = Min(whole.end - first, kStretch / step);
     const int left = columns.CellsOf(first).begin;
-    const MapView<const T> map = {static_cast<T*>(args.map) + args.CellOffset(image, 0, left),
-                                  columns.map_size * args.channels, depth};
+    const MapView<const T> map = {
+        static_cast<const T*>(args.features) + args.CellOffset(image, 0, left),
+        columns.map_size * args.channels, depth};
     ForEachPack<RealOf<T>, 4>({(count - 1) * step + depth}, [&](auto pack, int64_t at) {
-      PickCandidate<Reduction::kMaxAndArgmax, decltype(pack)>(cells, map + at,
-                                                              {values, winners, false}, at);
+      TakeMaximum<Reduction::kMaxAndArgmax, decltype(pack)>(cells, map + at,
+                                                            {nullptr, values, winners, false}, at);
     });
     for (int c = 0; c < depth; ++c) {
       const int64_t to = args.WindowOffset(image, i, first) + c;
       for (int j = 0; j < count; ++j) {
-        static_cast<T*>(args.pooled)[to + j * depth] = values[j * step + c];
+        static_cast<T*>(args.values)[to + j * depth] = values[j * step + c];
         args.mask[to + j * depth] = winners[j * step + c] + left + j * columns.stride;
       }
     }
@@ -92,14 +94,14 @@ void CollectNarrowRow(const MaxPoolArgs args, int64_t image, int y) {
       for (int j = 0; j < args.columns.windows; ++j, at += depth) {
         // No branch, as whether the winner is in this row is as good as random.
         const Range cells = args.columns.CellsOf(j);
-        const uint64_t x = int64_t{args.mask[at]} - y * args.columns.map_size - cells.begin;
+        const uint64_t x = int64_t{args.given_mask[at]} - y * args.columns.map_size - cells.begin;
         const bool won = x < uint64_t(cells.size());
-        const Real added[] = {0, ToReal(static_cast<const T*>(args.pooled)[at])};
+        const Real added[] = {0, ToReal(static_cast<const T*>(args.upstream)[at])};
         sums[(cells.begin + x * won) * depth + c] += added[won];
       }
     }
   }
-  Narrow(sums.data(), count, static_cast<T*>(args.map) + args.CellOffset(image, y, 0));
+  Narrow(sums.data(), count, static_cast<T*>(args.gradient) + args.CellOffset(image, y, 0));
 }
 
 bool IsNarrow(const MaxPoolArgs& args) { return args.channels < 8 && args.columns.stride <= 8; }
@@ -109,7 +111,7 @@ template <typename T>
 void ForEachRow(MaxPoolArgs args, Context& context, Size size,
                 void (*row)(MaxPoolArgs, int64_t, int)) {
   args.streams = ShouldStream<T>(args.images * size.area() * args.channels, args.channels,
-                                 {args.map, args.pooled, args.mask});
+                                 {args.values, args.mask, args.gradient});
   const double reads = double(args.rows.windows) * args.columns.windows * args.rows.length *
                        args.columns.length * (args.channels + kLanes<float>);
   ParallelFor(context, args.images * size.height, reads / size.height,
@@ -126,7 +128,7 @@ void MaxPool(ThisIsa, const MaxPoolArgs& args, Context& context) {
   WithFeatureType(args.type, [&](auto element) {
     using T = decltype(element);
     ForEachRow<T>(args, context, {args.rows.windows, args.columns.windows},
-                  IsNarrow(args) && !args.at_mask ? PoolNarrowRow<T> : PoolRow<T>);
+                  IsNarrow(args) && !args.given_mask ? PoolNarrowRow<T> : PoolRow<T>);
   });
 }
 

@@ -23,9 +23,11 @@ void Run(const MaxPoolArgs& args, Context& context) {
 
 template <bool gradient>
 void Dispatch(const MaxPoolArgs& args, Context& context) {
+  const bool aligned = AreAligned(
+      {args.features, args.upstream, args.given_mask, args.values, args.mask, args.gradient});
   WithFeatureType(args.type, [&](auto element) {
     using T = decltype(element);
-    WithPack<T>(args.channels, AreAligned({args.map, args.pooled, args.mask}),
+    WithPack<T>(args.channels, aligned,
                 [&](auto pack) { Run<T, decltype(pack), gradient>(args, context); });
   });
 }

@@ -72,18 +72,25 @@ class MaxPoolOp : public Op {
   void Run(const Call& call, Context& context) const override {
     const Tensor& features = call.inputs[0];
     const Shape& shape = features.shape;
-    const bool gradient = role_ == Role::kGradient;
-    const MaxPoolArgs args = {
-        features.type,
-        role_ == Role::kAtArgmax,
-        shape[0],
-        shape[3],
-        rows_.On(shape[1]),
-        columns_.On(shape[2]),
-        gradient ? call.outputs[0].data : features.data,
-        gradient ? call.inputs[1].data : call.outputs[0].data,
-        (role_ == Role::kForward ? call.outputs : call.inputs).back().as<int32_t>()};
-    gradient ? MaxPoolGradient(args, context) : MaxPool(args, context);
+    MaxPoolArgs args{};
+    args.type = features.type;
+    args.images = shape[0];
+    args.channels = shape[3];
+    args.rows = rows_.On(shape[1]);
+    args.columns = columns_.On(shape[2]);
+    if (role_ == Role::kForward) {
+      args.mask = call.outputs[1].as<int32_t>();
+    } else {
+      args.given_mask = call.inputs.back().as<int32_t>();
+    }
+    if (role_ == Role::kGradient) {
+      args.upstream = call.inputs[1].data;
+      args.gradient = call.outputs[0].data;
+      return MaxPoolGradient(args, context);
+    }
+    args.features = features.data;
+    args.values = call.outputs[0].data;
+    MaxPool(args, context);
   }
 
  private:

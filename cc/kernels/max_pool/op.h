@@ -9,12 +9,15 @@ namespace roi {
 
 struct MaxPoolArgs {
   DType type;
-  bool at_mask;  // Read the cells that `mask` names, and do not search.
   int64_t images, channels;
   WindowAxis rows, columns;
-  void* map;     // The features, or their gradient.
-  void* pooled;  // The values, or the upstream gradient.
+
+  const void *features, *upstream;
+  const int32_t* given_mask;  // With it, pooling reads the cells that it names and does not search.
+
+  void* values;
   int32_t* mask;
+  void* gradient;
   bool streams;  // Set by the CPU kernels, for results too large for the cache.
 
   ROI_HD int64_t CellOffset(int64_t image, int y, int x) const {
@@ -31,12 +34,14 @@ ROI_HD void PoolWindow(const MaxPoolArgs& args, int64_t image, int i, int j, int
   const int width = args.columns.map_size;
   const CellCandidates<RealOf<T>> cells = {
       {args.rows.CellsOf(i)}, {args.columns.CellsOf(j)}, width};
-  const MapView<const T> map = {static_cast<T*>(args.map) + args.CellOffset(image, 0, 0) + channel,
-                                width * args.channels, args.channels};
-  const Picks<T> picks = {static_cast<T*>(args.pooled), args.mask, args.streams};
+  const MapView<const T> map = {
+      static_cast<const T*>(args.features) + args.CellOffset(image, 0, 0) + channel,
+      width * args.channels, args.channels};
+  const MaximumBuffers<T> buffers = {args.given_mask, static_cast<T*>(args.values), args.mask,
+                                     args.streams};
   const int64_t at = args.WindowOffset(image, i, j) + channel;
-  args.at_mask ? PickCandidate<Reduction::kAtArgmax, Pack>(cells, map, picks, at)
-               : PickCandidate<Reduction::kMaxAndArgmax, Pack>(cells, map, picks, at);
+  args.given_mask ? TakeMaximum<Reduction::kAtArgmax, Pack>(cells, map, buffers, at)
+                  : TakeMaximum<Reduction::kMaxAndArgmax, Pack>(cells, map, buffers, at);
 }
 
 // One pack of channels of the gradient of cell (y, x), from the windows `is` and `js` over it. The
@@ -48,12 +53,12 @@ ROI_HD void CollectGradient(const MaxPoolArgs& args, int64_t image, int y, int x
   for (int i = is.begin; i < is.end; ++i) {
     for (int j = js.begin; j < js.end; ++j) {
       const int64_t at = args.WindowOffset(image, i, j) + channel;
-      const Pack upstream = Pack::Load(static_cast<const T*>(args.pooled) + at);
-      sum =
-          sum + upstream.WonBy(y * args.columns.map_size + x, Pack::Indices::Load(args.mask + at));
+      const Pack upstream = Pack::Load(static_cast<const T*>(args.upstream) + at);
+      sum = sum + upstream.WonBy(y * args.columns.map_size + x,
+                                 Pack::Indices::Load(args.given_mask + at));
     }
   }
-  sum.Store(static_cast<T*>(args.map) + args.CellOffset(image, y, x) + channel, args.streams);
+  sum.Store(static_cast<T*>(args.gradient) + args.CellOffset(image, y, x) + channel, args.streams);
 }
 
 ROI_KERNEL(MaxPool, MaxPoolArgs);

@@ -133,7 +133,7 @@ struct Unpooling {
   }
 
   __device__ void FillCell(int64_t item) const {
-    const Bits* values = static_cast<const Bits*>(args.values);
+    const Bits* values = static_cast<const Bits*>(args.source);
     const Place at = PlaceOf(item, rows.cells, columns.cells);
     Values result = {};
     if (Scattered()) {
@@ -151,7 +151,7 @@ struct Unpooling {
         }
       });
     }
-    result.Store(static_cast<Bits*>(args.map) + item * count);
+    result.Store(static_cast<Bits*>(args.result) + item * count);
   }
 
   // The last value that points at `cell`, in channel `u` of the pack.
@@ -175,10 +175,10 @@ struct Unpooling {
     ROI_UNROLL for (int u = 0; u < count; ++u) {
       const int cell = cells.value[u];
       if (OnMap(cell) && (alone || OwnerOf(at, u, cell) == value)) {
-        result.value[u] = static_cast<const Bits*>(args.map)[CellAt(at, cell) + u];
+        result.value[u] = static_cast<const Bits*>(args.source)[CellAt(at, cell) + u];
       }
     }
-    result.Store(static_cast<Bits*>(args.values) + item * count);
+    result.Store(static_cast<Bits*>(args.result) + item * count);
   }
 };
 
@@ -187,7 +187,7 @@ void Move(const UnpoolArgs& args, bool gradient, Context& context) {
   using Job = Unpooling<Bits, count>;
   // Owners of the size of a value can wait in the result, as one thread reads and replaces each.
   int32_t* owners = !gradient && sizeof(Bits) == sizeof(int32_t)
-                        ? static_cast<int32_t*>(args.map)
+                        ? static_cast<int32_t*>(args.result)
                         : context.Scratch<int32_t>(args.images * args.cell_count * args.channels);
   const Job job = {args,
                    Windows(args.value_size.height, args.map_size.height),
@@ -222,7 +222,8 @@ void Dispatch(UnpoolArgs args, bool gradient, Context& context) {
   WithBits(args.type, [&](auto bits) {
     using Bits = decltype(bits);
     constexpr int kWide = 16 / sizeof(Bits);
-    const bool wide = args.channels % kWide == 0 && AreAligned({args.mask, args.values, args.map});
+    const bool wide =
+        args.channels % kWide == 0 && AreAligned({args.mask, args.source, args.result});
     wide ? Move<Bits, kWide>(args, gradient, context) : Move<Bits, 1>(args, gradient, context);
   });
 }

@@ -39,16 +39,18 @@ class MaxUnpoolOp : public Op {
   UnpoolArgs ArgsOf(const Call& call) const {
     const Tensor& values = forward_ ? call.inputs[0] : call.outputs[0];
     const Tensor& map = forward_ ? call.outputs[0] : call.inputs[0];
-    return {values.type,
-            map.shape[0],
-            map.shape[3],
-            values.shape[1] * values.shape[2],
-            map.shape[1] * map.shape[2],
-            call.inputs[1].as<int32_t>(),
-            values.data,
-            map.data,
-            {int(values.shape[1]), int(values.shape[2])},
-            {int(map.shape[1]), int(map.shape[2])}};
+    UnpoolArgs args{};
+    args.type = values.type;
+    args.images = map.shape[0];
+    args.channels = map.shape[3];
+    args.value_count = values.shape[1] * values.shape[2];
+    args.cell_count = map.shape[1] * map.shape[2];
+    args.value_size = {int(values.shape[1]), int(values.shape[2])};
+    args.map_size = {int(map.shape[1]), int(map.shape[2])};
+    args.mask = call.inputs[1].as<int32_t>();
+    args.source = call.inputs[0].data;
+    args.result = call.outputs[0].data;
+    return args;
   }
 
   bool forward_;

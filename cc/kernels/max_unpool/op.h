@@ -10,8 +10,8 @@ struct UnpoolArgs {
   int64_t images, channels;
   int64_t value_count, cell_count;  // In one channel of one image.
   const int32_t* mask;
-  void* values;  // Or their gradient.
-  void* map;     // The result, or the upstream gradient.
+  const void* source;  // The values, or the upstream gradient of the map.
+  void* result;        // The map, or the gradient of the values.
   Size value_size, map_size;
 };
 

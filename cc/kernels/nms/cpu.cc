@@ -50,7 +50,7 @@ std::vector<Ranked<Score>> Ranking(const NmsArgs& args, int64_t image) {
 
 // Boxes, a vector at a time. Unused lanes hold empty boxes.
 template <typename Real>
-class Shelf {
+class BoxVectors {
  public:
   bool Suppress(const Box<Real>& box, Real threshold) const {
     const Box<V> repeated = {Splat<V>(box.x1), Splat<V>(box.y1), Splat<V>(box.x2), Splat<V>(box.y2),
@@ -84,7 +84,7 @@ class Shelf {
   int count_ = 0;
 };
 
-// An IoU is at most the ratio of the two areas. So boxes are shelved by class and by the exponent
+// An IoU is at most the ratio of the two areas. So boxes are bucketed by class and by the exponent
 // of their area, and a new box is compared only with those of about its size.
 template <typename Real>
 class KeptBoxes {
@@ -95,21 +95,21 @@ class KeptBoxes {
     const Real least_ratio = threshold_ * Real(0.99);  // Leaves room for rounding.
     const Key first = {class_id, std::ilogb(box.area * least_ratio)};
     const Key last = {class_id, std::ilogb(box.area / least_ratio)};
-    for (auto it = shelves_.lower_bound(first); it != shelves_.end() && it->first <= last; ++it) {
+    for (auto it = buckets_.lower_bound(first); it != buckets_.end() && it->first <= last; ++it) {
       if (it->second.Suppress(box, threshold_)) return true;
     }
     return false;
   }
 
   void Add(int64_t class_id, const Box<Real>& box) {
-    shelves_[{class_id, std::ilogb(box.area)}].Add(box);
+    buckets_[{class_id, std::ilogb(box.area)}].Add(box);
   }
 
  private:
   using Key = std::pair<int64_t, int>;
 
   Real threshold_;
-  std::map<Key, Shelf<Real>> shelves_;
+  std::map<Key, BoxVectors<Real>> buckets_;
 };
 
 template <typename Real, typename Score>

@@ -29,10 +29,19 @@ class NmsOp : public Op {
 
   void Run(const Call& call, Context& context) const override {
     const Tensor &boxes = call.inputs[0], &scores = call.inputs[1], &counts = call.outputs[1];
-    Nms({boxes.type, scores.type, max_output_size_, iou_threshold_, score_threshold_, counts.size(),
-         BoxLists::Of(boxes), scores.data, class_aware_ ? call.inputs[2].as<int64_t>() : nullptr,
-         call.outputs[0].as<int32_t>(), counts.as<int32_t>()},
-        context);
+    NmsArgs args{};
+    args.box_type = boxes.type;
+    args.score_type = scores.type;
+    args.max_output_size = max_output_size_;
+    args.iou_threshold = iou_threshold_;
+    args.score_threshold = score_threshold_;
+    args.images = counts.size();
+    args.boxes = BoxLists::Of(boxes);
+    args.scores = scores.data;
+    if (class_aware_) args.classes = call.inputs[2].as<int64_t>();
+    args.indices = call.outputs[0].as<int32_t>();
+    args.counts = counts.as<int32_t>();
+    Nms(args, context);
   }
 
  private:

@@ -7,13 +7,14 @@ namespace {
 
 // The sum over channels of upstream * (next - here).
 template <typename T, typename Real = RealOf<T>>
-__attribute__((flatten)) Real Rise(const T* upstream, const T* here, const T* next,
-                                   int64_t channels) {
+__attribute__((flatten)) Real DotWithDifference(const T* upstream, const T* here, const T* next,
+                                                int64_t channels) {
   Vector<Real> sums[4] = {};
   ForEachPack<Real, 4>({channels}, [&](auto pack, int64_t c) {
-    const auto gradient = pack.Load(upstream + c);
-    const auto from = pack.Load(here + c), to = pack.Load(next + c);
-    ROI_UNROLL for (int u = 0; u < pack.kUnits; ++u) {
+    using Pack = decltype(pack);
+    const auto gradient = Pack::Load(upstream + c);
+    const auto from = Pack::Load(here + c), to = Pack::Load(next + c);
+    ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
       sums[u] = MultiplyAdd(gradient.unit[u], to.unit[u] - from.unit[u], sums[u]);
     }
   });
@@ -29,11 +30,11 @@ void GradientOfBox(const RegionArgs& args, int64_t box, Real* gradient) {
   const MapView<const T> map = args.MapOf<T>(region.level, region.image);
   for (int i = 0; i < args.layout.bins.height; ++i) {
     for (int j = 0; j < args.layout.bins.width; ++j) {
-      const T* upstream = static_cast<const T*>(args.pooled) + args.BinOffset(box, i, j);
-      const auto rise = [&](int y, int x, int y_next, int x_next) {
-        return Rise(upstream, map.At(y, x), map.At(y_next, x_next), args.channels);
+      const T* upstream = static_cast<const T*>(args.upstream) + args.BinOffset(box, i, j);
+      const auto difference = [&](int y, int x, int y_next, int x_next) {
+        return DotWithDifference(upstream, map.At(y, x), map.At(y_next, x_next), args.channels);
       };
-      AddBoxGradient(region, i, j, rise, gradient);
+      AddBoxGradient(region, i, j, difference, gradient);
     }
   }
   for (int k = 0; k < 4; ++k) gradient[k] *= Real(args.layout.levels[region.level].scale);

@@ -123,7 +123,7 @@ struct BoxTables {
           for (const auto& y : row_terms) {
             const T* line = source + y.from + c * source_stride;
             for (const auto& x : column_terms)
-              sum.AddScaled(y.weight * x.weight, sum.Load(line + x.from));
+              sum.AddScaled(y.weight * x.weight, decltype(sum)::Load(line + x.from));
           }
           finish(sum, to, c);
         });

@@ -20,14 +20,14 @@ __attribute__((flatten)) void Means(BoxTables<Axis>& tables, const Region<Axis>&
 
 template <Reduction reduction, typename T, typename Axis>
 __attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
-                                     MapView<const T> map, int map_width, Picks<T> picks,
+                                     MapView<const T> map, int map_width, MaximumBuffers<T> buffers,
                                      int64_t at) {
   constexpr int kVectors = reduction == Reduction::kMax ? 8 : 4;  // An argmax needs registers too.
   const Channels channels = tables.channels;
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
     ForEachPack<RealOf<T>, kVectors>(channels, [&](auto pack, int64_t c) {
-      PickCandidate<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride),
-                                               picks, at + bin + c);
+      TakeMaximum<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride),
+                                             buffers, at + bin + c);
     });
   });
 }
@@ -54,7 +54,8 @@ void PoolBox(const RegionArgs& args, int64_t box, Range is, bool streams, BoxTab
     if constexpr (reduction == Reduction::kMean) {
       Means(tables, region, is, map.data, pooled + at, streams);
     } else {
-      Maxima<reduction>(tables, region, is, map, width, {pooled, args.argmax, streams}, at);
+      Maxima<reduction>(tables, region, is, map, width,
+                        {args.given_argmax, pooled, args.argmax, streams}, at);
     }
   });
 }

@@ -32,9 +32,10 @@ __attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axi
   const int64_t bytes_per_value =
       Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
   tables.ForEachSum(upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
-    if (sum.kChannels >= kLanes<Real>) ahead.Fetch(sum.kChannels * bytes_per_value);
+    using Pack = std::decay_t<decltype(sum)>;
+    if (Pack::kChannels >= kLanes<Real>) ahead.Fetch(Pack::kChannels * bytes_per_value);
     Real* pixel = sums + to + c * stride;
-    (sum + sum.Load(pixel)).Store(pixel);
+    (sum + Pack::Load(pixel)).Store(pixel);
   });
 }
 
@@ -80,7 +81,7 @@ Lookahead LookaheadFor(const RegionArgs& args, const BoxRows& box, Range rows) {
   const auto start_of = [&](int y, int rounding) {
     const int i =
         (int64_t{y - box.rows.begin} * args.layout.bins.height + rounding) / box.rows.size();
-    return reinterpret_cast<const char*>(static_cast<const T*>(args.pooled) +
+    return reinterpret_cast<const char*>(static_cast<const T*>(args.upstream) +
                                          args.BinOffset(box.box, i, 0));
   };
   return {start_of(within.begin, 0), start_of(within.end, box.rows.size() - 1)};
@@ -100,12 +101,12 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
     next = from(entry + 1);
     const Region<Axis> region = args.RegionOf<Axis>(entry->box);
     const int64_t at = args.BinOffset(entry->box, 0, 0);
-    const T* upstream = static_cast<const T*>(args.pooled) + at;
+    const T* upstream = static_cast<const T*>(args.upstream) + at;
     if (args.reduction == Reduction::kMean) {
       AddMeans(tables, region, band.rows, width, upstream, sums,
                next == band.last_box ? Lookahead{} : LookaheadFor<T>(args, *next, band.rows));
     } else {
-      AddMaxima(tables, region, band.rows, width, upstream, args.argmax + at, view);
+      AddMaxima(tables, region, band.rows, width, upstream, args.given_argmax + at, view);
     }
   }
 }

@@ -19,8 +19,8 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
        bin += kThreads / kThreadsPerBin) {
     const int i = bin / bins.width, j = bin % bins.width;
     const MapView<const T> map = args.MapOf<T>(region.level, region.image);
-    const T* upstream = static_cast<const T*>(args.pooled) + args.BinOffset(box, i, j);
-    const auto rise = [&](int y, int x, int y_next, int x_next) {
+    const T* upstream = static_cast<const T*>(args.upstream) + args.BinOffset(box, i, j);
+    const auto difference = [&](int y, int x, int y_next, int x_next) {
       Real sum = 0;
       ROI_ROLLED for (int64_t c = lane * Pack::kChannels; c < args.channels;
                       c += kThreadsPerBin * Pack::kChannels) {
@@ -32,7 +32,7 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
       }
       return sum;
     };
-    AddBoxGradient(region, i, j, rise, sums);
+    AddBoxGradient(region, i, j, difference, sums);
   }
   SumOverTeams(sums, kThreads, 1);
   if (threadIdx.x > 0) return;

@@ -8,7 +8,8 @@ namespace roi {
 // Calls `body` with values of the feature type, the axis type and the widest pack that fits.
 template <typename Body>
 void WithRegionPack(const RegionArgs& args, Body body) {
-  bool wide = args.layout.groups.area() == 1 && AreAligned({args.pooled, args.argmax});
+  bool wide = args.layout.groups.area() == 1 &&
+              AreAligned({args.upstream, args.given_argmax, args.pooled, args.argmax});
   for (int l = 0; l < args.layout.level_count; ++l) {
     wide &= AreAligned({args.maps[l], args.map_gradients[l]});
   }

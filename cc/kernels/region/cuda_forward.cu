@@ -98,8 +98,8 @@ __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js
       Mean<Pack>(row, column, map).Store(pooled + at);
     } else {
       const int width = layout.levels[region.level].size.width;
-      PickCandidate<reduction, Pack>(CandidatesOf(row.bin, column.bin, width), map,
-                                     {pooled, args.argmax}, at);
+      TakeMaximum<reduction, Pack>(CandidatesOf(row.bin, column.bin, width), map,
+                                   {args.given_argmax, pooled, args.argmax}, at);
     }
   }
 }

@@ -35,7 +35,7 @@ struct AdjacentChannels {
 // from thread to thread, as they do in the map.
 template <typename Real>
 struct ScatteredChannels {
-  using Pack = roi::Pack<ThreadMachine<Real, 32 / sizeof(Real)>>;
+  using Pack = roi::Pack<ThreadTraits<Real, 32 / sizeof(Real)>>;
   static constexpr bool kOneLoad = false;
 
   int64_t first;
@@ -196,8 +196,9 @@ __device__ __forceinline__ void AddRound(const RegionArgs& args, const Round<Sha
         // The last bin is loaded again if there are too few.
         if (k + 1 < count || k + 1 == kAhead) left &= left - 1;
         const int64_t offset = round.offsets[bins[k]];
-        upstream[k] = channels.template Load<Pack>(static_cast<const T*>(args.pooled) + offset);
-        if (Share::kNeedsArgmax) winners[k] = channels.template Load<Indices>(args.argmax + offset);
+        upstream[k] = channels.template Load<Pack>(static_cast<const T*>(args.upstream) + offset);
+        if (Share::kNeedsArgmax)
+          winners[k] = channels.template Load<Indices>(args.given_argmax + offset);
       }
       ROI_UNROLL for (int k = 0; k < kAhead; ++k) {
         if (k < count) round.shares[bins[k]].AddTo(sums, at, upstream[k], winners[k]);

@@ -1,6 +1,7 @@
 #include "cc/kernels/region/op.h"
 
 #include "cc/kernels/cpu/check_indices.h"
+#include "cc/kernels/region/op_list.h"
 
 namespace roi {
 namespace {
@@ -150,16 +151,16 @@ class RegionOp : public Op {
         args.argmax = call.outputs[1].as<int32_t>();
         return PoolRegions(args, context);
       case Role::kMapGradient:
-        args.pooled = own_inputs[0].data;
-        args.argmax = own_inputs[1].as<int32_t>();
+        args.upstream = own_inputs[0].data;
+        args.given_argmax = own_inputs[1].as<int32_t>();
         for (int l = 0; l < layout_.level_count; ++l) args.map_gradients[l] = call.outputs[l].data;
         return RegionMapGradient(args, context);
       case Role::kAtArgmax:
         args.pooled = call.outputs[0].data;
-        args.argmax = own_inputs[0].as<int32_t>();
+        args.given_argmax = own_inputs[0].as<int32_t>();
         return PoolRegions(args, context);
       case Role::kBoxGradient:
-        args.pooled = own_inputs[0].data;
+        args.upstream = own_inputs[0].data;
         args.box_gradient = call.outputs[0].data;
         return RegionBoxGradient(args, context);
     }
@@ -178,7 +179,10 @@ class RegionOp : public Op {
     Require(boxes.type == box_type, "boxes must be ", NameOf(box_type), " beside ",
             NameOf(first_map.type), " features, got ", NameOf(boxes.type), ".");
 
-    RegionArgs args{layout_, reduction_, first_map.type};
+    RegionArgs args{};
+    args.layout = layout_;
+    args.reduction = reduction_;
+    args.type = first_map.type;
     args.layout.images = first_map.shape[0];
     args.box_count = boxes.shape[0];
     args.channels = first_map.shape[3] / layout_.groups.area();
@@ -202,24 +206,10 @@ class RegionOp : public Op {
 }  // namespace
 
 OpTable RegionOps() {
-  OpTable table;
-  const auto add = [&](const std::string& name, const char* function, Method method) {
-    const bool pyramid = method == Method::kMultilevelRoiAlign;
-    table.push_back(Entry<RegionOp>(name, function, method, Role::kForward));
-    table.push_back(Entry<RegionOp>(name + "Grad", function, method, Role::kMapGradient));
-    if (!pyramid) {
-      table.push_back(Entry<RegionOp>(name + "AtArgmax", function, method, Role::kAtArgmax));
-    }
-    if (pyramid || method == Method::kRoiAlign) {
-      table.push_back(Entry<RegionOp>(name + "BoxGrad", function, method, Role::kBoxGradient));
-    }
-  };
-  add("RoiAlign", "roi_align", Method::kRoiAlign);
-  add("MultilevelRoiAlign", "multilevel_roi_align", Method::kMultilevelRoiAlign);
-  add("PsRoiAlign", "ps_roi_align", Method::kPsRoiAlign);
-  add("RoiPool", "roi_pool", Method::kRoiPool);
-  add("PsRoiPool", "ps_roi_pool", Method::kPsRoiPool);
-  return table;
+#define ENTRY(method, role, suffix, function) \
+  Entry<RegionOp>(#method suffix, function, Method::k##method, Role::k##role),
+  return {ROI_FOR_EACH_REGION_OP(ENTRY)};
+#undef ENTRY
 }
 
 }  // namespace roi

@@ -19,7 +19,11 @@ struct RegionArgs {
   const void* boxes;
   const int64_t* batch_indices;
   const void* maps[kMaxLevels];
-  void* pooled;  // The result going forward, and the upstream gradient going back.
+  const void* upstream;
+  const int32_t* given_argmax;
+
+  // A kernel writes one of these, or the first two.
+  void* pooled;
   int32_t* argmax;
   void* map_gradients[kMaxLevels];
   void* box_gradient;
@@ -29,7 +33,7 @@ struct RegionArgs {
     return layout.levels[level].size.area() * map_channels();
   }
 
-  // Where bin (i, j) of a box starts in `pooled` and `argmax`.
+  // Where bin (i, j) of a box starts in `pooled`, `upstream` and an argmax.
   ROI_HD int64_t BinOffset(int64_t box, int i, int j) const {
     return ((box * layout.bins.height + i) * layout.bins.width + j) * channels;
   }

@@ -25,10 +25,18 @@ Attrs ReadAttrs(const std::string& name, const FindAttr& find) {
     const tensorflow::AttrValue* found = find(attr.name());
     const tensorflow::AttrValue& value = found ? *found : attr.default_value();
     const std::string key(attr.name());
-    if (attr.type() == "int") attrs.Set(key, std::to_string(value.i()));
-    if (attr.type() == "bool") attrs.Set(key, std::to_string(value.b()));
-    if (attr.type() == "string") attrs.Set(key, std::string(value.s()));
-    if (attr.type() == "list(int)") attrs.Set(key, absl::StrJoin(value.list().i(), ","));
+    if (attr.type() == "int") {
+      attrs.Set(key, std::to_string(value.i()));
+    } else if (attr.type() == "bool") {
+      attrs.Set(key, std::to_string(value.b()));
+    } else if (attr.type() == "string") {
+      attrs.Set(key, std::string(value.s()));
+    } else if (attr.type() == "list(int)") {
+      attrs.Set(key, absl::StrJoin(value.list().i(), ","));
+    } else {
+      // Kernels read types off their tensors. Anything else is a mistake in ops.cc.
+      CHECK(attr.type() == "type") << name << " has an attribute of type " << attr.type();
+    }
   }
   return attrs;
 }

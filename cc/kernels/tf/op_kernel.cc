@@ -25,8 +25,10 @@ DType TypeOf(const tf::Tensor& tensor) {
       return DType::kFloat64;
     case tf::DT_INT32:
       return DType::kInt32;
-    default:
+    case tf::DT_INT64:
       return DType::kInt64;
+    default:
+      return DType::kUnknown;
   }
 }
 

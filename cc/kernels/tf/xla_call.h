@@ -22,8 +22,10 @@ inline DType TypeOf(const ffi::AnyBuffer& buffer) {
       return DType::kFloat64;
     case ffi::S32:
       return DType::kInt32;
-    default:
+    case ffi::S64:
       return DType::kInt64;
+    default:
+      return DType::kUnknown;
   }
 }
 
