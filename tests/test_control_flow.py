@@ -10,8 +10,7 @@ from tensorflow.python.framework import kernels
 
 import tf_roi_ops as ops
 from tests.cases.seeded import random_boxes
-from tf_roi_ops import _raw
-from tf_roi_ops._loader import raw_ops
+from tf_roi_ops._native import raw
 
 RNG = np.random.default_rng(0)
 FEATURES = tf.constant(RNG.standard_normal((2, 9, 11, 4)), tf.float32)
@@ -19,13 +18,12 @@ BOXES = tf.constant(random_boxes(RNG, (2, 5), (11, 9)))
 
 
 def test_registry_has_every_op_on_every_device():
-    names = [name.removeprefix("RoiOps_") for name in dir(raw_ops) if name.startswith("RoiOps_")]
     devices = {"CPU", "XLA_CPU_JIT", "XLA_GPU_JIT"} | (
         {"GPU"} if ops.build_info()["cuda"] else set()
     )
-    assert len(names) == 27
-    for name in names:
-        registered = kernels.get_registered_kernels_for_op(_raw.PREFIX + name).kernel
+    assert len(raw.OPS) == 27
+    for name in raw.OPS:
+        registered = kernels.get_registered_kernels_for_op(raw.PREFIX + name).kernel
         assert {kernel.device_type for kernel in registered} == devices, name
 
 

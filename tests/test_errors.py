@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops as ops
-from tf_roi_ops import _raw
+from tf_roi_ops._native import raw
 
 Invalid = tf.errors.InvalidArgumentError
 
@@ -210,7 +210,7 @@ def test_bad_calls(function, mode):
 
 
 def region_gradient(upstream, argmax, batch_indices):
-    return _raw.call(
+    return raw.call(
         "RoiPoolGrad",
         [MAP],
         BOXES,
@@ -222,11 +222,11 @@ def region_gradient(upstream, argmax, batch_indices):
 
 
 def window_gradient(upstream, mask):
-    return _raw.call("MaxPoolWithMaskGrad", MAP, upstream, mask, pool_size=[2, 2], strides=[2, 2])
+    return raw.call("MaxPoolWithMaskGrad", MAP, upstream, mask, pool_size=[2, 2], strides=[2, 2])
 
 
 def unpool_gradient(upstream, mask):
-    return _raw.call("MaxUnpoolGrad", upstream, mask)
+    return raw.call("MaxUnpoolGrad", upstream, mask)
 
 
 def test_gradient_ops_do_not_trust_their_input(mode):

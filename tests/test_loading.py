@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops
-from tf_roi_ops import _build_info, _loader
+from tf_roi_ops._native import gpus, loader
 
 PACKAGE = Path(tf_roi_ops.__file__).parent
 
@@ -62,10 +62,10 @@ def test_match_boxes_stores_no_matrix(run_python):
 
 
 def test_build_without_cuda_warns_once_beside_a_gpu():
-    _build_info.warn_once_of_unused_gpu.cache_clear()
+    gpus.warn_once_if_unused.cache_clear()
     gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
     with (
-        mock.patch.object(_loader.kernels, "roi_ops_has_cuda", return_value=False),
+        mock.patch.object(loader.kernels, "roi_ops_has_cuda", return_value=False),
         mock.patch.object(tf.config, "get_visible_devices", return_value=[gpu]),
         pytest.warns(UserWarning, match="without CUDA.*TF_ROI_OPS_CUDA=1") as warned,
     ):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_roi_ops._loader import raw_ops
+from tf_roi_ops._native import raw
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/arrays.npz"))
 
@@ -26,7 +26,6 @@ def test_stored_models_give_the_stored_results(folder):
 
 def test_every_op_is_in_a_stored_model():
     graphs = b"".join((folder / "saved_model/saved_model.pb").read_bytes() for folder in RELEASES)
-    for name in dir(raw_ops):
-        if name.startswith("RoiOps_"):
-            op = name.replace("_", ">").encode()
-            assert bytes([len(op)]) + op in graphs, name  # A stored string follows its length.
+    for name in raw.OPS:
+        op = (raw.PREFIX + name).encode()
+        assert bytes([len(op)]) + op in graphs, name  # A stored string follows its length.

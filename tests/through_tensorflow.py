@@ -7,7 +7,7 @@ from tensorflow.python.framework import op_def_registry
 import tf_roi_ops
 from tests.cases.case import FEATURE_INPUTS, Result
 from tests.harness.client import attr_text
-from tf_roi_ops import _raw
+from tf_roi_ops._native import raw
 
 
 def tensors_of(case):
@@ -66,7 +66,7 @@ def run_case(case, mode="eager", device="/CPU:0"):
 def run_op(call, mode="eager"):
     """Answers a RawCall as the harness does."""
     attrs = dict(call.attrs)
-    for attr in op_def_registry.get(_raw.PREFIX + call.op).attr:
+    for attr in op_def_registry.get(raw.PREFIX + call.op).attr:
         if attr.type == "string" and attr.name in attrs:
             attrs[attr.name] = attr_text(attrs[attr.name])
     inputs = [
@@ -74,5 +74,5 @@ def run_op(call, mode="eager"):
     ]
     if levels := attrs.pop("levels", 0):
         inputs[:levels] = [inputs[:levels]]
-    outputs = in_mode(lambda *inputs: _raw.call(call.op, *inputs, **attrs), mode)(*inputs)
+    outputs = in_mode(lambda *inputs: raw.call(call.op, *inputs, **attrs), mode)(*inputs)
     return [to_numpy(x) for x in tf.nest.flatten(outputs)]

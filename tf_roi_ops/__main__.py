@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_roi_ops
 from tf_roi_ops import _nvcc
-from tf_roi_ops._loader import adapter_path
+from tf_roi_ops._native.loader import adapter_path
 
 
 def _pool_and_differentiate(features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

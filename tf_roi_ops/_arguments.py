@@ -1,15 +1,16 @@
-"""Checks the types of arguments and converts them. The ops check ranges and shapes."""
+"""Checks the types of tensors and converts them. The back ends check their shapes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._options import Checks, Options
+
 TensorLike: TypeAlias = Any  # Anything that `tf.convert_to_tensor` takes.
 Size: TypeAlias = int | Sequence[int]
+AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 BOX_FORMATS = ("xyxy", "yxyx", "xywh", "center_xywh")
@@ -17,6 +18,8 @@ BOX_FORMATS = ("xyxy", "yxyx", "xywh", "center_xywh")
 
 def plain(value: Any) -> Any:
     """An option as Python values, be it given as a NumPy array, a shape or a constant tensor."""
+    if isinstance(value, int | str | None):  # The usual case, and the checks below are slow.
+        return value
     constant = tf.get_static_value(value) if tf.is_tensor(value) else None
     if constant is not None:
         value = constant
@@ -27,56 +30,12 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _is_number(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+def options_from(kind: type[AnyOptions], **values: Any) -> AnyOptions:
+    return kind(**{name: plain(value) for name, value in values.items()})
 
 
-@dataclass(frozen=True)
-class Arguments:
-    """The arguments of one public function, whose name starts every error."""
-
-    function: str
-
-    def error(self, kind: type[Exception], name: str, rule: str, got: Any) -> Exception:
-        return kind(f"{self.function}: {name} must {rule}, got {got}.")
-
-    def whole(self, name: str, value: Any) -> int:
-        value = plain(value)
-        if not _is_number(value, Integral):
-            raise self.error(TypeError, name, "be a whole number", repr(value))
-        if abs(value) >= 2**63:
-            raise self.error(ValueError, name, "fit 64 bits", value)
-        return int(value)
-
-    def pair(self, name: str, value: Any) -> list[int]:
-        value = plain(value)
-        sides = value if isinstance(value, tuple) else (value, value)
-        if len(sides) != 2:
-            raise self.error(ValueError, name, "be an int or (height, width)", value)
-        return [self.whole(name, side) for side in sides]
-
-    def real(self, name: str, value: Any) -> str:
-        """As text, in which the ops take it without rounding."""
-        value = plain(value)
-        if not _is_number(value, Real):
-            raise self.error(TypeError, name, "be a number", repr(value))
-        return str(value) if isinstance(value, int) else repr(float(value))
-
-    def flag(self, name: str, value: Any) -> bool:
-        value = plain(value)
-        if value not in (True, False):
-            raise self.error(TypeError, name, "be True or False", repr(value))
-        return bool(value)
-
-    def text(self, name: str, value: Any) -> str:
-        if not isinstance(value, str):
-            raise self.error(TypeError, name, "be a string", repr(value))
-        return value
-
-    def choice(self, name: str, value: Any, choices: Sequence[str]) -> str:
-        if self.text(name, value) not in choices:
-            raise self.error(ValueError, name, f"be one of {str(choices)[1:-1]}", repr(value))
-        return str(value)
+class Arguments(Checks):
+    """Checks the tensors of one public function."""
 
     def channels_first(self, data_format: str) -> bool:
         formats = ("channels_last", "channels_first")

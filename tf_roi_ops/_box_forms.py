@@ -1,14 +1,12 @@
-"""Reduces the six ways to say which image a box belongs to, to the one that the kernels take."""
+"""Reduces the six ways to say which image a box belongs to, to the one that a back end takes."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops import _raw
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
-
-_raw.no_gradient("IndicesFromCounts", "IndicesFromColumn")
+from tf_roi_ops._backend import Backend, CountSource
 
 _FORMS = "have shape [R, 4], [R, 5], [N, K, 4] or ragged [N, (K), 4]"
 
@@ -22,6 +20,7 @@ class FlatBoxes(NamedTuple):
 
 def flatten_boxes(
     check: Arguments,
+    backend: Backend,
     features: tf.Tensor,
     boxes: TensorLike,
     batch_indices: TensorLike | None,
@@ -33,9 +32,8 @@ def flatten_boxes(
     values = tf.cast(check.numbers("boxes", values, real), real)
     shape = values.shape if ragged is None else ragged.shape
 
-    def from_counts(flat: tf.Tensor, counts: TensorLike, source: str) -> tf.Tensor:
-        inputs = features, flat, counts, tf.shape(flat, tf.int64)[0]
-        return _raw.call("IndicesFromCounts", *inputs, source=source, function=check.function)
+    def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
+        return backend.indices_from_counts(check.function, features, flat, counts, source)
 
     if batch_indices is not None and boxes_per_image is not None:
         raise ValueError(f"{check.function}: give batch_indices or boxes_per_image, not both.")
@@ -57,7 +55,7 @@ def flatten_boxes(
         counts = tf.shape(values, tf.int64)[:1]
         return FlatBoxes(values, from_counts(values, counts, "one_image"))
     if shape.is_compatible_with([None, 5]):
-        indices = _raw.call("IndicesFromColumn", values, function=check.function)
+        indices = backend.indices_from_column(check.function, values)
         return FlatBoxes(values[:, 1:], indices)
     if not shape.is_compatible_with([None, None, 4]):
         raise check.error(ValueError, "boxes", _FORMS, shape.as_list())
@@ -68,6 +66,6 @@ def flatten_boxes(
     leading = [features.shape.with_rank(4)[0] or images, each]  # Static if either shape has it.
     return FlatBoxes(
         flat,
-        from_counts(flat, counts, "rows"),
+        from_counts(flat, counts, "equal_rows"),
         lambda rows: tf.reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
     )

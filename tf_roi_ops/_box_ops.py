@@ -1,12 +1,12 @@
 """The ops that compare boxes with boxes."""
 
-import math
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops import _raw
-from tf_roi_ops._arguments import Arguments, TensorLike, real_type
+from tf_roi_ops import _backend
+from tf_roi_ops._arguments import Arguments, TensorLike, options_from, real_type
+from tf_roi_ops._options import BOX_FORMAT, BoxIou, MatchBoxes, Nms
 
 
 class Matches(NamedTuple):
@@ -23,10 +23,10 @@ def box_iou(
     boxes1: TensorLike,
     boxes2: TensorLike,
     *,
-    mode: str = "iou",
-    paired: bool = False,
-    offset: int = 0,
-    box_format: str = "xyxy",
+    mode: str = BoxIou.mode,
+    paired: bool = BoxIou.paired,
+    offset: int = BoxIou.offset,
+    box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> tf.Tensor | tf.RaggedTensor:
     """The overlap of each box of one list with each box of another.
@@ -51,26 +51,21 @@ def box_iou(
     [[0.5, 0.0]]
     """
     check = Arguments("box_iou")
-    attrs: dict[str, Any] = {
-        "mode": check.text("mode", mode),
-        "paired": check.flag("paired", paired),
-        "offset": check.whole("offset", offset),
-    }
+    options = options_from(BoxIou, mode=mode, paired=paired, offset=offset)
     with tf.name_scope(name or check.function):
         ragged = boxes1 if isinstance(boxes1, tf.RaggedTensor) else None
         if ragged is not None:
             boxes1 = check.ragged_values("boxes1", ragged)
-            if paired:
+            if options.paired:
                 boxes2 = _values_of_equal_rows(check, ragged, boxes2)
         first, second = _corners(check, box_format, boxes1=boxes1, boxes2=boxes2)
-        row_starts = _raw.absent(tf.int64)
-        attrs["ragged"] = False
-        if ragged is not None and not paired:
+        row_starts = None
+        if ragged is not None and not options.paired:
             if second.shape.rank is None:
                 raise check.error(ValueError, "boxes2", "have a known rank", "an unknown one")
             if second.shape.rank > 2:
-                attrs["ragged"], row_starts = True, tf.cast(ragged.row_starts(), tf.int64)
-        overlaps = _raw.call("BoxIou", first, second, row_starts, **attrs)
+                row_starts = tf.cast(ragged.row_starts(), tf.int64)
+        overlaps = _backend.current().box_iou(first, second, row_starts, options)
         return overlaps if ragged is None else ragged.with_values(overlaps)
 
 
@@ -78,10 +73,10 @@ def match_boxes(
     boxes: TensorLike,
     targets: TensorLike,
     *,
-    positive_threshold: float = 0.5,
-    negative_threshold: float = 0.5,
-    keep_best: bool = False,
-    box_format: str = "xyxy",
+    positive_threshold: float = MatchBoxes.positive_threshold,
+    negative_threshold: float = MatchBoxes.negative_threshold,
+    keep_best: bool = MatchBoxes.keep_best,
+    box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> Matches:
     """Assigns each box to the target that it overlaps most, without storing the IoU matrix.
@@ -107,16 +102,15 @@ def match_boxes(
     [0, -2, -1]
     """
     check = Arguments("match_boxes")
+    options = options_from(
+        MatchBoxes,
+        positive_threshold=positive_threshold,
+        negative_threshold=negative_threshold,
+        keep_best=keep_best,
+    )
     with tf.name_scope(name or check.function):
-        return Matches(
-            *_raw.call(
-                "MatchBoxes",
-                *_corners(check, box_format, boxes=boxes, targets=targets),
-                positive_threshold=check.real("positive_threshold", positive_threshold),
-                negative_threshold=check.real("negative_threshold", negative_threshold),
-                keep_best=check.flag("keep_best", keep_best),
-            )
-        )
+        boxes, targets = _corners(check, box_format, boxes=boxes, targets=targets)
+        return Matches(*_backend.current().match_boxes(boxes, targets, options))
 
 
 def nms(
@@ -124,10 +118,10 @@ def nms(
     scores: TensorLike,
     max_output_size: int,
     *,
-    iou_threshold: float = 0.5,
-    score_threshold: float = -math.inf,
+    iou_threshold: float = Nms.iou_threshold,
+    score_threshold: float = Nms.score_threshold,
     classes: TensorLike | None = None,
-    box_format: str = "xyxy",
+    box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> Selection:
     """Greedy non-maximum suppression, with a result of fixed shape. There is no gradient.
@@ -151,22 +145,20 @@ def nms(
     [1, 2, -1, -1]
     """
     check = Arguments("nms")
+    options = options_from(
+        Nms,
+        max_output_size=max_output_size,
+        iou_threshold=iou_threshold,
+        score_threshold=score_threshold,
+    )
     with tf.name_scope(name or check.function):
         scores = check.numbers("scores", scores)
         # Integers get 64 bits, in which different ones stay different.
         score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
-        return Selection(
-            *_raw.call(
-                "Nms",
-                *_corners(check, box_format, boxes=boxes),
-                tf.cast(scores, score_type),
-                _raw.absent(tf.int64) if classes is None else check.indices("classes", classes),
-                max_output_size=check.whole("max_output_size", max_output_size),
-                iou_threshold=check.real("iou_threshold", iou_threshold),
-                score_threshold=check.real("score_threshold", score_threshold),
-                class_aware=classes is not None,
-            )
-        )
+        scores = tf.cast(scores, score_type)
+        [boxes] = _corners(check, box_format, boxes=boxes)
+        classes = None if classes is None else check.indices("classes", classes)
+        return Selection(*_backend.current().nms(boxes, scores, classes, options))
 
 
 def _corners(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.Tensor]:
@@ -188,19 +180,3 @@ def _values_of_equal_rows(check: Arguments, boxes1: tf.RaggedTensor, boxes2: Any
     message = "box_iou: paired boxes must have rows of equal lengths."
     with tf.control_dependencies([tf.debugging.assert_equal(*splits, message=message)]):
         return tf.identity(check.ragged_values("boxes2", boxes2))
-
-
-@_raw.gradient_of("BoxIou")
-def _box_iou_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    attrs = _raw.attrs_of(op, ("mode", "paired", "offset", "ragged"))
-    gradients = [
-        _raw.call("BoxIouGrad", *op.inputs, upstream, argument=argument, **attrs)
-        if _raw.is_wanted(op, position)
-        else None
-        for position, argument in enumerate(("boxes1", "boxes2"))
-    ]
-    return [*gradients, None]
-
-
-_raw.gradient_of("BoxIouGrad")(_raw.refuse_second_derivative)
-_raw.no_gradient("MatchBoxes", "Nms")

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops import _raw
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, plain
-
-_WINDOW_ATTRS = ("pool_size", "strides", "padding", "same", "ceil_mode")
+from tf_roi_ops import _backend
+from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_from, plain
+from tf_roi_ops._options import DATA_FORMAT, MaxPoolWithMask
 
 
 class ValuesAndMask(NamedTuple):
@@ -21,9 +20,9 @@ def max_pool_with_mask(
     pool_size: Size,
     strides: Size | None = None,
     *,
-    padding: Size | str = 0,
-    ceil_mode: bool = False,
-    data_format: str = "channels_last",
+    padding: Size | str = MaxPoolWithMask.padding,
+    ceil_mode: bool = MaxPoolWithMask.ceil_mode,
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> ValuesAndMask:
     """Max pooling that also says where each maximum was.
@@ -48,22 +47,15 @@ def max_pool_with_mask(
     ([5.0, 2.0], [1, 2])
     """
     check = Arguments("max_pool_with_mask")
-    same = False
-    if isinstance(padding, str):
-        same, padding = check.choice("padding", padding.lower(), ("valid", "same")) == "same", 0
-    attrs = {
-        "pool_size": check.pair("pool_size", pool_size),
-        "strides": check.pair("strides", pool_size if strides is None else strides),
-        "padding": check.pair("padding", padding),
-        "same": same,
-        "ceil_mode": check.flag("ceil_mode", ceil_mode),
-    }
+    options = options_from(
+        MaxPoolWithMask, pool_size=pool_size, strides=strides, padding=padding, ceil_mode=ceil_mode
+    )
     with tf.name_scope(name or check.function):
-        features = check.features("features", features)
+        features, backend = check.features("features", features), _backend.current()
         if not check.channels_first(data_format):
-            return ValuesAndMask(*_raw.call("MaxPoolWithMask", features, **attrs))
-        pooled = _raw.call("MaxPoolWithMask", _as_planes(features), **attrs)
-        return ValuesAndMask(*(_from_planes(x, features) for x in pooled))
+            return ValuesAndMask(*backend.max_pool_with_mask(features, options))
+        pooled = backend.max_pool_with_mask(_as_planes(backend, features), options)
+        return ValuesAndMask(*(_from_planes(backend, x, features) for x in pooled))
 
 
 def max_unpool(
@@ -71,7 +63,7 @@ def max_unpool(
     mask: TensorLike,
     output_size: Size | TensorLike,
     *,
-    data_format: str = "channels_last",
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> tf.Tensor:
     """Writes each value at its mask in a map of zeros (SegNet).
@@ -98,13 +90,13 @@ def max_unpool(
         mask = check.rank_four("mask", check.integers("mask", mask))
         if mask.dtype != tf.int32:  # On int32, this would go through the host.
             mask = tf.saturate_cast(mask, tf.int32)  # What is out of range stays so.
-        extent = tf.zeros([*_sides(check, output_size), 0])
+        size, backend = _sides(check, output_size), _backend.current()
         if not check.channels_first(data_format):
-            return _raw.call("MaxUnpool", values, mask, extent)
+            return backend.max_unpool(values, mask, size)
         if not mask.shape.is_compatible_with(values.shape):
             raise check.error(ValueError, "mask", f"have shape {values.shape}", mask.shape)
-        planes = _raw.call("MaxUnpool", _as_planes(values), _as_planes(mask), extent)
-        return _from_planes(planes, values)
+        planes = backend.max_unpool(_as_planes(backend, values), _as_planes(backend, mask), size)
+        return _from_planes(backend, planes, values)
 
 
 def _sides(check: Arguments, size: Any) -> list[int | tf.Tensor]:
@@ -121,56 +113,18 @@ def _sides(check: Arguments, size: Any) -> list[int | tf.Tensor]:
     def one(side: Any) -> int | tf.Tensor:
         if tf.is_tensor(side):
             return tf.saturate_cast(check.integers("output_size", side), tf.int32)
-        if not 0 <= check.whole("output_size", side) < 2**31:
+        if not 0 <= check.number("output_size", side, whole=True) < 2**31:
             raise check.error(ValueError, "output_size", "be from 0 to 2147483647", size)
         return side
 
     return [one(side) for side in sides]
 
 
-def _reshape(x: tf.Tensor, shape: list[int | tf.Tensor]) -> tf.Tensor:
-    """TensorFlow reshapes int32 on the host, wherever the tensor is."""
-    if x.dtype != tf.int32:
-        return tf.reshape(x, shape)
-    return tf.bitcast(tf.reshape(tf.bitcast(x, tf.uint32), shape), tf.int32)
-
-
-def _as_planes(x: tf.Tensor) -> tf.Tensor:
+def _as_planes(backend: _backend.Backend, x: tf.Tensor) -> tf.Tensor:
     """Channels are independent, so `[N, C, H, W]` is N * C images of one channel: no transpose."""
     images, channels, height, width = lengths(x, 4)
-    return _reshape(x, [images * channels, height, width, 1])
+    return backend.reshape(x, [images * channels, height, width, 1])
 
 
-def _from_planes(planes: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
-    return _reshape(planes, [*lengths(like, 4)[:2], *lengths(planes, 4)[1:3]])
-
-
-@_raw.gradient_of("MaxPoolWithMask")
-def _pool_gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> tf.Tensor:
-    attrs = _raw.attrs_of(op, _WINDOW_ATTRS)
-    return _raw.call("MaxPoolWithMaskGrad", op.inputs[0], upstream, op.outputs[1], **attrs)
-
-
-@_raw.gradient_of("MaxPoolWithMaskGrad")
-def _pool_second_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    attrs = _raw.attrs_of(op, _WINDOW_ATTRS)
-    return [None, _raw.call("MaxPoolWithMaskAtArgmax", upstream, op.inputs[2], **attrs), None]
-
-
-@_raw.gradient_of("MaxPoolWithMaskAtArgmax")
-def _at_argmax_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    features, mask = op.inputs
-    attrs = _raw.attrs_of(op, _WINDOW_ATTRS)
-    return [_raw.call("MaxPoolWithMaskGrad", features, upstream, mask, **attrs), None]
-
-
-@_raw.gradient_of("MaxUnpool")
-def _unpool_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    return [_raw.call("MaxUnpoolGrad", upstream, op.inputs[1]), None, None]
-
-
-@_raw.gradient_of("MaxUnpoolGrad")
-def _unpool_second_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    unpooled, mask = op.inputs
-    extent = tf.zeros([*lengths(unpooled, 4)[1:3], 0])
-    return [_raw.call("MaxUnpool", upstream, mask, extent), None]
+def _from_planes(backend: _backend.Backend, planes: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    return backend.reshape(planes, [*lengths(like, 4)[:2], *lengths(planes, 4)[1:3]])

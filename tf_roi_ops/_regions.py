@@ -1,15 +1,23 @@
 """The ops that pool boxes from feature maps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
-from tensorflow.python.eager.record import should_record_backprop
 
-from tf_roi_ops import _raw, _region_gradients
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, plain
+from tf_roi_ops import _backend
+from tf_roi_ops._arguments import Arguments, Size, TensorLike, options_from
 from tf_roi_ops._box_forms import flatten_boxes
+from tf_roi_ops._options import (
+    BOX_FORMAT,
+    DATA_FORMAT,
+    MultilevelRoiAlign,
+    PsRoiAlign,
+    PsRoiPool,
+    Region,
+    RoiAlign,
+    RoiPool,
+)
 
 Pooled: TypeAlias = tf.Tensor | tf.RaggedTensor
 
@@ -24,14 +32,14 @@ def roi_align(
     boxes: TensorLike,
     output_size: Size,
     *,
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = 0,
-    aligned: bool = True,
-    mode: str = "avg",
+    spatial_scale: float = RoiAlign.spatial_scale,
+    sampling_ratio: int = RoiAlign.sampling_ratio,
+    aligned: bool = RoiAlign.aligned,
+    mode: str = RoiAlign.mode,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
-    box_format: str = "xyxy",
-    data_format: str = "channels_last",
+    box_format: str = BOX_FORMAT,
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> Pooled:
     """Pools each box into a grid of bins, from bilinear samples (Mask R-CNN).
@@ -61,15 +69,23 @@ def roi_align(
     >>> roi_align(ramp, [[1, 1, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
     [[6.0, 7.0], [11.0, 12.0]]
     """
-    call = _RegionCall("roi_align", batch_indices, boxes_per_image, box_format, data_format, name)
-    return call.pool(
-        "RoiAlign",
+    options = options_from(
+        RoiAlign,
+        output_size=output_size,
+        spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+        mode=mode,
+    )
+    return _pool(
         {"features": features},
         boxes,
-        output_size,
-        spatial_scale=call.real("spatial_scale", spatial_scale),
-        mode=call.text("mode", mode),
-        **call.sampling(sampling_ratio, aligned),
+        options,
+        batch_indices,
+        boxes_per_image,
+        box_format,
+        data_format,
+        name,
     )
 
 
@@ -79,14 +95,14 @@ def multilevel_roi_align(
     output_size: Size,
     *,
     strides: Sequence[float],
-    canonical_size: float = 224,
-    canonical_stride: float = 16,
-    sampling_ratio: int = 0,
-    aligned: bool = True,
+    canonical_size: float = MultilevelRoiAlign.canonical_size,
+    canonical_stride: float = MultilevelRoiAlign.canonical_stride,
+    sampling_ratio: int = MultilevelRoiAlign.sampling_ratio,
+    aligned: bool = MultilevelRoiAlign.aligned,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
-    box_format: str = "xyxy",
-    data_format: str = "channels_last",
+    box_format: str = BOX_FORMAT,
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> Pooled:
     """`roi_align` on a feature pyramid, each box from the level that suits its size (FPN).
@@ -107,24 +123,24 @@ def multilevel_roi_align(
     >>> tf.round(multilevel_roi_align(pyramid, boxes, 1, strides=[8, 16])).numpy().ravel().tolist()
     [16.0, 8.0]
     """
-    call = _RegionCall(
-        "multilevel_roi_align", batch_indices, boxes_per_image, box_format, data_format, name
-    )
+    check = Arguments("multilevel_roi_align")
     if not isinstance(features, Sequence):
-        raise call.error(TypeError, "features", "be a list of maps", type(features).__name__)
+        raise check.error(TypeError, "features", "be a list of maps", type(features).__name__)
     if not features:
-        raise call.error(ValueError, "features", "hold at least one map", features)
-    if not isinstance(plain(strides), tuple):
-        raise call.error(TypeError, "strides", "be a list of numbers", repr(strides))
-    return call.pool(
-        "MultilevelRoiAlign",
-        {f"features[{level}]": x for level, x in enumerate(features)},
-        boxes,
-        output_size,
-        strides=",".join(call.real("strides", stride) for stride in plain(strides)),
-        canonical_size=call.real("canonical_size", canonical_size),
-        canonical_stride=call.real("canonical_stride", canonical_stride),
-        **call.sampling(sampling_ratio, aligned),
+        raise check.error(ValueError, "features", "hold at least one map", features)
+    options = options_from(
+        MultilevelRoiAlign,
+        output_size=output_size,
+        strides=strides,
+        canonical_size=canonical_size,
+        canonical_stride=canonical_stride,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+    )
+    options.check_levels(len(features))
+    maps = {f"features[{level}]": x for level, x in enumerate(features)}
+    return _pool(
+        maps, boxes, options, batch_indices, boxes_per_image, box_format, data_format, name
     )
 
 
@@ -133,12 +149,12 @@ def roi_pool(
     boxes: TensorLike,
     output_size: Size,
     *,
-    spatial_scale: float = 1.0,
-    return_argmax: bool = False,
+    spatial_scale: float = RoiPool.spatial_scale,
+    return_argmax: bool = RoiPool.return_argmax,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
-    box_format: str = "xyxy",
-    data_format: str = "channels_last",
+    box_format: str = BOX_FORMAT,
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> Pooled | ValuesAndArgmax:
     """Takes the maximum of each bin of whole pixels (Fast R-CNN).
@@ -157,14 +173,18 @@ def roi_pool(
     >>> roi_pool(ramp, [[0, 0, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
     [[6.0, 8.0], [16.0, 18.0]]
     """
-    call = _RegionCall("roi_pool", batch_indices, boxes_per_image, box_format, data_format, name)
-    return call.pool(
-        "RoiPool",
+    options = options_from(
+        RoiPool, output_size=output_size, spatial_scale=spatial_scale, return_argmax=return_argmax
+    )
+    return _pool(
         {"features": features},
         boxes,
-        output_size,
-        spatial_scale=call.real("spatial_scale", spatial_scale),
-        return_argmax=call.flag("return_argmax", return_argmax),
+        options,
+        batch_indices,
+        boxes_per_image,
+        box_format,
+        data_format,
+        name,
     )
 
 
@@ -174,13 +194,13 @@ def ps_roi_pool(
     output_size: Size,
     *,
     group_size: Size | None = None,
-    spatial_scale: float = 1.0,
-    mode: str = "avg",
-    convention: str = "chainercv",
+    spatial_scale: float = PsRoiPool.spatial_scale,
+    mode: str = PsRoiPool.mode,
+    convention: str = PsRoiPool.convention,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
-    box_format: str = "xyxy",
-    data_format: str = "channels_last",
+    box_format: str = BOX_FORMAT,
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> Pooled:
     """Position-sensitive pooling of whole pixels: each bin reads its own channels (R-FCN).
@@ -200,16 +220,23 @@ def ps_roi_pool(
     >>> ps_roi_pool(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
     [[0.0, 1.0], [2.0, 3.0]]
     """
-    call = _RegionCall("ps_roi_pool", batch_indices, boxes_per_image, box_format, data_format, name)
-    return call.pool(
-        "PsRoiPool",
+    options = options_from(
+        PsRoiPool,
+        output_size=output_size,
+        group_size=group_size,
+        spatial_scale=spatial_scale,
+        mode=mode,
+        convention=convention,
+    )
+    return _pool(
         {"features": features},
         boxes,
-        output_size,
-        group_size=call.groups(group_size, output_size),
-        spatial_scale=call.real("spatial_scale", spatial_scale),
-        mode=call.text("mode", mode),
-        convention=call.text("convention", convention),
+        options,
+        batch_indices,
+        boxes_per_image,
+        box_format,
+        data_format,
+        name,
     )
 
 
@@ -219,14 +246,14 @@ def ps_roi_align(
     output_size: Size,
     *,
     group_size: Size | None = None,
-    spatial_scale: float = 1.0,
-    sampling_ratio: int = 0,
-    aligned: bool = True,
-    mode: str = "avg",
+    spatial_scale: float = PsRoiAlign.spatial_scale,
+    sampling_ratio: int = PsRoiAlign.sampling_ratio,
+    aligned: bool = PsRoiAlign.aligned,
+    mode: str = PsRoiAlign.mode,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
-    box_format: str = "xyxy",
-    data_format: str = "channels_last",
+    box_format: str = BOX_FORMAT,
+    data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> Pooled:
     """Position-sensitive pooling with the channels of `ps_roi_pool` and the samples of `roi_align`.
@@ -238,64 +265,52 @@ def ps_roi_align(
     >>> ps_roi_align(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
     [[0.0, 1.0], [2.0, 3.0]]
     """
-    call = _RegionCall(
-        "ps_roi_align", batch_indices, boxes_per_image, box_format, data_format, name
+    options = options_from(
+        PsRoiAlign,
+        output_size=output_size,
+        group_size=group_size,
+        spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+        mode=mode,
     )
-    return call.pool(
-        "PsRoiAlign",
+    return _pool(
         {"features": features},
         boxes,
-        output_size,
-        group_size=call.groups(group_size, output_size),
-        spatial_scale=call.real("spatial_scale", spatial_scale),
-        mode=call.text("mode", mode),
-        **call.sampling(sampling_ratio, aligned),
+        options,
+        batch_indices,
+        boxes_per_image,
+        box_format,
+        data_format,
+        name,
     )
 
 
-@dataclass(frozen=True)
-class _RegionCall(Arguments):
-    """The arguments that all region ops share, and the way from them to an op and back."""
+def _pool(
+    features: dict[str, TensorLike],
+    boxes: TensorLike,
+    options: Region,
+    batch_indices: TensorLike | None,
+    boxes_per_image: TensorLike | None,
+    box_format: str,
+    data_format: str,
+    name: str | None,
+) -> Any:
+    """The way from the arguments that all region ops share to a back end, and back."""
+    check, backend = Arguments(options.function), _backend.current()
+    channels_first = check.channels_first(data_format)
+    with tf.name_scope(name or check.function):
+        maps = [check.features(label, x) for label, x in features.items()]
+        if len({x.dtype for x in maps}) > 1:
+            types = [x.dtype.name for x in maps]
+            raise check.error(TypeError, "features", "all have one type", types)
+        if channels_first:
+            maps = [tf.transpose(x, [0, 2, 3, 1]) for x in maps]
+        flat = flatten_boxes(check, backend, maps[0], boxes, batch_indices, boxes_per_image)
+        corners = check.corners("boxes", flat.boxes, box_format)
+        values, argmax = backend.pool_regions(maps, corners, flat.batch_indices, options)
 
-    batch_indices: TensorLike | None
-    boxes_per_image: TensorLike | None
-    box_format: str
-    data_format: str
-    name: str | None
+        def finish(rows: tf.Tensor) -> Pooled:
+            return flat.unflatten(tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows)
 
-    def sampling(self, ratio: int, aligned: bool) -> dict[str, Any]:
-        return {
-            "sampling_ratio": self.whole("sampling_ratio", ratio),
-            "aligned": self.flag("aligned", aligned),
-        }
-
-    def groups(self, group_size: Size | None, output_size: Size) -> list[int]:
-        if group_size is None:
-            return self.pair("output_size", output_size)
-        return self.pair("group_size", group_size)
-
-    def pool(
-        self, op: str, features: dict[str, TensorLike], boxes: TensorLike, size: Size, **attrs: Any
-    ) -> Any:
-        attrs["output_size"] = self.pair("output_size", size)
-        channels_first = self.channels_first(self.data_format)
-        with tf.name_scope(self.name or self.function):
-            maps = [self.features(name, x) for name, x in features.items()]
-            if len({x.dtype for x in maps}) > 1:
-                types = [x.dtype.name for x in maps]
-                raise self.error(TypeError, "features", "all have one type", types)
-            if channels_first:
-                maps = [tf.transpose(x, [0, 2, 3, 1]) for x in maps]
-            flat = flatten_boxes(self, maps[0], boxes, self.batch_indices, self.boxes_per_image)
-            corners = self.corners("boxes", flat.boxes, self.box_format)
-            returns_argmax = attrs.get("return_argmax")
-            if _region_gradients.is_maximum(op, attrs) and should_record_backprop(maps):
-                attrs["return_argmax"] = True  # Or the gradient would have to pool again.
-            values, argmax = _raw.call(op, maps, corners, flat.batch_indices, **attrs)
-
-            def finish(rows: tf.Tensor) -> Pooled:
-                return flat.unflatten(tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows)
-
-            if returns_argmax:
-                return ValuesAndArgmax(finish(values), finish(argmax))
-            return finish(values)
+        return finish(values) if argmax is None else ValuesAndArgmax(finish(values), finish(argmax))

@@ -1,29 +1,27 @@
 """Runs a case as raw ops: what the package's Python does, without TensorFlow."""
 
+import runpy
+
 import numpy as np
 
 from tests.cases.case import Case, Result
-from tests.harness.client import RawCall, Typed
+from tests.harness.client import ROOT, RawCall, Typed
 from tests.reference.common import pair
 
-SAMPLING = {"sampling_ratio": 0, "aligned": True}
-SINGLE_MAP = {"spatial_scale": 1.0, "mode": "avg"}
-REGION_OPS = {
-    "roi_align": ("RoiAlign", SINGLE_MAP | SAMPLING),
-    "multilevel_roi_align": (
-        "MultilevelRoiAlign",
-        {"canonical_size": 224, "canonical_stride": 16} | SAMPLING,
-    ),
-    "ps_roi_align": ("PsRoiAlign", SINGLE_MAP | SAMPLING),
-    "roi_pool": ("RoiPool", {"spatial_scale": 1.0}),
-    "ps_roi_pool": ("PsRoiPool", SINGLE_MAP | {"convention": "chainercv"}),
-}
+# By its path, as importing the package would import TensorFlow.
+OPTIONS = runpy.run_path(str(ROOT / "tf_roi_ops" / "_options.py"))
 NO_INDICES = Typed(np.zeros(0), "int64")
+
+
+def op_and_attrs(case):
+    op = case.function.title().replace("_", "")
+    given = {name: value for name, value in case.options.items() if name != "row_lengths"}
+    return op, OPTIONS["as_attributes"](OPTIONS[op](**given))
 
 
 def run_case(case: Case, run, second_order=True) -> Result:
     """`run` takes a RawCall and returns its outputs."""
-    if case.function in REGION_OPS:
+    if "roi_" in case.function:
         return region(case, run, second_order)
     if case.function == "max_pool_with_mask":
         return max_pool_with_mask(case, run, second_order)
@@ -54,18 +52,12 @@ def flat_boxes(case, run, first_map):
 
 
 def region(case, run, second_order):
-    op, defaults = REGION_OPS[case.function]
+    op, attrs = op_and_attrs(case)
     features = case.inputs["features"]
     is_pyramid = isinstance(features, list)
     maps = [Typed(x, case.dtype) for x in (features if is_pyramid else [features])]
     boxes, indices = flat_boxes(case, run, maps[0])
-    attrs = (
-        defaults
-        | case.options
-        | {"levels": len(maps), "output_size": pair(case.options["output_size"])}
-    )
-    if op.startswith("Ps"):
-        attrs["group_size"] = pair(attrs.get("group_size", attrs["output_size"]))
+    attrs["levels"] = len(maps)
     return_argmax = attrs.pop("return_argmax", False)
     is_max = op == "RoiPool" or attrs.get("mode") == "max"
 
@@ -91,8 +83,8 @@ def region(case, run, second_order):
 
 
 def box_iou(case, run):
-    attrs = {"mode": "iou", "paired": False, "offset": 0} | case.options
-    lengths = attrs.pop("row_lengths", None)
+    _, attrs = op_and_attrs(case)
+    lengths = case.options.get("row_lengths")
     attrs["ragged"] = lengths is not None and case.inputs["boxes2"].ndim == 3
     starts = Typed(np.cumsum(lengths) - lengths, "int64") if attrs["ragged"] else NO_INDICES
     inputs = [*(Typed(case.inputs[name], case.dtype) for name in ("boxes1", "boxes2")), starts]
@@ -106,37 +98,21 @@ def box_iou(case, run):
 
 
 def match_boxes(case, run):
-    attrs = {
-        "positive_threshold": 0.5,
-        "negative_threshold": 0.5,
-        "keep_best": False,
-    } | case.options
+    _, attrs = op_and_attrs(case)
     inputs = [Typed(case.inputs[name], case.dtype) for name in ("boxes", "targets")]
     return Result(run(RawCall("MatchBoxes", inputs, attrs, ["int32", case.dtype])), {})
 
 
 def nms(case, run):
     class_aware, scores = "classes" in case.inputs, case.inputs["scores"]
-    attrs = {
-        "iou_threshold": 0.5,
-        "score_threshold": -np.inf,
-        "class_aware": class_aware,
-    } | case.options
+    attrs = op_and_attrs(case)[1] | {"class_aware": class_aware}
     classes = Typed(case.inputs["classes"], "int64") if class_aware else NO_INDICES
     inputs = [Typed(case.inputs["boxes"], case.dtype), Typed(scores, scores.dtype.name), classes]
     return Result(run(RawCall("Nms", inputs, attrs, ["int32", "int32"])), {})
 
 
 def max_pool_with_mask(case, run, second_order):
-    options = case.options
-    padding = options.get("padding", 0)
-    attrs = {
-        "pool_size": pair(options["pool_size"]),
-        "strides": pair(options.get("strides", options["pool_size"])),
-        "padding": pair(0 if isinstance(padding, str) else padding),
-        "same": padding == "same",
-        "ceil_mode": options.get("ceil_mode", False),
-    }
+    _, attrs = op_and_attrs(case)
     features = Typed(case.inputs["features"], case.dtype)
     outputs = run(RawCall("MaxPoolWithMask", [features], attrs, [case.dtype, "int32"]))
     gradients, mask = {}, Typed(outputs[1], "int32")

@@ -1,9 +1,8 @@
-import math
 from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _box_ops
+from tf_roi_ops import _box_ops, _options
 from tf_roi_ops._arguments import TensorLike
 from tf_roi_ops.layers._base import OpLayer, Shape, options_of, register, spec
 
@@ -19,10 +18,10 @@ class BoxIoU(OpLayer):
     def __init__(
         self,
         *,
-        mode: str = "iou",
-        paired: bool = False,
-        offset: int = 0,
-        box_format: str = "xyxy",
+        mode: str = _options.BoxIou.mode,
+        paired: bool = _options.BoxIou.paired,
+        offset: int = _options.BoxIou.offset,
+        box_format: str = _options.BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
@@ -46,10 +45,10 @@ class MatchBoxes(OpLayer):
     def __init__(
         self,
         *,
-        positive_threshold: float = 0.5,
-        negative_threshold: float = 0.5,
-        keep_best: bool = False,
-        box_format: str = "xyxy",
+        positive_threshold: float = _options.MatchBoxes.positive_threshold,
+        negative_threshold: float = _options.MatchBoxes.negative_threshold,
+        keep_best: bool = _options.MatchBoxes.keep_best,
+        box_format: str = _options.BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
@@ -74,9 +73,9 @@ class NMS(OpLayer):
         self,
         max_output_size: int,
         *,
-        iou_threshold: float = 0.5,
-        score_threshold: float = -math.inf,
-        box_format: str = "xyxy",
+        iou_threshold: float = _options.Nms.iou_threshold,
+        score_threshold: float = _options.Nms.score_threshold,
+        box_format: str = _options.BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)

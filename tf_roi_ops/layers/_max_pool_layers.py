@@ -2,7 +2,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _max_pool
+from tf_roi_ops import _max_pool, _options
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths
 from tf_roi_ops.layers._base import OpLayer, Shape, options_of, register, spec
 
@@ -22,8 +22,8 @@ class MaxPoolWithMask(OpLayer):
         pool_size: Size,
         strides: Size | None = None,
         *,
-        padding: Size | str = 0,
-        ceil_mode: bool = False,
+        padding: Size | str = _options.MaxPoolWithMask.padding,
+        ceil_mode: bool = _options.MaxPoolWithMask.ceil_mode,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:

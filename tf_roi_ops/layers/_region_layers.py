@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
-from tf_roi_ops import _regions
+from tf_roi_ops import _options, _regions
 from tf_roi_ops._arguments import Size, TensorLike
 from tf_roi_ops.layers._base import OpLayer, Shape, options_of, register, spec
 
@@ -59,11 +59,11 @@ class RoIAlign(_RegionLayer):
         self,
         output_size: Size,
         *,
-        spatial_scale: float = 1.0,
-        sampling_ratio: int = 0,
-        aligned: bool = True,
-        mode: str = "avg",
-        box_format: str = "xyxy",
+        spatial_scale: float = _options.RoiAlign.spatial_scale,
+        sampling_ratio: int = _options.RoiAlign.sampling_ratio,
+        aligned: bool = _options.RoiAlign.aligned,
+        mode: str = _options.RoiAlign.mode,
+        box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -86,11 +86,11 @@ class MultiLevelRoIAlign(_RegionLayer):
         output_size: Size,
         *,
         strides: Sequence[float],
-        canonical_size: float = 224,
-        canonical_stride: float = 16,
-        sampling_ratio: int = 0,
-        aligned: bool = True,
-        box_format: str = "xyxy",
+        canonical_size: float = _options.MultilevelRoiAlign.canonical_size,
+        canonical_stride: float = _options.MultilevelRoiAlign.canonical_stride,
+        sampling_ratio: int = _options.MultilevelRoiAlign.sampling_ratio,
+        aligned: bool = _options.MultilevelRoiAlign.aligned,
+        box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -121,9 +121,9 @@ class RoIPool(_RegionLayer):
         self,
         output_size: Size,
         *,
-        spatial_scale: float = 1.0,
-        return_argmax: bool = False,
-        box_format: str = "xyxy",
+        spatial_scale: float = _options.RoiPool.spatial_scale,
+        return_argmax: bool = _options.RoiPool.return_argmax,
+        box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -145,10 +145,10 @@ class PSRoIPool(_RegionLayer):
         output_size: Size,
         *,
         group_size: Size | None = None,
-        spatial_scale: float = 1.0,
-        mode: str = "avg",
-        convention: str = "chainercv",
-        box_format: str = "xyxy",
+        spatial_scale: float = _options.PsRoiPool.spatial_scale,
+        mode: str = _options.PsRoiPool.mode,
+        convention: str = _options.PsRoiPool.convention,
+        box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -170,11 +170,11 @@ class PSRoIAlign(_RegionLayer):
         output_size: Size,
         *,
         group_size: Size | None = None,
-        spatial_scale: float = 1.0,
-        sampling_ratio: int = 0,
-        aligned: bool = True,
-        mode: str = "avg",
-        box_format: str = "xyxy",
+        spatial_scale: float = _options.PsRoiAlign.spatial_scale,
+        sampling_ratio: int = _options.PsRoiAlign.sampling_ratio,
+        aligned: bool = _options.PsRoiAlign.aligned,
+        mode: str = _options.PsRoiAlign.mode,
+        box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tf_roi_ops import _build, _rebuild
+from tf_roi_ops import _build
+from tf_roi_ops._native import rebuild
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _load_kernels() -> ctypes.CDLL:
@@ -34,7 +35,7 @@ def _choose_cpu_isa(kernels: ctypes.CDLL) -> str:
 
 def _find_adapter() -> Path:
     shipped = _PACKAGE / _build.ADAPTER.format(version=tf.__version__)
-    return shipped if shipped.exists() else _rebuild.cached_adapter(_PACKAGE)
+    return shipped if shipped.exists() else rebuild.cached_adapter(_PACKAGE)
 
 
 # The kernels go first, so that an adapter in the cache finds them already loaded.

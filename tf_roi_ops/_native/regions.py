@@ -1,4 +1,4 @@
-"""The gradients of the region ops.
+"""The compiled region ops.
 
 Pooling is linear in the maps once the winners of a maximum are fixed. So a forward op and its
 gradient op are each other's gradient, to any order.
@@ -9,24 +9,35 @@ from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager.record import should_record_backprop
 
-from tf_roi_ops import _raw
-
-_SAMPLING = ("sampling_ratio", "aligned")
-_ATTRS = {
-    "RoiAlign": ("spatial_scale", "mode", *_SAMPLING),
-    "MultilevelRoiAlign": ("strides", "canonical_size", "canonical_stride", *_SAMPLING),
-    "PsRoiAlign": ("spatial_scale", "mode", "group_size", *_SAMPLING),
-    "RoiPool": ("spatial_scale",),
-    "PsRoiPool": ("spatial_scale", "mode", "group_size", "convention"),
-}
-_WITH_BOX_GRADIENT = ("RoiAlign", "MultilevelRoiAlign")
+from tf_roi_ops import _options
+from tf_roi_ops._native import raw
 
 Gradients = list[tf.Tensor | None]
 
 
-def is_maximum(method: str, attrs: dict[str, Any]) -> bool:
-    return method == "RoiPool" or attrs.get("mode") in ("max", b"max")
+def indices_from_counts(
+    function: str, features: tf.Tensor, boxes: tf.Tensor, counts: tf.Tensor, source: str
+) -> tf.Tensor:
+    inputs = features, boxes, counts, tf.shape(boxes, tf.int64)[0]
+    source = "rows" if source == "equal_rows" else source
+    return raw.call("IndicesFromCounts", *inputs, source=source, function=function)
+
+
+def indices_from_column(function: str, boxes: tf.Tensor) -> tf.Tensor:
+    return raw.call("IndicesFromColumn", boxes, function=function)
+
+
+def pool_regions(
+    maps: Sequence[tf.Tensor], boxes: tf.Tensor, batch_indices: tf.Tensor, options: _options.Region
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    attrs = _options.as_attributes(options)
+    returns_argmax = attrs.get("return_argmax")
+    if options.is_maximum and should_record_backprop(maps):
+        attrs["return_argmax"] = True  # Or the gradient would have to pool again.
+    values, argmax = raw.call(type(options).__name__, maps, boxes, batch_indices, **attrs)
+    return values, argmax if returns_argmax else None
 
 
 @dataclass
@@ -39,27 +50,27 @@ class _Pooling:
     def __post_init__(self) -> None:
         self.levels = self.op.get_attr("levels")
         self.maps = list(self.op.inputs[: self.levels])
-        self.attrs = _raw.attrs_of(self.op, ("output_size", *_ATTRS[self.method]))
-        self.is_max = is_maximum(self.method, self.attrs)
+        self.attrs = raw.attrs_of(self.op, getattr(_options, self.method), but="return_argmax")
+        self.is_max = self.method == "RoiPool" or self.attrs.get("mode") in ("max", b"max")
 
     def call(self, role: str, maps: Sequence[tf.Tensor], *inputs: tf.Tensor, **attrs: Any) -> Any:
         boxes, batch_indices = self.op.inputs[self.levels : self.levels + 2]
         inputs = (boxes, batch_indices, *inputs)
-        return _raw.call(self.method + role, maps, *inputs, **self.attrs, **attrs)
+        return raw.call(self.method + role, maps, *inputs, **self.attrs, **attrs)
 
     def box_gradient(self, maps: Sequence[tf.Tensor], upstream: tf.Tensor) -> tf.Tensor | None:
-        has_one = self.method in _WITH_BOX_GRADIENT and not self.is_max
-        if not (has_one and _raw.is_wanted(self.op, self.levels)):
+        has_one = f"{self.method}BoxGrad" in raw.OPS and not self.is_max
+        if not (has_one and raw.is_wanted(self.op, self.levels)):
             return None
         return self.call("BoxGrad", maps, upstream)
 
 
 def _register(method: str) -> None:
-    @_raw.gradient_of(method)
+    @raw.gradient_of(method)
     def _forward(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
         pooling = _Pooling(method, op)
         gradients: Gradients = [None] * pooling.levels
-        if any(_raw.is_wanted(op, level) for level in range(pooling.levels)):
+        if any(raw.is_wanted(op, level) for level in range(pooling.levels)):
             argmax = op.outputs[1]
             if pooling.is_max and not op.get_attr("return_argmax"):
                 # The forward op could not know of this tape, as in a loaded model.
@@ -67,7 +78,7 @@ def _register(method: str) -> None:
             gradients = pooling.call("Grad", pooling.maps, upstream, argmax)
         return [*gradients, pooling.box_gradient(pooling.maps, upstream), None]
 
-    @_raw.gradient_of(f"{method}Grad")
+    @raw.gradient_of(f"{method}Grad")
     def _gradient(op: tf.Operation, *given: tf.Tensor | None) -> Gradients:
         pooling = _Pooling(method, op)
         upstream, argmax = op.inputs[-2:]
@@ -79,14 +90,16 @@ def _register(method: str) -> None:
         )
         return [*[None] * pooling.levels, pooling.box_gradient(maps, upstream), None, pooled, None]
 
-    @_raw.gradient_of(f"{method}AtArgmax")
     def _at_argmax(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
         pooling = _Pooling(method, op)
         return [*pooling.call("Grad", pooling.maps, upstream, op.inputs[-1]), None, None, None]
 
-    if method in _WITH_BOX_GRADIENT:
-        _raw.gradient_of(f"{method}BoxGrad")(_raw.refuse_second_derivative)
+    if f"{method}AtArgmax" in raw.OPS:
+        raw.gradient_of(f"{method}AtArgmax")(_at_argmax)
+    if f"{method}BoxGrad" in raw.OPS:
+        raw.no_second_derivative(f"{method}BoxGrad")
 
 
-for _method in _ATTRS:
+for _method in ("RoiAlign", "MultilevelRoiAlign", "PsRoiAlign", "RoiPool", "PsRoiPool"):
     _register(_method)
+raw.no_gradient("IndicesFromCounts", "IndicesFromColumn")

@@ -1,0 +1,71 @@
+"""The calls that a back end answers, and which back end answers them."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol, TypeAlias
+
+import tensorflow as tf
+
+from tf_roi_ops import _native, _options
+
+# Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
+CountSource: TypeAlias = Literal["boxes_per_image", "rows", "equal_rows", "one_image"]
+Pair: TypeAlias = tuple[tf.Tensor, tf.Tensor]
+
+
+class Backend(Protocol):
+    """Maps are `[N, H, W, C]`, boxes are `xyxy` floats, and batch indices and classes are int64.
+
+    Types and options have been checked. A back end checks shapes, and gives its results gradients.
+    """
+
+    def indices_from_counts(
+        self,
+        function: str,
+        features: tf.Tensor,
+        boxes: tf.Tensor,
+        counts: tf.Tensor,
+        source: CountSource,
+    ) -> tf.Tensor: ...
+
+    def indices_from_column(self, function: str, boxes: tf.Tensor) -> tf.Tensor: ...
+
+    def pool_regions(
+        self,
+        maps: Sequence[tf.Tensor],
+        boxes: tf.Tensor,
+        batch_indices: tf.Tensor,
+        options: _options.Region,
+    ) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """The values, and the argmax if the options ask for it."""
+
+    def box_iou(
+        self,
+        boxes1: tf.Tensor,
+        boxes2: tf.Tensor,
+        row_starts: tf.Tensor | None,
+        options: _options.BoxIou,
+    ) -> tf.Tensor:
+        """`row_starts` cuts `boxes1` into a list for each image of `boxes2`."""
+
+    def match_boxes(
+        self, boxes: tf.Tensor, targets: tf.Tensor, options: _options.MatchBoxes
+    ) -> Pair: ...
+
+    def nms(
+        self, boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor | None, options: _options.Nms
+    ) -> Pair: ...
+
+    def max_pool_with_mask(
+        self, features: tf.Tensor, options: _options.MaxPoolWithMask
+    ) -> Pair: ...
+
+    def max_unpool(
+        self, values: tf.Tensor, mask: tf.Tensor, size: Sequence[int | tf.Tensor]
+    ) -> tf.Tensor: ...
+
+    def reshape(self, tensor: tf.Tensor, shape: Sequence[int | tf.Tensor]) -> tf.Tensor:
+        """Of values or of a mask."""
+
+
+def current() -> Backend:
+    return _native

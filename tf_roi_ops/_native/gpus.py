@@ -1,0 +1,41 @@
+"""Whether the compiled ops can use this machine's GPUs."""
+
+import ctypes
+import functools
+import warnings
+
+import tensorflow as tf
+
+from tf_roi_ops import _nvcc
+from tf_roi_ops._native import loader
+
+
+def has_cuda() -> bool:
+    return bool(loader.kernels.roi_ops_has_cuda())
+
+
+def problems() -> dict[str, str | None]:
+    """For each GPU that TensorFlow may use, why no kernel launches there."""
+    numbers = [int(gpu.name.rpartition(":")[2]) for gpu in tf.config.get_visible_devices("GPU")]
+    return {f"GPU:{k}": _try_launch(k) if has_cuda() else _no_cuda() for k in numbers}
+
+
+@functools.cache
+def warn_once_if_unused() -> None:
+    """Not at import: looking for GPUs starts the driver, before a program has chosen among them."""
+    if not has_cuda() and tf.config.get_visible_devices("GPU"):
+        warnings.warn(_no_cuda(), stacklevel=2)
+
+
+def _no_cuda() -> str:
+    return (
+        "tf_roi_ops was built without CUDA, so its compiled ops run on the CPU although there is a "
+        "GPU. " + _nvcc.remedy(_nvcc.find_gpus())
+    )
+
+
+@functools.cache
+def _try_launch(gpu: int) -> str | None:
+    error = ctypes.c_char_p()
+    launched = loader.kernels.roi_ops_try_launch(gpu, ctypes.byref(error))
+    return None if launched else (error.value or b"").decode()

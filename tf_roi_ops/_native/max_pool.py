@@ -1,0 +1,57 @@
+"""The compiled ops for max pooling with a mask, and for its inverse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_roi_ops._arguments import lengths
+from tf_roi_ops._native import raw
+from tf_roi_ops._options import MaxPoolWithMask, as_attributes
+
+
+def max_pool_with_mask(
+    features: tf.Tensor, options: MaxPoolWithMask
+) -> tuple[tf.Tensor, tf.Tensor]:
+    return raw.call("MaxPoolWithMask", features, **as_attributes(options))
+
+
+def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[int | tf.Tensor]) -> tf.Tensor:
+    return raw.call("MaxUnpool", values, mask, tf.zeros([*size, 0]))
+
+
+def reshape(tensor: tf.Tensor, shape: Sequence[int | tf.Tensor]) -> tf.Tensor:
+    """TensorFlow reshapes int32 on the host, wherever the tensor is."""
+    if tensor.dtype != tf.int32:
+        return tf.reshape(tensor, shape)
+    return tf.bitcast(tf.reshape(tf.bitcast(tensor, tf.uint32), shape), tf.int32)
+
+
+@raw.gradient_of("MaxPoolWithMask")
+def _pool_gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> tf.Tensor:
+    attrs = raw.attrs_of(op, MaxPoolWithMask)
+    return raw.call("MaxPoolWithMaskGrad", op.inputs[0], upstream, op.outputs[1], **attrs)
+
+
+@raw.gradient_of("MaxPoolWithMaskGrad")
+def _pool_second_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    attrs = raw.attrs_of(op, MaxPoolWithMask)
+    return [None, raw.call("MaxPoolWithMaskAtArgmax", upstream, op.inputs[2], **attrs), None]
+
+
+@raw.gradient_of("MaxPoolWithMaskAtArgmax")
+def _at_argmax_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    features, mask = op.inputs
+    attrs = raw.attrs_of(op, MaxPoolWithMask)
+    return [raw.call("MaxPoolWithMaskGrad", features, upstream, mask, **attrs), None]
+
+
+@raw.gradient_of("MaxUnpool")
+def _unpool_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    return [raw.call("MaxUnpoolGrad", upstream, op.inputs[1]), None, None]
+
+
+@raw.gradient_of("MaxUnpoolGrad")
+def _unpool_second_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    unpooled, mask = op.inputs
+    return [max_unpool(upstream, mask, lengths(unpooled, 4)[1:3]), None]

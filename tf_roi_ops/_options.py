@@ -1,0 +1,283 @@
+"""Each function's options, with their defaults and their limits.
+
+Nothing here imports TensorFlow or the package, so the test harness can load the file on its own.
+The compiled ops repeat the limits for graphs that do not come from Python, in the same words.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from itertools import pairwise
+from numbers import Integral, Real
+from typing import Annotated, Any, ClassVar, TypeAlias, cast
+
+BOX_FORMAT = "xyxy"
+DATA_FORMAT = "channels_last"
+
+MAX_SIDE = 16384
+MAX_LEVELS = 16
+MAX_SCALE = 2.0**20
+
+
+def text_of(value: Any) -> str:
+    """Numbers as the compiled ops read and quote them: without rounding."""
+    if isinstance(value, tuple):
+        return ",".join(map(text_of, value))
+    return str(value).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Checks plain values for one public function, whose name starts every error."""
+
+    function: str
+
+    def error(self, kind: type[Exception], name: str, rule: str, got: Any) -> Exception:
+        return kind(f"{self.function}: {name} must {rule}, got {got}.")
+
+    def past_limit(self, name: str, rule: str, got: Any) -> None:
+        """Refuses what the compiled ops would refuse too."""
+        raise self.error(ValueError, name, rule, got)
+
+    def number(self, name: str, value: Any, whole: bool) -> Any:
+        kind: type = Integral if whole else Real
+        if isinstance(value, bool) or not isinstance(value, kind):
+            raise self.error(TypeError, name, f"be a {'whole ' * whole}number", repr(value))
+        if isinstance(value, int) and abs(value) >= 2 ** (63 if whole else 1023):
+            raise self.error(ValueError, name, "fit 64 bits", value)
+        return (int if whole else float)(cast(Any, value))
+
+    def text(self, name: str, value: Any) -> str:
+        if not isinstance(value, str):
+            raise self.error(TypeError, name, "be a string", repr(value))
+        return value
+
+    def choice(self, name: str, value: Any, choices: tuple[str, ...]) -> str:
+        if self.text(name, value) not in choices:
+            raise self.error(ValueError, name, f"be one of {str(choices)[1:-1]}", f"'{value}'")
+        return str(value)
+
+
+# Takes an option's name and what was given, and returns the value to keep.
+Rule: TypeAlias = Callable[[Checks, str, Any], Any]
+
+
+def _flag(check: Checks, name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise check.error(TypeError, name, "be True or False", repr(value))
+    return bool(value)
+
+
+def _one_of(*choices: str) -> Rule:
+    def rule(check: Checks, name: str, value: Any) -> str:
+        if check.text(name, value) not in choices:
+            check.past_limit(name, f"be one of {str(choices)[1:-1]}", f"'{value}'")
+        return str(value)
+
+    return rule
+
+
+def _number(least: float, most: float, whole: bool = False) -> Rule:
+    def rule(check: Checks, name: str, value: Any) -> Any:
+        value = check.number(name, value, whole)
+        if not least <= value <= most:
+            wanted = f"be a {'whole ' * whole}number from {least:.10g} to {most:.10g}"
+            check.past_limit(name, wanted, text_of(value))
+        return value
+
+    return rule
+
+
+def _sides(least: int) -> Rule:
+    def rule(check: Checks, name: str, value: Any) -> tuple[int, ...]:
+        sides = value if isinstance(value, tuple | list) else (value, value)
+        if len(sides) != 2:
+            raise check.error(ValueError, name, "be an int or (height, width)", value)
+        sides = tuple(check.number(name, side, whole=True) for side in sides)
+        if min(sides) < least or max(sides) > MAX_SIDE:
+            wanted = f"be a height and a width from {least} to {MAX_SIDE}"
+            check.past_limit(name, wanted, f"[{text_of(sides)}]")
+        return sides
+
+    return rule
+
+
+def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
+    if not isinstance(value, tuple | list):
+        raise check.error(TypeError, name, "be a list of numbers", repr(value))
+    strides = tuple(check.number(name, stride, whole=False) for stride in value)
+    if not (strides and all(1 / MAX_SCALE <= stride <= MAX_SCALE for stride in strides)):
+        wanted = f"be numbers from {1 / MAX_SCALE:.10g} to {MAX_SCALE:.10g}"
+        check.past_limit(name, wanted, f"[{text_of(strides)}]")
+    if any(second <= first for first, second in pairwise(strides)):
+        check.past_limit(name, "rise", f"[{text_of(strides)}]")
+    return strides
+
+
+Flag: TypeAlias = Annotated[bool, _flag]
+Sides: TypeAlias = Annotated[tuple[int, int], _sides(1)]
+Scale: TypeAlias = Annotated[float, _number(1 / MAX_SCALE, MAX_SCALE)]
+Fraction: TypeAlias = Annotated[float, _number(0, 1)]
+Mode: TypeAlias = Annotated[str, _one_of("avg", "max")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A subclass is named like its compiled op, and its fields like that op's attributes."""
+
+    function: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        check = Checks(self.function)
+        for name, rule in _rules_of(cast(type, type(self))):
+            self._set(name, rule(check, name, getattr(self, name)))
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+
+@functools.cache
+def _rules_of(kind: Any) -> list[tuple[str, Rule]]:
+    annotations: dict[str, Any] = {option.name: option.type for option in fields(kind)}
+    return [(name, annotation.__metadata__[0]) for name, annotation in annotations.items()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Region(Options):
+    output_size: Sides
+
+    @property
+    def is_maximum(self) -> bool:
+        return getattr(self, "mode", None) == "max"
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnOneMap(Region):
+    spatial_scale: Scale = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampled(Region):
+    sampling_ratio: Annotated[int, _number(0, 256, whole=True)] = 0
+    aligned: Flag = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoiAlign(Sampled, OnOneMap):
+    function = "roi_align"
+    mode: Mode = "avg"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultilevelRoiAlign(Sampled):
+    function = "multilevel_roi_align"
+    strides: Annotated[tuple[float, ...], _strides]
+    canonical_size: Scale = 224
+    canonical_stride: Scale = 16
+
+    def check_levels(self, maps: int) -> None:
+        check = Checks(self.function)
+        _number(1, MAX_LEVELS, whole=True)(check, "levels", maps)
+        if len(self.strides) != maps:
+            wanted = f"have one entry for each of the {maps} maps"
+            check.past_limit("strides", wanted, f"[{text_of(self.strides)}]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoiPool(OnOneMap):
+    function = "roi_pool"
+    return_argmax: Flag = False
+
+    @property
+    def is_maximum(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class PositionSensitive(OnOneMap):
+    group_size: Sides = None  # type: ignore[assignment]
+    mode: Mode = "avg"
+
+    def __post_init__(self) -> None:
+        if self.group_size is None:
+            self._set("group_size", self.output_size)
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PsRoiAlign(PositionSensitive, Sampled):
+    function = "ps_roi_align"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PsRoiPool(PositionSensitive):
+    function = "ps_roi_pool"
+    convention: Annotated[
+        str, _one_of("chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision")
+    ] = "chainercv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxIou(Options):
+    function = "box_iou"
+    mode: Annotated[str, _one_of("iou", "iof", "giou", "diou", "ciou")] = "iou"
+    paired: Flag = False
+    offset: Annotated[int, _number(0, 1, whole=True)] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchBoxes(Options):
+    function = "match_boxes"
+    positive_threshold: Fraction = 0.5
+    negative_threshold: Fraction = 0.5
+    keep_best: Flag = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.negative_threshold > self.positive_threshold:
+            Checks(self.function).past_limit(
+                "negative_threshold",
+                "not be above positive_threshold",
+                f"{self.negative_threshold:.10g} and {self.positive_threshold:.10g}",
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Nms(Options):
+    function = "nms"
+    max_output_size: Annotated[int, _number(0, 2**24, whole=True)]
+    iou_threshold: Fraction = 0.5
+    score_threshold: Annotated[float, _number(-math.inf, math.inf)] = -math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaxPoolWithMask(Options):
+    function = "max_pool_with_mask"
+    pool_size: Sides
+    strides: Sides = None  # type: ignore[assignment]
+    padding: Annotated[Any, _sides(0)] = 0  # Given by name, it becomes (0, 0) and sets `same`.
+    same: Flag = field(default=False, init=False)
+    ceil_mode: Flag = False
+
+    def __post_init__(self) -> None:
+        check = Checks(self.function)
+        if isinstance(self.padding, str):
+            name = check.choice("padding", self.padding.lower(), ("valid", "same"))
+            self._set("same", name == "same")
+            self._set("padding", 0)
+        if self.strides is None:
+            self._set("strides", self.pool_size)
+        super().__post_init__()
+        if any(cells >= side for cells, side in zip(self.padding, self.pool_size, strict=True)):
+            wanted = f"be less than pool_size, [{text_of(self.pool_size)}]"
+            check.past_limit("padding", wanted, f"[{text_of(self.padding)}]")
+
+
+def as_attributes(options: Options) -> dict[str, Any]:
+    """For the compiled ops. Reals go as text, since a `float` attribute has only 32 bits."""
+
+    def is_real(value: Any) -> bool:
+        return any(map(is_real, value)) if isinstance(value, tuple) else isinstance(value, float)
+
+    return {k: text_of(v) if is_real(v) or v == () else v for k, v in vars(options).items()}
