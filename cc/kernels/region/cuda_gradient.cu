@@ -50,9 +50,9 @@ struct ScatteredChannels {
 
   template <typename Values, typename T>
   ROI_HD Values Load(const T* bin) const {
-    Values values;
+    Values values = {};
     ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
-      values.unit[u] = ToReal(bin[first + Min(u, count - 1)]);
+      if (u < count) values.unit[u] = ToReal(bin[first + u]);
     }
     return values;
   }
