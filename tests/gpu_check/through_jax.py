@@ -56,7 +56,9 @@ def main(gpu):
         case.check(run_case(case, partial(run_op, harness=harness, device=device)))
 
     print(f"JAX {jax.__version__} on {device.device_kind}")
-    return check_all(CASES[::SHARE], check, Harness([build.harness_path(gpu)]))
+    # JAX itself runs out of memory on an empty array with a huge side.
+    cases = [case for case in CASES[::SHARE] if case.name != "long-empty-map"]
+    return check_all(cases, check, Harness([build.harness_path(gpu)]))
 
 
 if __name__ == "__main__":
