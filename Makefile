@@ -19,7 +19,7 @@ ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=a
 TSAN := -fsanitize=thread -g1
 STAND_IN := $(CURDIR)/build/stand_in_gpu
 
-.PHONY: build test demo bench sweep emulate steps stand-in fuzz gpu-check asan-harness clean
+.PHONY: build test portable demo bench sweep emulate steps stand-in fuzz gpu-check asan-harness clean
 
 build: $(VENV)/.ready
 	@nvcc=$$($(RUN) tf_roi_ops/_nvcc.py) && $(RUN) tf_roi_ops/_build.py tf_roi_ops "$$nvcc"
@@ -27,6 +27,11 @@ build: $(VENV)/.ready
 test: build
 	@$(HARNESS)
 	$(RUN) -m pytest -n 2 --dist worksteal $(ARGS)
+
+# The slow tests of the stock ops, and exported files in their runtimes.
+portable: build
+	@$(RUN) -m pip install --quiet 'tf2onnx>=1.17' onnxruntime ai-edge-litert
+	$(RUN) -m pytest -n 2 --dist worksteal tests/portable $(ARGS)
 
 demo: build
 	@$(RUN) -m examples.demo

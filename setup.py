@@ -1,5 +1,6 @@
 """Has cc/build.mk compile the libraries, and ships the sources for a later rebuild."""
 
+import os
 import runpy
 import shutil
 import subprocess
@@ -48,8 +49,11 @@ class WheelForAnyPython(bdist_wheel):
         return "py3", "none", super().get_tag()[2]  # The libraries use no Python API.
 
 
-setup(
-    cmdclass={"build_py": BuildWithLibraries, "bdist_wheel": WheelForAnyPython},
-    distclass=NativeDistribution,
-    setup_requires=([] if TARGET_HAS_TENSORFLOW else [TENSORFLOW]) + NVCC["requirements"](),
-)
+if sys.platform == "linux" and os.environ.get("TF_ROI_OPS_NATIVE") != "0":
+    setup(
+        cmdclass={"build_py": BuildWithLibraries, "bdist_wheel": WheelForAnyPython},
+        distclass=NativeDistribution,
+        setup_requires=([] if TARGET_HAS_TENSORFLOW else [TENSORFLOW]) + NVCC["requirements"](),
+    )
+else:
+    setup()  # Python alone, which uses stock ops.

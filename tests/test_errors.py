@@ -1,7 +1,8 @@
-"""Bad input gives the same message in eager mode, in a graph and under XLA."""
+"""Bad input gives the same message in eager mode, in a graph, under XLA and from stock ops."""
 
 import re
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import tensorflow as tf
 
 import tf_roi_ops as ops
 from tf_roi_ops._native import raw
+from tf_roi_ops._options import Checks
 
 Invalid = tf.errors.InvalidArgumentError
 
@@ -207,6 +209,26 @@ def test_bad_calls(function, mode):
     for change, error, words in BAD_CALLS[function]:
         with pytest.raises(error, match=f"{function}: .*{re.escape(words)}"):
             run(getattr(ops, function), GOOD_CALLS[function] | change, mode)
+
+
+@pytest.mark.parametrize("function", GOOD_CALLS)
+def test_python_the_compiled_ops_and_the_stock_ops_use_the_same_words(function):
+    def message(arguments, error):
+        with pytest.raises(error) as raised:
+            getattr(ops, function)(**arguments)
+        return str(raised.value)
+
+    for change, error, _ in BAD_CALLS[function]:
+        arguments = GOOD_CALLS[function] | change
+        if error is Invalid:  # Stock ops take a wrong value for padding.
+            with ops.portable():
+                getattr(ops, function)(**arguments)
+            continue
+        expected = message(arguments, error)
+        with ops.portable():
+            assert message(arguments, error) == expected
+        with mock.patch.object(Checks, "past_limit"):  # As for a graph from elsewhere.
+            assert message(arguments, error) == expected
 
 
 def region_gradient(upstream, argmax, batch_indices):

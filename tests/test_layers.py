@@ -70,7 +70,7 @@ def test_config_and_output_shape(kind, options, inputs, outputs):
     assert type(layer) is kind
     assert options.items() <= layer.get_config().items()
     assert layer.compute_output_shape(*inputs) == outputs
-    assert layer.supports_jit == ops.build_info()["xla"]
+    assert layer.supports_jit
 
 
 def test_bad_option_fails_in_the_constructor():

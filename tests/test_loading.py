@@ -71,7 +71,7 @@ def test_build_without_cuda_warns_once_beside_a_gpu():
     ):
         for _ in range(2):
             tf_roi_ops.box_iou([[0, 0, 1, 1]], [[0, 0, 1, 1]])
-        assert not tf_roi_ops.layers.RoIAlign(7).supports_jit
+        assert not tf_roi_ops.build_info()["xla"]
         assert "without CUDA" in tf_roi_ops.build_info()["gpus"]["GPU:0"]["problem"]
     assert len(warned) == 1
 
@@ -95,6 +95,7 @@ def test_failed_rebuild_names_both_versions_and_the_remedy(run_python, after_an_
     errors = run_python("-c", "import tf_roi_ops", check=False, **after_an_upgrade | fault).stderr
     assert "ImportError: tf_roi_ops was built for TensorFlow 2.1.0" in errors
     assert f"installed TensorFlow {tf.__version__}. Install g++ and make" in errors
+    assert "TF_ROI_OPS_NATIVE=0" in errors
 
 
 def test_rebuild_survives_an_interruption_and_happens_once(run_python, after_an_upgrade):

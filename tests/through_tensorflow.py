@@ -63,15 +63,19 @@ def run_case(case, mode="eager", device="/CPU:0"):
     return Result(*tf.nest.map_structure(to_numpy, (outputs, gradients)))
 
 
+def tensors_for(call):
+    return [
+        tf.constant(np.asarray(x).astype(tf.as_dtype(t).as_numpy_dtype)) for x, t in call.inputs
+    ]
+
+
 def run_op(call, mode="eager"):
     """Answers a RawCall as the harness does."""
     attrs = dict(call.attrs)
     for attr in op_def_registry.get(raw.PREFIX + call.op).attr:
         if attr.type == "string" and attr.name in attrs:
             attrs[attr.name] = attr_text(attrs[attr.name])
-    inputs = [
-        tf.constant(np.asarray(x).astype(tf.as_dtype(t).as_numpy_dtype)) for x, t in call.inputs
-    ]
+    inputs = tensors_for(call)
     if levels := attrs.pop("levels", 0):
         inputs[:levels] = [inputs[:levels]]
     outputs = in_mode(lambda *inputs: raw.call(call.op, *inputs, **attrs), mode)(*inputs)

@@ -1,8 +1,10 @@
 """Fast, repeatable TensorFlow ops for detection and segmentation heads."""
 
 from tf_roi_ops import layers
+from tf_roi_ops._backend import portable
 from tf_roi_ops._box_ops import Matches, Selection, box_iou, match_boxes, nms
 from tf_roi_ops._build_info import BuildInfo, build_info
+from tf_roi_ops._export import export
 from tf_roi_ops._max_pool import ValuesAndMask, max_pool_with_mask, max_unpool
 from tf_roi_ops._regions import (
     ValuesAndArgmax,
@@ -23,12 +25,14 @@ __all__ = [
     "ValuesAndMask",
     "box_iou",
     "build_info",
+    "export",
     "layers",
     "match_boxes",
     "max_pool_with_mask",
     "max_unpool",
     "multilevel_roi_align",
     "nms",
+    "portable",
     "ps_roi_align",
     "ps_roi_pool",
     "roi_align",

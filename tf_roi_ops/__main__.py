@@ -6,8 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops
-from tf_roi_ops import _nvcc
-from tf_roi_ops._native.loader import adapter_path
+from tf_roi_ops import _backend, _nvcc
 
 
 def _pool_and_differentiate(features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -28,10 +27,12 @@ def _works(device: str, xla: bool) -> bool:
 
 def main() -> int:
     info = tf_roi_ops.build_info()
-    facts = {"version": tf_roi_ops.__version__, **info, "library": adapter_path}
+    facts = {"version": tf_roi_ops.__version__, **info}
+    if info["native"]:
+        facts["library"] = _backend.native.loader.adapter_path
     del facts["gpus"]
     facts |= {name: gpu["problem"] or "the kernels launch" for name, gpu in info["gpus"].items()}
-    if not info["gpus"] and _nvcc.find_gpus():
+    if not tf.config.list_physical_devices("GPU") and _nvcc.find_gpus():
         facts["GPU"] = "TensorFlow does not see it. Try `pip install 'tensorflow[and-cuda]'`."
     for key, value in facts.items():
         print(f"{key:<12}{value}")

@@ -1,11 +1,19 @@
 """The calls that a back end answers, and which back end answers them."""
 
+import functools
+import importlib
+import os
+import sys
+import warnings
 from collections.abc import Sequence
-from typing import Literal, Protocol, TypeAlias
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
 
 import tensorflow as tf
 
-from tf_roi_ops import _native, _options
+from tf_roi_ops import _build, _options, _portable
+from tf_roi_ops._portable import context
 
 # Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
 CountSource: TypeAlias = Literal["boxes_per_image", "rows", "equal_rows", "one_image"]
@@ -67,5 +75,58 @@ class Backend(Protocol):
         """Of values or of a mask."""
 
 
+def portable() -> AbstractContextManager[None]:
+    """Within this context, in this thread, every function and layer is made of stock TensorFlow ops.
+
+    Integer results are those of the compiled ops, and floats are close. It does not reach into a
+    `tf.function` that was traced before.
+
+    >>> import tf_roi_ops
+    >>> with portable():
+    ...     tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy().tolist()
+    [[0.5]]
+    """
+    return context.requesting(context.target())
+
+
+def _load_native() -> Any:
+    """At import, as a SavedModel that holds our ops must load with no other call."""
+    package = Path(__file__).resolve().parent
+    could_be_built = sys.platform == "linux" and (package.parent / "cc" / "build.mk").exists()
+    if _TURNED_OFF or not ((package / _build.KERNELS).exists() or could_be_built):
+        return None
+    return importlib.import_module("tf_roi_ops._native")
+
+
+_TURNED_OFF = os.environ.get("TF_ROI_OPS_NATIVE") == "0"
+native = _load_native()
+
+
+@tf.autograph.experimental.do_not_convert
 def current() -> Backend:
-    return _native
+    if context.is_requested() or _TURNED_OFF:
+        return _portable
+    if native is None:
+        _warn_once("it was installed without its compiled ops, which need Linux and g++.")
+        return _portable
+    if context.in_xla() and (obstacle := _obstacle_to_xla()):
+        _warn_once(obstacle)
+        return _portable
+    return native
+
+
+def _obstacle_to_xla() -> str | None:
+    """XLA puts a whole function on one device, so no op of it can step aside to the CPU."""
+    if tf.config.list_logical_devices("TPU"):
+        return "its compiled ops cannot run on a TPU."
+    problem = next(filter(None, native.gpus.problems().values()), None)
+    if problem is None:
+        return None
+    with tf.init_scope():
+        device = tf.DeviceSpec.from_string(tf.constant(0.0).device)
+    return None if device.device_type == "CPU" else f"XLA cannot run its own on this GPU: {problem}"
+
+
+@functools.cache
+def _warn_once(cause: str) -> None:
+    warnings.warn(f"tf_roi_ops is using stock ops, which are slower, because {cause}", stacklevel=2)

@@ -16,6 +16,7 @@ import tensorflow as tf
 
 KERNELS = "libroi_kernels.so"
 ADAPTER = "roi_ops-tf{version}.so"
+WAY_OUT = "With TF_ROI_OPS_NATIVE=0, slower stock ops take the place of the compiled ones."
 
 
 def build_adapter(root: Path, out: str, *settings: str, quiet: bool = False) -> Path:
@@ -63,10 +64,12 @@ def main(destination: Path, nvcc: str) -> None:
             root, f"{out}/tf{tf.__version__}", f"OUT={out}", f"GPU={gpu}", f"NVCC={nvcc}"
         )
     except FileNotFoundError as error:
-        sys.exit(f"tf_roi_ops: the build needs make. {error}")
+        sys.exit(f"tf_roi_ops: the build needs make. {error}. {WAY_OUT}")
     except subprocess.CalledProcessError:
         compilers = f"a g++ that {nvcc} takes, and no older than 11" if nvcc else "g++ 11 or later"
-        sys.exit(f"tf_roi_ops: the build failed, for the cause above. It needs {compilers}.")
+        sys.exit(
+            f"tf_roi_ops: the build failed, for the cause above. It needs {compilers}. {WAY_OUT}"
+        )
     for stale in destination.glob(ADAPTER.format(version="*")):
         stale.unlink()
     _install(root / out / gpu / KERNELS, destination / KERNELS)

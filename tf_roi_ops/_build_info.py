@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import tensorflow as tf
 
-from tf_roi_ops._native import gpus, loader
+from tf_roi_ops import _backend
 
 
 class GpuInfo(TypedDict):
@@ -13,6 +13,7 @@ class GpuInfo(TypedDict):
 
 
 class BuildInfo(TypedDict):
+    native: bool
     tensorflow: str
     cpu_isa: str
     cuda: bool
@@ -24,21 +25,22 @@ def build_info() -> BuildInfo:
     """Describes the library that is loaded, and tries a kernel on each GPU that TensorFlow may use.
 
     Returns:
-        `tensorflow`, the version that it was built against; `cpu_isa`, the instruction set in use;
-        `cuda`, whether it has GPU kernels; `xla`, whether XLA can run the ops on all of this
-        machine's devices; and `gpus`, by physical name such as `"GPU:0"`. Of each it says whether
-        the kernel `launches`, and if not, the `problem` and what mends it.
+        `native`, whether the compiled ops are loaded; `tensorflow`, the version that they were
+        built against; `cpu_isa`, their instruction set; `cuda`, whether they have GPU kernels;
+        `xla`, whether XLA can run them on all of this machine's devices; and `gpus`, by physical
+        name such as `"GPU:0"`. Of each it says whether the kernel `launches`, and if not, the
+        `problem` and what mends it. Without the compiled ops no kernel is tried, and `xla` is true.
 
     >>> sorted(build_info())
-    ['cpu_isa', 'cuda', 'gpus', 'tensorflow', 'xla']
+    ['cpu_isa', 'cuda', 'gpus', 'native', 'tensorflow', 'xla']
     """
-    problems = gpus.problems()
+    native = _backend.native
+    problems = native.gpus.problems() if native else {}
     return {
+        "native": native is not None,
         "tensorflow": tf.__version__,
-        "cpu_isa": loader.cpu_isa,
-        "cuda": gpus.has_cuda(),
+        "cpu_isa": native.loader.cpu_isa if native else "none",
+        "cuda": native.gpus.has_cuda() if native else False,
         "xla": not any(problems.values()),
-        "gpus": {
-            k: {"launches": not problem, "problem": problem} for k, problem in problems.items()
-        },
+        "gpus": {name: {"launches": not why, "problem": why} for name, why in problems.items()},
     }

@@ -87,9 +87,7 @@ def max_unpool(
     check = Arguments("max_unpool")
     with tf.name_scope(name or check.function):
         values = check.features("values", values)
-        mask = check.rank_four("mask", check.integers("mask", mask))
-        if mask.dtype != tf.int32:  # On int32, this would go through the host.
-            mask = tf.saturate_cast(mask, tf.int32)  # What is out of range stays so.
+        mask = _as_int32(check.rank_four("mask", check.integers("mask", mask)))
         size, backend = _sides(check, output_size), _backend.current()
         if not check.channels_first(data_format):
             return backend.max_unpool(values, mask, size)
@@ -97,6 +95,14 @@ def max_unpool(
             raise check.error(ValueError, "mask", f"have shape {values.shape}", mask.shape)
         planes = backend.max_unpool(_as_planes(backend, values), _as_planes(backend, mask), size)
         return _from_planes(backend, planes, values)
+
+
+def _as_int32(integers: tf.Tensor) -> tf.Tensor:
+    """What is out of range stays so. LiteRT has no `saturate_cast`."""
+    if integers.dtype == tf.int32:  # On a GPU, the ops below would take it through the host.
+        return integers
+    least, most = max(integers.dtype.min, tf.int32.min), min(integers.dtype.max, tf.int32.max)
+    return tf.cast(tf.maximum(tf.minimum(integers, most), least), tf.int32)
 
 
 def _sides(check: Arguments, size: Any) -> list[int | tf.Tensor]:
@@ -112,7 +118,7 @@ def _sides(check: Arguments, size: Any) -> list[int | tf.Tensor]:
 
     def one(side: Any) -> int | tf.Tensor:
         if tf.is_tensor(side):
-            return tf.saturate_cast(check.integers("output_size", side), tf.int32)
+            return _as_int32(check.integers("output_size", side))
         if not 0 <= check.number("output_size", side, whole=True) < 2**31:
             raise check.error(ValueError, "output_size", "be from 0 to 2147483647", size)
         return side

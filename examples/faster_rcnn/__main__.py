@@ -3,17 +3,21 @@
 import argparse
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+import tf_roi_ops
+from examples import runtimes
 from examples.faster_rcnn import data, report
 from examples.faster_rcnn.model import POOLINGS, STRIDES, FasterRCNN
 
 BATCH_SIZE = 4
 STEPS_PER_EPOCH = 200
+EXTRAS = {"onnx": ["tf2onnx", "onnxruntime"], "litert": ["ai_edge_litert"]}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--pooling", choices=POOLINGS, default="roi_align")
     add("--steps", type=int, help="default: 2000 with --voc, else 1600")
     add("--size", type=int, nargs=2, help="height and width (256 320 with --voc, else 128 128)")
+    add("--export", nargs="+", default=[], choices=runtimes.FILES, help="and run those files too")
     add("--no-xla", action="store_true")
     add("--out", type=Path, default=Path("out/faster_rcnn"), help="for the model and the picture")
     args = parser.parse_args()
@@ -35,6 +40,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--steps must be at least 1, got {args.steps}")
     if any(side < 1 or side % STRIDES[-1] for side in args.size):
         parser.error(f"--size must be positive multiples of {STRIDES[-1]}, got {args.size}")
+    for format in args.export:  # Now, and not after the training.
+        if not all(map(find_spec, EXTRAS.get(format, []))):
+            parser.error(f"--export {format} needs `pip install {' '.join(EXTRAS[format])}`")
     return args
 
 
@@ -53,6 +61,16 @@ def prepare(model: FasterRCNN, scenes: list[data.Scene], steps: int, xla: bool) 
         lambda: data.batches(scenes, model.classes, BATCH_SIZE),
         output_signature=tuple(tf.TensorSpec(x.shape, x.dtype) for x in first),
     ).prefetch(2)
+
+
+def export_and_detect(
+    model: FasterRCNN, images: np.ndarray, path: Path, format: str
+) -> report.Detections:
+    signature = [tf.TensorSpec([None, *images.shape[1:]], name="images")]
+    tf_roi_ops.export(model, path, format, input_signature=signature)
+    detect = runtimes.load(path, format)
+    batches = [detect({"images": image[None]}) for image in images]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def main() -> None:
@@ -90,11 +108,19 @@ def main() -> None:
     print(f"Trained in {time.perf_counter() - start:.0f} s")
 
     model.save(args.out / "detector.keras")
-    found = model.predict(np.stack([scene.image for scene in held_out]), BATCH_SIZE, verbose=0)
+    images = np.stack([scene.image for scene in held_out]).astype(np.float32)
+    found = model.predict(images, BATCH_SIZE, verbose=0)
     for name, value in report.average_precision(held_out, found, classes).items():
         print(f"{name}: {value:.3f}")
     report.draw(held_out, found, classes, args.out / "detections.png")
     print(f"Wrote detector.keras and detections.png to {args.out}")
+
+    for format in args.export:
+        path, picture = args.out / runtimes.FILES[format], f"detections_{format}.png"
+        found = export_and_detect(model, images, path, format)
+        report.draw(held_out, found, classes, args.out / picture)
+        precision = report.average_precision(held_out, found, classes)["AP50"]
+        print(f"Wrote {path.name}, which has an AP50 of {precision:.3f} and found {picture}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from tests.cases import edge, golden, seeded
 from tests.cases.case import Case, Result
 
 GOLDEN = list(golden.cases())
-CASES = [*GOLDEN, *edge.cases(), *seeded.cases()]
+EDGE = list(edge.cases())
+CASES = [*GOLDEN, *EDGE, *seeded.cases()]
 
-__all__ = ["CASES", "GOLDEN", "Case", "Result"]
+__all__ = ["CASES", "EDGE", "GOLDEN", "Case", "Result"]

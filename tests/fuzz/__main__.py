@@ -1,7 +1,8 @@
 """Throws random shapes, attributes and hostile values at every op.
 
 Each call goes through a sanitized harness and through TensorFlow, which must agree on whether to
-refuse it, and in which words. Some also go through the emulated CUDA kernels.
+refuse it, and in which words. Some also go through the emulated CUDA kernels, and forward ops
+through the stock back end, whose values and gradients must be those of the compiled one.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
+from tests.fuzz import stock
 from tests.fuzz.families import WEIGHTS
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
@@ -39,6 +41,7 @@ def expect_refusal(call, message):
 class Fuzzer:
     def __init__(self, harnesses):
         self.harnesses, self.accepted, self.refused, self.on_cuda = harnesses, Counter(), 0, 0
+        self.on_stock_ops = 0
 
     @property
     def count(self):
@@ -75,6 +78,7 @@ class Fuzzer:
             raise
         self.accepted[call.op] += 1
         assert [x.shape for x in outputs] == [x.shape for x in run_op(call)]
+        self.on_stock_ops += stock.compare(call)
         return outputs
 
 
@@ -105,9 +109,9 @@ def main():
                 print(f"{fuzzer.count} of {args.cases} cases", file=sys.stderr)
     faulthandler.cancel_dump_traceback_later()
     print(
-        f"{fuzzer.count} cases without a fault. {fuzzer.refused} were refused, and "
-        f"{fuzzer.on_cuda} also ran on emulated CUDA. Each of {len(fuzzer.accepted)} ops accepted "
-        f"at least {min(fuzzer.accepted.values(), default=0)}."
+        f"{fuzzer.count} cases without a fault. {fuzzer.refused} were refused, "
+        f"{fuzzer.on_cuda} also ran on emulated CUDA, and {fuzzer.on_stock_ops} on stock ops. Each "
+        f"of {len(fuzzer.accepted)} ops accepted at least {min(fuzzer.accepted.values(), default=0)}."
     )
 
 

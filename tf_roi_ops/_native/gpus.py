@@ -27,10 +27,11 @@ def warn_once_if_unused() -> None:
         warnings.warn(_no_cuda(), stacklevel=2)
 
 
+@functools.cache
 def _no_cuda() -> str:
     return (
-        "tf_roi_ops was built without CUDA, so its compiled ops run on the CPU although there is a "
-        "GPU. " + _nvcc.remedy(_nvcc.find_gpus())
+        "tf_roi_ops was built without CUDA, so its compiled ops run on the CPU only. "
+        + _nvcc.remedy(_nvcc.find_gpus())
     )
 
 

@@ -16,7 +16,7 @@ def _load_kernels() -> ctypes.CDLL:
     if not path.exists():
         raise ImportError(
             f"tf_roi_ops: {_PACKAGE} holds no compiled library. In a checkout, run `make`. "
-            "To use an installed copy, start Python outside the checkout."
+            f"To use an installed copy, start Python outside the checkout. {_build.WAY_OUT}"
         )
     library = ctypes.CDLL(str(path))
     for name in ("cpu_isa", "has_cuda", "try_launch"):

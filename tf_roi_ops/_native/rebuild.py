@@ -28,7 +28,7 @@ def cached_adapter(package: Path) -> Path:
             f"tf_roi_ops was built for TensorFlow {_built_for(package)}, and could not rebuild "
             f"itself for the installed TensorFlow {tf.__version__}. Install g++ and make, and "
             "point TF_ROI_OPS_CACHE at a folder that you can write to; or go back to "
-            f"tensorflow=={_built_for(package)}. The cause:\n{cause[-2000:]}"
+            f"tensorflow=={_built_for(package)}. {_build.WAY_OUT} The cause:\n{cause[-2000:]}"
         ) from error
     return adapter
 

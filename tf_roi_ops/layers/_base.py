@@ -8,7 +8,6 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._arguments import TensorLike, plain
-from tf_roi_ops._build_info import build_info
 
 Shape: TypeAlias = Sequence[int | None]
 
@@ -34,7 +33,6 @@ class OpLayer(keras.layers.Layer):
     def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
         # Keras would cast boxes to the compute type too, and float16 has no 2049.
         super().__init__(**{**kwargs, "autocast": False})
-        self.supports_jit = build_info()["xla"]
         self.built = True
         if options.get("data_format", "") is None:
             options["data_format"] = keras.config.image_data_format()

@@ -1,0 +1,32 @@
+"""Runs an exported file. Nothing here needs tf_roi_ops, and each runtime only its own package."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+FILES = {"tf_saved_model": "saved_model", "onnx": "model.onnx", "litert": "model.tflite"}
+
+
+def load(path: Path, format: str, threads: int | None = None) -> Callable[[Arrays], Arrays]:
+    """A function from inputs to outputs, both by name."""
+    if format == "onnx":
+        import onnxruntime
+
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = threads or 0
+        session = onnxruntime.InferenceSession(path, settings)
+        names = [output.name for output in session.get_outputs()]
+        return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+    if format == "litert":
+        from ai_edge_litert.interpreter import Interpreter
+
+        runner = Interpreter(str(path), num_threads=threads).get_signature_runner()
+        return lambda inputs: runner(**inputs)
+
+    import tensorflow as tf
+
+    loaded = tf.saved_model.load(str(path))
+    return lambda inputs: {k: v.numpy() for k, v in loaded.signatures["serve"](**inputs).items()}

@@ -1,0 +1,103 @@
+"""Puts a call that the compiled ops accepted through both back ends, and compares the values."""
+
+import dataclasses
+
+import numpy as np
+import tensorflow as tf
+
+from tests.cases.case import RELATIVE_ERROR
+from tests.through_tensorflow import tensors_for, to_numpy
+from tf_roi_ops import _native, _options, _portable
+
+MOST_STEPS = 1000  # Of an eager loop.
+
+
+def options_of(call):
+    def parsed(name, value):
+        if name in ("mode", "convention") or not isinstance(value, str):
+            return value
+        return [float(part) for part in value.split(",")] if name == "strides" else float(value)
+
+    kind = getattr(_options, call.op)
+    names = [option.name for option in dataclasses.fields(kind) if option.init]
+    given = {name: parsed(name, call.attrs[name]) for name in names if name in call.attrs}
+    return kind(**given | ({"padding": "same"} if call.attrs.get("same") else {}))
+
+
+def as_backend_call(call):
+    """A function of a back end and the op's inputs, or None if the op is not a forward op."""
+    op, attrs = call.op, call.attrs
+    if op.endswith(("Grad", "AtArgmax")):
+        return None
+    if op == "IndicesFromColumn":
+        return lambda backend, boxes: backend.indices_from_column("roi_align", boxes)
+    if op == "IndicesFromCounts":
+        source = attrs["source"]
+        return lambda backend, *xs: backend.indices_from_counts("roi_align", *xs[:3], source)
+    if op == "MaxUnpool":
+        return lambda backend, values, mask, extent: backend.max_unpool(
+            values, mask, extent.shape[:2]
+        )
+    options = options_of(call)
+    if isinstance(options, _options.Region):
+        return lambda backend, *xs: backend.pool_regions(xs[:-2], *xs[-2:], options)
+    if op in ("BoxIou", "Nms"):
+        given = attrs["ragged" if op == "BoxIou" else "class_aware"]
+        return lambda backend, *xs: getattr(backend, options.function)(
+            *xs[:2], xs[2] if given else None, options
+        )
+    return lambda backend, *xs: getattr(backend, options.function)(*xs, options)
+
+
+def is_quick(call):
+    maps = [x.shape for x, _ in call.inputs if x.ndim == 4 and x.size]
+    searches_samples = call.attrs.get("mode") == "max" and call.attrs.get("sampling_ratio", 0) > 30
+    return not searches_samples and all(shape[1] * shape[2] <= MOST_STEPS for shape in maps)
+
+
+def run(backend, function, inputs):
+    floats = [x for x in inputs if x.dtype.is_floating]
+    with tf.GradientTape() as tape:
+        tape.watch(floats)
+        outputs = [x for x in tf.nest.flatten(function(backend, *inputs)) if x is not None]
+    gradients = []
+    if outputs[0].dtype.is_floating:
+        upstream = np.random.default_rng(0).uniform(-1, 1, outputs[0].shape)
+        gradients = tape.gradient(outputs[0], floats, tf.cast(upstream, outputs[0].dtype))
+    return outputs, gradients
+
+
+def largest_finite(array):
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
+def compare(call):
+    """Returns whether it did."""
+    function = as_backend_call(call)
+    if function is None or not is_quick(call):
+        return False
+    inputs = tensors_for(call)
+    outputs, gradients = run(_native, function, inputs)
+    stock_outputs, stock_gradients = run(_portable, function, inputs)
+
+    # A sum is as exact as its largest term, and near the end of the range its order decides overflow.
+    scale = max([largest_finite(x) for x, _ in call.inputs if x.ndim == 4], default=1)
+    for ours, stock in zip(outputs, stock_outputs, strict=True):
+        assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), (call.op, call.attrs)
+        if ours.dtype.is_integer or scale < 1e30:
+            assert_close(stock, ours, scale, call)
+    tame = all(np.all(np.abs(x) <= 20) for x, dtype in call.inputs if "float" in dtype)
+    for ours, stock in zip(gradients, stock_gradients, strict=True):
+        assert (ours is None) == (stock is None), (call.op, call.attrs)
+        # The gradient of a box is a sum of differences, which hostile values make meaningless.
+        if ours is not None and scale < 1e30 and (tame or ours.shape.rank == 4):
+            assert_close(stock, ours, max(largest_finite(to_numpy(ours)), 1), call)
+    return True
+
+
+def assert_close(stock, ours, scale, call):
+    error = RELATIVE_ERROR.get(ours.dtype.name, 0) * 2
+    message = f"{call.op} with {call.attrs}"
+    np.testing.assert_allclose(
+        to_numpy(stock), to_numpy(ours), error, error * scale, err_msg=message
+    )

@@ -1,0 +1,21 @@
+"""The table of cases on stock ops."""
+
+import pytest
+
+import tf_roi_ops
+from tests.cases import CASES, EDGE, GOLDEN
+from tests.through_tensorflow import run_case
+
+SEEDED = CASES[len(GOLDEN) + len(EDGE) :]
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_eager(case):
+    with tf_roi_ops.portable():
+        case.check(run_case(case))
+
+
+@pytest.mark.parametrize("case", [*GOLDEN, *EDGE, *SEEDED[::13]], ids=str)
+def test_xla(case):
+    with tf_roi_ops.portable():
+        case.check(run_case(case, "xla"))

@@ -1,0 +1,175 @@
+"""Exported files, run where this package cannot be imported."""
+
+import subprocess
+from pathlib import Path
+
+import keras
+import numpy as np
+import onnx
+import pytest
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+from tensorflow.python.saved_model.loader_impl import parse_saved_model
+
+import tf_roi_ops
+from examples.runtimes import FILES
+from tests.models import sample_inputs
+from tf_roi_ops import layers
+
+STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
+RUN_ELSEWHERE = """if True:
+    import sys
+    sys.modules["tf_roi_ops"] = None  # Importing it now fails.
+    import numpy as np
+    from examples import runtimes
+    run = runtimes.load(sys.argv[1], sys.argv[2])
+    for k in range(int(sys.argv[3])):
+        np.savez(f"out{k}.npz", **run(dict(np.load(f"in{k}.npz"))))
+"""
+
+
+@pytest.fixture
+def check_export(tmp_path, run_python):
+    def check(model, format, batches):
+        path = tmp_path / "my models" / FILES[format]
+        tf_roi_ops.export(model, path, format)
+        assert list(path.parent.iterdir()) == [path]
+        for k, batch in enumerate(batches):
+            np.savez(tmp_path / f"in{k}.npz", **batch)
+        run_python("-c", RUN_ELSEWHERE, path, format, len(batches))
+        for k, batch in enumerate(batches):
+            actual = np.load(tmp_path / f"out{k}.npz")
+            for name, expected in model(batch).items():
+                assert actual[name].dtype == expected.dtype
+                np.testing.assert_allclose(
+                    actual[name], expected, 1e-4, 1e-4, True, f"{name} {k}", strict=True
+                )
+        return path
+
+    return check
+
+
+def node_types(graph):
+    inner = (node_types(attribute.g) for node in graph.node for attribute in node.attribute)
+    return {node.op_type for node in graph.node}.union(*inner)
+
+
+def through_the_c_api(folder, inputs, output, tmp_path):
+    program, libraries = tmp_path / "serve", tf.sysconfig.get_lib()
+    link = [*tf.sysconfig.get_link_flags(), "-l:libtensorflow_cc.so.2", f"-Wl,-rpath,{libraries}"]
+    source, headers = Path(__file__).with_name("serve.c"), f"-I{tf.sysconfig.get_include()}"
+    subprocess.run(["gcc", source, headers, "-o", program, *link], check=True)
+    signature = parse_saved_model(str(folder)).meta_graphs[0].signature_def["serve"]
+    command = [program, folder, *signature.outputs[output].name.split(":")]
+    for name, array in inputs.items():
+        command += [signature.inputs[name].name.split(":")[0], array.ndim, *array.shape]
+    data = b"".join(array.tobytes() for array in inputs.values())
+    return np.frombuffer(subprocess.check_output(list(map(str, command)), input=data), np.float32)
+
+
+def upright(batch):
+    """ONNX's nodes take only such boxes."""
+    near, far = np.split(batch["boxes"], 2, -1)
+    return batch | {"boxes": np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1)}
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
+    model = keras.saving.load_model(STORED / "model.keras")
+    assert {type(layer) for layer in model.layers} >= {
+        getattr(layers, name) for name in layers.__all__
+    }
+    batches = [
+        sample_inputs(*size, boxes) for size in [(2, 9, 11), (1, 40, 34)] for boxes in (0, 3, 300)
+    ]
+    batches += [upright(batch) for batch in batches[1:3] + batches[4:]]
+    path = check_export(model, format, batches)
+
+    if format == "onnx":
+        assert "RoiAlign" in node_types(onnx.load(path).graph)
+    elif format == "litert":
+        names = {op["op_name"] for op in Interpreter(str(path))._get_ops_details()}
+        assert "GATHER" in names and not any(name.startswith("Flex") for name in names)
+    else:
+        scores = through_the_c_api(path, batches[5], "scores", tmp_path)
+        np.testing.assert_allclose(scores, np.ravel(model(batches[5])["scores"]), 1e-4, 1e-4)
+
+
+def other_options():
+    """What the model with every layer leaves out."""
+    images = keras.Input((None, None, 4), name="images")
+    boxes, indices = keras.Input((4,), name="boxes"), keras.Input((), dtype="int64", name="indices")
+    first = {"data_format": "channels_first"}
+    planes, named = keras.ops.transpose(images, [0, 3, 1, 2]), {"batch_indices": indices}
+    values, mask = layers.MaxPoolWithMask(5, 2, padding=2, ceil_mode=True, **first)(planes)
+    outputs = {
+        "legacy": layers.RoIAlign((2, 3), aligned=False, sampling_ratio=3)(images, boxes, **named),
+        "max": layers.RoIAlign(2, mode="max", box_format="yxyx", **first)(planes, boxes, **named),
+        "pooled": layers.RoIPool(7, spatial_scale=0.75)(images, boxes, **named),
+        "groups": layers.PSRoIPool(2, convention="chainercv_0.9_cpu")(images, boxes, **named),
+        "ciou": layers.BoxIoU(mode="ciou", offset=1)(boxes, boxes),
+        "kept": layers.NMS(9, iou_threshold=0.1)(boxes, boxes[:, 1], classes=indices).indices,
+        "mask": mask,
+        "unpooled": layers.MaxUnpool(**first)(values, mask, like=planes),
+    }
+    return keras.Model({"images": images, "boxes": boxes, "indices": indices}, outputs)
+
+
+@pytest.mark.parametrize("format", ["onnx", "litert"])
+def test_other_options_on_hostile_input(format, check_export):
+    rng = np.random.default_rng(0)
+    images = rng.standard_normal((2, 30, 27, 4)).astype(np.float32)
+    boxes = upright(sample_inputs(1, 30, 27, 40))["boxes"][0]
+    tame = {"images": images, "boxes": boxes, "indices": rng.integers(-1, 2, 40)}
+    wild = boxes.copy()
+    wild[:5] = [
+        (np.nan, 0, 4, 4),
+        (0, 0, np.inf, 2),
+        (9, 9, 2, 2),
+        (0, 0, 1e7, 1e7),
+        (-90, -90, -80, -80),
+    ]
+    spotted = images.copy()
+    spotted[0, 0, 0], spotted[1, 9, 9] = np.inf, np.nan
+    batches = [tame, tame | {"boxes": wild}, tame | {"images": spotted}]
+    path = check_export(other_options(), format, batches)
+    if format == "onnx":
+        assert node_types(onnx.load(path).graph) >= {"RoiAlign", "MaxRoiPool"}
+
+
+class TracedBefore(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        spec = tf.TensorSpec([None, 4])
+        self.compare = tf.function(lambda x: tf_roi_ops.box_iou(x, x)).get_concrete_function(spec)
+
+    def call(self, boxes):
+        return self.compare(boxes)
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_a_compiled_op_that_is_left_fails_and_the_old_file_stays(format, tmp_path):
+    boxes, path = keras.Input((4,)), tmp_path / FILES[format]
+    tf_roi_ops.export(keras.Model(boxes, boxes + 1), path, format)
+
+    def contents():
+        return {file: file.is_file() and file.read_bytes() for file in tmp_path.rglob("*")}
+
+    before = contents()
+    with pytest.raises(ValueError, match="still holds compiled ops"):
+        tf_roi_ops.export(keras.Model(boxes, TracedBefore()(boxes)), path, format)
+    assert contents() == before
+    tf_roi_ops.export(keras.Model(boxes, boxes * 2), path, format)
+    assert contents().keys() == before.keys() and contents() != before
+
+
+def test_keras_own_export_under_portable(tmp_path):
+    images, boxes = keras.Input((None, None, 3)), keras.Input((None, 4))
+    model = keras.Model([images, boxes], layers.RoIAlign(2)(images, boxes))
+    with tf_roi_ops.portable():
+        model.export(tmp_path, verbose=False)
+    assert b"RoiOps>" not in (tmp_path / "saved_model.pb").read_bytes()
+    inputs = list(sample_inputs().values())
+    np.testing.assert_allclose(
+        tf.saved_model.load(tmp_path).serve(inputs), model(inputs), atol=1e-5
+    )

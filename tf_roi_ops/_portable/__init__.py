@@ -1,0 +1,22 @@
+"""The back end of stock TensorFlow ops.
+
+It follows cc/kernels/geometry/ step by step wherever rounding decides something. It uses only ops
+that XLA, LiteRT's builtins and tf2onnx all have, and lengths may be unknown while it is traced.
+"""
+
+import tensorflow as tf
+
+from tf_roi_ops._portable import batch_indices, iou, matching, pooling, regions, suppression
+
+# AutoGraph would only slow the tracing down: the loops here are explicit.
+_as_is = tf.autograph.experimental.do_not_convert
+
+indices_from_counts = _as_is(batch_indices.from_counts)
+indices_from_column = _as_is(batch_indices.from_column)
+pool_regions = _as_is(regions.pool)
+box_iou = _as_is(iou.box_iou)
+match_boxes = _as_is(matching.match_boxes)
+nms = _as_is(suppression.nms)
+max_pool_with_mask = _as_is(pooling.max_pool_with_mask)
+max_unpool = _as_is(pooling.max_unpool)
+reshape = tf.reshape

@@ -1,0 +1,45 @@
+"""Gradients are written out here, as those of loops fail under XLA and keep every step's tensors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.eager.record import should_record_backprop
+
+from tf_roi_ops._derivatives import refuse_second_derivative
+from tf_roi_ops._portable import context
+from tf_roi_ops._portable.loops import Length
+
+
+def with_gradient(
+    result: tf.Tensor, inputs: Sequence[tf.Tensor], gradient: Callable[[tf.Tensor], Any]
+) -> tf.Tensor:
+    """Ties a result that was worked out from stopped inputs to those inputs."""
+    if context.target().format:  # Exported files serve, and would only grow.
+        return result
+    stopped = tf.stop_gradient(result)
+    return tf.custom_gradient(lambda *_: (stopped, gradient))(*inputs)
+
+
+def differentiable_once(result: tf.Tensor, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+    """For a result that is a gradient for boxes."""
+    return with_gradient(
+        result, inputs, lambda upstream: refuse_second_derivative(inputs, upstream)
+    )
+
+
+def is_wanted(tensor: tf.Tensor) -> bool:
+    """Whether anyone may ask for its gradient. A graph prunes it if nobody does."""
+    return not tf.executing_eagerly() or should_record_backprop([tensor])
+
+
+def take(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
+    """`tf.gather` from `count` rows, with a dense gradient."""
+    taken = tf.gather(tf.stop_gradient(rows), indices)
+    return with_gradient(taken, [rows], lambda upstream: add_at(upstream, indices, count))
+
+
+def add_at(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
+    """The transpose of `take`."""
+    sums = tf.math.unsorted_segment_sum(tf.stop_gradient(rows), indices, count)
+    return with_gradient(sums, [rows], lambda upstream: take(upstream, indices, count))

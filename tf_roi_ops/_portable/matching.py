@@ -1,0 +1,54 @@
+"""Goes through the targets one at a time, so that no IoU matrix is stored."""
+
+import math
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_roi_ops._options import MatchBoxes
+from tf_roi_ops._portable.arithmetic import constant
+from tf_roi_ops._portable.loops import loop
+from tf_roi_ops._portable.overlap import Overlap, read_boxes
+from tf_roi_ops._portable.shapes import Shapes
+
+BACKGROUND, IGNORED = -1, -2
+
+
+class Match(NamedTuple):
+    iou: tf.Tensor  # -1 until there is a target with an area.
+    target: tf.Tensor
+    favoured: Any  # With `keep_best`, whether some target overlaps no box more than this one.
+
+
+def match_boxes(
+    boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxes
+) -> tuple[tf.Tensor, tf.Tensor]:
+    shapes, real = Shapes(options.function), boxes.dtype
+    boxes, targets, batch = shapes.two_box_lists(boxes=boxes, targets=targets)
+    shapes.box_list("targets", "M")
+    axes = (*batch, "N")
+    shapes.indexed("the result", axes)
+    (own, has_nan), (others, _) = read_boxes(boxes), read_boxes(targets)
+
+    def consider(k: tf.Tensor, best: Match) -> Match:
+        target = others.map(lambda x: tf.gather(x, [k], axis=x.shape.rank - 1))
+        iou = Overlap(own, target).iou - tf.cast(target.area <= 0, real)
+        favoured = best.favoured
+        if options.keep_best:
+            favoured |= tf.equal(iou, tf.reduce_max(iou, -1, keepdims=True)) & (iou > 0)
+        return Match(tf.maximum(iou, best.iou), tf.where(iou > best.iou, k, best.target), favoured)
+
+    none = tf.fill(tf.cast(tf.stack(shapes.of(*axes)), tf.int64), BACKGROUND)
+    best = Match(tf.cast(none, real), none, none > 0 if options.keep_best else ())
+    if not shapes.is_empty(*axes, "M"):
+        steps = shapes["M"] * tf.minimum(shapes.size(*axes), 1)
+        best = loop(lambda k, _: k < steps, consider, best)
+
+    matched = best.iou >= constant(options.positive_threshold, real)
+    if options.keep_best:
+        matched |= best.favoured
+    below = best.iou < constant(options.negative_threshold, real)
+    indices = tf.where(matched, best.target, IGNORED + tf.cast(below, tf.int32))
+    diverged = has_nan & (shapes["M"] > 0)  # It should show.
+    iou = tf.where(diverged, constant(math.nan, real), tf.maximum(best.iou, 0))
+    return shapes.shaped(tf.where(diverged, IGNORED, indices), *axes), shapes.shaped(iou, *axes)

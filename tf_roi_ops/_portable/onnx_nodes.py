@@ -1,0 +1,113 @@
+"""Region ops as ONNX's own `RoiAlign` and `MaxRoiPool`, for which runtimes have tuned kernels.
+
+The nodes give our numbers on finite maps, for boxes that are the right way round and not far off
+their map. The file checks that as it runs, and has the stock ops for all other input.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_roi_ops._arguments import lengths
+from tf_roi_ops._options import MultilevelRoiAlign, Region, RoiAlign, RoiPool, Sampled
+from tf_roi_ops._portable import context
+from tf_roi_ops._portable.arithmetic import select
+from tf_roi_ops._portable.placement import is_padding, level_of, scales_of
+
+# TensorFlow has no such ops, so each stands in the graph as a call of Python with this prefix.
+MARKER = "tf_roi_ops.onnx:"
+LEAST_OPSET = 16  # Before it, RoiAlign is half a pixel off.
+# `RoiAlign` takes time for each sample off the map too, so boxes may reach only so far past it.
+MOST_OVERHANG = 16
+
+
+def serve(maps: Sequence[tf.Tensor], options: Region) -> bool:
+    if context.target().onnx_opset < LEAST_OPSET or maps[0].dtype != tf.float32:
+        return False
+    if isinstance(options, RoiPool):
+        return not options.return_argmax
+    return isinstance(options, RoiAlign | MultilevelRoiAlign) and not options.is_maximum
+
+
+def pool(
+    maps: Sequence[tf.Tensor],
+    boxes: tf.Tensor,
+    batch_indices: tf.Tensor,
+    options: Region,
+    stock: Callable[[], tf.Tensor],
+) -> tf.Tensor:
+    images, scales = lengths(maps[0], 4)[0], scales_of(options)
+    padding = is_padding(batch_indices, images)
+    off_map = -MOST_OVERHANG / 2 / min(scales)
+    boxes = select(tf.expand_dims(~padding, 1), boxes, off_map)
+    batch_indices *= tf.cast(~padding, tf.int64)
+    x1, y1, x2, y2 = corners = tf.unstack(boxes, 4, axis=1)
+    level = level_of(corners, options)
+    level = tf.where(padding, len(maps) - 1, level)
+
+    scale = tf.gather(scales, level)
+    suits = tf.ones_like(padding)
+    for axis, near, far in [(1, y1, y2), (2, x1, x2)]:
+        size = tf.cast(tf.gather(tf.stack([lengths(x, 4)[axis] for x in maps]), level), tf.float32)
+        overhang = size + MOST_OVERHANG
+        suits &= (near <= far) & (near * scale >= -overhang) & (far * scale <= size + overhang)
+    all_suit = tf.reduce_all(tf.concat([suits, [tf.size(boxes) > 0]], 0))
+    for features in maps:
+        all_suit &= (tf.size(features) > 0) & (tf.abs(tf.reduce_sum(features)) <= tf.float32.max)
+
+    def by_nodes() -> tf.Tensor:
+        if len(maps) == 1:
+            return _node(maps[0], boxes, batch_indices, scales[0], options)
+        own = [
+            tf.cast(tf.reshape(tf.where(tf.equal(level, k)), [-1]), tf.int32)
+            for k in range(len(maps))
+        ]
+        parts = [
+            _node(features, tf.gather(boxes, rows), tf.gather(batch_indices, rows), scale, options)
+            for features, rows, scale in zip(maps, own, scales, strict=True)
+        ]
+        return tf.gather(tf.concat(parts, 0), tf.argsort(tf.concat(own, 0)))
+
+    return tf.cond(all_suit, by_nodes, stock)
+
+
+def _node(
+    features: tf.Tensor, boxes: tf.Tensor, batch_indices: tf.Tensor, scale: float, options: Region
+) -> tf.Tensor:
+    (height, width), planes = options.output_size, tf.transpose(features, [0, 3, 1, 2])
+    attrs: dict[str, Any] = {"spatial_scale": scale}
+    if isinstance(options, Sampled):
+        op, inputs = "RoiAlign", [planes, boxes, batch_indices]
+        attrs |= {
+            "output_height": height,
+            "output_width": width,
+            "sampling_ratio": options.sampling_ratio,
+            "coordinate_transformation_mode": "half_pixel"
+            if options.aligned
+            else "output_half_pixel",
+        }
+    else:
+        column = tf.expand_dims(tf.cast(batch_indices, tf.float32), 1)
+        op, inputs = "MaxRoiPool", [planes, tf.concat([column, boxes], 1)]
+        attrs["pooled_shape"] = [height, width]
+    [pooled] = tf.raw_ops.PyFunc(
+        input=inputs, token=MARKER + json.dumps([op, attrs]), Tout=[tf.float32]
+    )
+    pooled.set_shape([boxes.shape[0], features.shape[3], height, width])
+    return tf.transpose(pooled, [0, 2, 3, 1])
+
+
+class MarkerHandler:
+    """Tells tf2onnx what to make of a marker."""
+
+    @classmethod
+    def version_16(cls, graph: Any, node: Any, **_: Any) -> None:
+        token = node.get_attr_str("token")
+        if not token.startswith(MARKER):
+            raise ValueError(f"ONNX has no operator for {node.name}, which calls Python.")
+        node.type, attrs = json.loads(token.removeprefix(MARKER))
+        node.attr.clear()
+        for name, value in attrs.items():
+            node.set_attr(name, value)

@@ -1,0 +1,105 @@
+"""Places each box on its map."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_roi_ops._options import MultilevelRoiAlign, OnOneMap, Region
+from tf_roi_ops._portable.arithmetic import constant, select
+from tf_roi_ops._portable.loops import Length
+from tf_roi_ops._portable.table import Layout
+
+MAX_SCALED_COORDINATE = 2.0**24
+
+
+class BoxAxis(NamedTuple):
+    """The boxes along one axis. A box that is padding or has diverged lies on a map of size 0."""
+
+    lo: tf.Tensor  # [R, 1, 1, 1], like the next three.
+    hi: tf.Tensor
+    scale: tf.Tensor
+    size: tf.Tensor
+    bins: int
+    numbers: np.ndarray  # Of the bins: [1, h, 1, 1] or [1, 1, w, 1].
+
+
+class Placement(NamedTuple):
+    rows: BoxAxis
+    columns: BoxAxis
+    layout: Layout
+    filler: tf.Tensor  # To add to each box's result: NaN if it has diverged, else 0.
+
+
+def scales_of(options: Region) -> list[float]:
+    if isinstance(options, MultilevelRoiAlign):
+        return [1 / stride for stride in options.strides]
+    assert isinstance(options, OnOneMap)
+    return [options.spatial_scale]
+
+
+def level_of(corners: Sequence[tf.Tensor], options: Region) -> tf.Tensor:
+    """Compares areas: a logarithm could put a box of exactly the canonical size a level off."""
+    x1, y1, x2, y2 = corners
+    level = tf.zeros_like(x1, tf.int32)
+    if isinstance(options, MultilevelRoiAlign):
+        area = tf.maximum(x2 - x1, 0) * tf.maximum(y2 - y1, 0)
+        for stride in options.strides[1:]:
+            side = constant(options.canonical_size * (stride / options.canonical_stride), x1.dtype)
+            level += tf.cast(area >= side * side, tf.int32)
+    return level
+
+
+def is_padding(batch_indices: tf.Tensor, images: Length) -> tf.Tensor:
+    return (batch_indices < 0) | (batch_indices >= tf.cast(images, tf.int64))
+
+
+def place(
+    boxes: tf.Tensor,
+    batch_indices: tf.Tensor,
+    images: Length,
+    sizes: Sequence[Sequence[Length]],
+    pooled_shape: Sequence[Length],
+    options: Region,
+) -> Placement:
+    """`sizes` has the height and width of each map."""
+    real = boxes.dtype
+    corners = tf.split(tf.reshape(boxes, [-1, 1, 1, 4]), 4, axis=3)
+    batch_indices = tf.reshape(batch_indices, [-1, 1, 1, 1])
+    level = level_of(corners, options)
+
+    def of_level(values: Sequence[Length]) -> tf.Tensor:
+        return tf.gather(tf.stack(values), level)
+
+    scale = of_level([constant(scale, real) for scale in scales_of(options)])
+    x1, y1, x2, y2 = (tf.abs(corner * scale) <= MAX_SCALED_COORDINATE for corner in corners)
+    counts = ~is_padding(batch_indices, images)
+    live = counts & x1 & y1 & x2 & y2
+    x1, y1, x2, y2 = (select(live, corner, 0) for corner in corners)
+    height, width = (of_level(sides) for sides in zip(*sizes, strict=True))
+    reads = tf.cast(live & (height > 0) & (width > 0), tf.int32)
+
+    bins_down, bins_across = options.output_size
+    down, across = (
+        np.arange(bins_down).reshape(1, -1, 1, 1),
+        np.arange(bins_across).reshape(1, 1, -1, 1),
+    )
+    groups_down, groups_across = getattr(options, "group_size", (1, 1))
+    groups = groups_down * groups_across
+    starts: list[Length] = [0]
+    for map_height, map_width in sizes:
+        starts.append(starts[-1] + images * map_height * map_width)
+    first_row = (
+        of_level(starts[:-1]) + tf.cast(batch_indices, tf.int32) * reads * height * width
+    ) * groups
+    if groups > 1:
+        first_row += (down * groups_down // bins_down * groups_across).astype(np.int32)
+        first_row += (across * groups_across // bins_across).astype(np.int32)
+    return Placement(
+        BoxAxis(y1, y2, scale, height * reads, bins_down, down.astype(real.as_numpy_dtype)),
+        BoxAxis(x1, x2, scale, width * reads, bins_across, across.astype(real.as_numpy_dtype)),
+        Layout(first_row, width, groups, starts[-1] * groups, pooled_shape),
+        tf.where(counts & ~live, constant(math.nan, real), constant(0, real)),
+    )

@@ -1,0 +1,114 @@
+"""Max pooling with a mask, and its inverse."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_roi_ops._options import MaxPoolWithMask
+from tf_roi_ops._portable import context, maximum
+from tf_roi_ops._portable.cells import CellBins
+from tf_roi_ops._portable.gradients import take
+from tf_roi_ops._portable.loops import MOST_UNROLLED, Length, longest
+from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._portable.table import Layout, table_of
+
+MAP, POOLED = ("N", "H", "W", "C"), ("N", "h", "w", "C")
+
+
+def _least(first: Length, second: Length) -> Length:
+    static = isinstance(first, int) and isinstance(second, int)
+    return min(first, second) if static else tf.minimum(first, second)
+
+
+def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> Length:
+    """No division has a negative operand, where ONNX rounds the other way."""
+    size, side = shapes["HW"[axis]], ("height", "width")[axis]
+    length, stride, padding = (
+        x[axis] for x in (options.pool_size, options.strides, options.padding)
+    )
+    if options.same:
+        return (size + stride - 1) // stride
+    travel = size + 2 * padding - length
+    got = f"a {side} of {length} for a padded {side} of {travel + length}"
+    shapes.require(travel >= 0, "pool_size must fit the padded map", got)
+    if not options.ceil_mode:
+        return travel // stride + 1
+    # A last window that would start beyond the input is left out.
+    return _least((travel + stride - 1) // stride + 1, (size + padding + stride - 1) // stride)
+
+
+def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> CellBins:
+    size, count = shapes.of("HW"[axis], "hw"[axis])
+    length, stride, padding = (
+        x[axis] for x in (options.pool_size, options.strides, options.padding)
+    )
+    if options.same:
+        padding = tf.maximum((count - 1) * stride + length - size, 0) // 2
+    start = tf.reshape(tf.range(count) * stride - padding, [1, 1, -1, 1] if axis else [1, -1, 1, 1])
+    begin, end = tf.maximum(start, 0), tf.minimum(start + length, size)
+    return CellBins(begin, end, length if length <= MOST_UNROLLED else longest(end - begin))
+
+
+def max_pool_with_mask(
+    features: tf.Tensor, options: MaxPoolWithMask
+) -> tuple[tf.Tensor, tf.Tensor]:
+    shapes = Shapes(options.function)
+    features = shapes.input("features", features, *MAP)
+    shapes.map("features", "H", "W")
+    shapes["h"], shapes["w"] = (_count_windows(shapes, axis, options) for axis in (0, 1))
+    shapes.map("the result", "h", "w")
+    shapes.indexed("features", MAP)
+    shapes.indexed("the result", POOLED)
+    if shapes.is_empty(*POOLED):
+        values = shapes.shaped(tf.reshape(features, shapes.of(*POOLED)), *POOLED)
+        return values, tf.zeros_like(values, tf.int32)
+
+    images, height, width, channels = shapes.of(*MAP)
+    cells = shapes.size("N", "H", "W")
+    first_row = tf.reshape(tf.range(images) * (height * width), [-1, 1, 1, 1])
+    values, mask = maximum.of_cells(
+        table_of([features], [cells], channels, groups=1),
+        Layout(first_row, width, 1, cells, shapes.of(*POOLED)),
+        _windows(shapes, 0, options),
+        _windows(shapes, 1, options),
+        argmax=True,
+    )
+    return shapes.shaped(tf.cast(values, features.dtype), *POOLED), shapes.shaped(mask, *POOLED)
+
+
+def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf.Tensor:
+    """Runtimes disagree on which of several writes stays, so each cell first finds its value."""
+    shapes = Shapes("max_unpool")
+    values, mask = shapes.input("values", values, *POOLED), shapes.input("mask", mask, *POOLED)
+    static = [tf.get_static_value(side) for side in size]
+    shapes["H"], shapes["W"] = (
+        s if n is None else int(n) for s, n in zip(size, static, strict=True)
+    )
+    shapes.require(
+        (shapes["H"] >= 0) & (shapes["W"] >= 0), "output_size must not be negative", static
+    )
+    shapes.map("mask", "h", "w")
+    shapes.map("output_size", "H", "W")
+    shapes.indexed("values", POOLED)
+    shapes.indexed("the result", MAP)
+
+    count, elements = shapes.size(*POOLED), shapes.size(*MAP)
+    if shapes.is_empty(*POOLED):
+        sources = tf.zeros([elements], tf.int32)
+    else:
+        images, height, width, channels = shapes.of(*MAP)
+        first_cell = tf.reshape(tf.range(images) * (height * width), [-1, 1, 1, 1])
+        on_map = (mask >= 0) & (mask < height * width)
+        targets = tf.where(on_map, (first_cell + mask) * channels + tf.range(channels), elements)
+        sources = _last_writers(tf.reshape(targets, [-1]), count, elements + 1)[:elements]
+    choices = tf.concat([tf.zeros([1], values.dtype), tf.reshape(values, [-1])], 0)
+    return shapes.shaped(tf.reshape(take(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
+
+
+def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Tensor:
+    """For each element, the last of `targets` that names it, counted from 1, or else 0."""
+    writers = tf.range(1, count + 1)
+    if context.target().onnx_opset >= 18:  # tf2onnx's segment maximum sorts, and LiteRT lacks this.
+        none = tf.zeros([elements], tf.int32)
+        return tf.tensor_scatter_nd_max(none, tf.expand_dims(targets, 1), writers)
+    return tf.maximum(tf.math.unsorted_segment_max(writers, targets, elements), 0)

@@ -1,0 +1,81 @@
+"""The region ops: bins hold samples or cells, and give their mean or their maximum."""
+
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_roi_ops import _options
+from tf_roi_ops._portable import maximum, onnx_nodes
+from tf_roi_ops._portable.cells import CONVENTIONS, ROI_POOL, cell_bins
+from tf_roi_ops._portable.loops import Length
+from tf_roi_ops._portable.mean import Mean
+from tf_roi_ops._portable.placement import Placement, place
+from tf_roi_ops._portable.samples import SampledBins
+from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._portable.table import table_of
+
+POOLED = ("R", "h", "w", "D")
+
+
+def pool(
+    maps: Sequence[tf.Tensor], boxes: tf.Tensor, batch_indices: tf.Tensor, options: _options.Region
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    shapes, group_size = Shapes(options.function), getattr(options, "group_size", (1, 1))
+    groups = math.prod(group_size)
+    levels = [""] if len(maps) == 1 else range(len(maps))
+    axes = [("N", f"H{level}", f"W{level}", "C") for level in levels]
+    for level, features, own in zip(levels, maps, axes, strict=True):
+        name = "features" if len(maps) == 1 else f"features[{level}]"
+        shapes.input(name, features, *own)
+        shapes.map(name, *own[1:3])
+    boxes = shapes.input("boxes", boxes, "R", "4")
+    batch_indices = shapes.input("batch_indices", batch_indices, "R")
+    rule = "the channel count of features must be a multiple of group_size, {} x {}"
+    shapes.require(shapes.equal(shapes["C"] % groups, 0), rule.format(*group_size), shapes["C"])
+    shapes["D"], (shapes["h"], shapes["w"]) = shapes["C"] // groups, options.output_size
+    shapes.indexed("features", *axes)
+    shapes.indexed("the result", POOLED)
+    sizes: list[list[Length]] = [
+        [0, 0] if shapes.is_empty(*own) else shapes.of(*own[1:3]) for own in axes
+    ]
+
+    def from_table() -> tuple[tf.Tensor, tf.Tensor | None]:
+        images, depth = shapes.of("N", "D")
+        table = table_of(maps, [images * h * w for h, w in sizes], depth, groups)
+        placement = place(
+            tf.stop_gradient(boxes), batch_indices, images, sizes, shapes.of(*POOLED), options
+        )
+        return _reduce(table, boxes, placement, options)
+
+    if onnx_nodes.serve(maps, options):
+        values, argmax = (
+            onnx_nodes.pool(maps, boxes, batch_indices, options, lambda: from_table()[0]),
+            None,
+        )
+    else:
+        values, argmax = from_table()
+    values = shapes.shaped(tf.cast(values, maps[0].dtype), *POOLED)
+    return values, None if argmax is None else shapes.shaped(argmax, *POOLED)
+
+
+def _reduce(
+    table: tf.Tensor, boxes: tf.Tensor, placement: Placement, options: _options.Region
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    axes, layout, filler = placement[:2], placement.layout, placement.filler
+    if isinstance(options, _options.Sampled):
+        y, x = (SampledBins(axis, options) for axis in axes)
+        if options.is_maximum:
+            return maximum.of_samples(table, layout, y, x) + filler, None
+        moves = not isinstance(options, _options.PositionSensitive)
+        slopes = (lambda: (y.taps(slopes=True), x.taps(slopes=True))) if moves else None
+        return Mean(placement, boxes, (y.taps(), x.taps()), slopes).pool(table), None
+
+    rule = CONVENTIONS[options.convention] if isinstance(options, _options.PsRoiPool) else ROI_POOL
+    rows, columns = (cell_bins(axis, rule) for axis in axes)
+    if not options.is_maximum:
+        taps = rows.taps(table.dtype), columns.taps(table.dtype)
+        return Mean(placement, boxes, taps).pool(table), None
+    with_argmax = isinstance(options, _options.RoiPool) and options.return_argmax
+    values, argmax = maximum.of_cells(table, layout, rows, columns, with_argmax)
+    return values + filler, argmax if with_argmax else None

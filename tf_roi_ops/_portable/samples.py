@@ -1,0 +1,131 @@
+"""RoIAlign's geometry along one axis: where the samples lie, and which pixels they weigh."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_roi_ops._arguments import TensorLike
+from tf_roi_ops._options import PositionSensitive, Sampled
+from tf_roi_ops._portable.arithmetic import clip, divide, rounded
+from tf_roi_ops._portable.loops import Length, Walk, longest
+from tf_roi_ops._portable.placement import BoxAxis
+
+# Adaptive samples lie more than half a pixel apart, so at most four weigh a pixel. Two are spare.
+SAMPLES_NEAR_PIXEL = 6
+
+
+class Sample(NamedTuple):
+    number: tf.Tensor
+    position: tf.Tensor
+    inside: tf.Tensor  # Others are 0, and still count.
+    lo: tf.Tensor  # The pixel before it, as a float.
+    fraction: tf.Tensor
+
+
+class Tap(NamedTuple):
+    """A pixel of each bin, with its weight in the bin's mean."""
+
+    pixel: tf.Tensor
+    weight: tf.Tensor
+    # How the weight changes as the box's near and far edge move by a pixel.
+    by_lo: tf.Tensor | None = None
+    by_hi: tf.Tensor | None = None
+
+
+class SampledBins:
+    def __init__(self, axis: BoxAxis, options: Sampled) -> None:
+        self.axis, self.ratio, self.real = axis, options.sampling_ratio, axis.lo.dtype
+        shift = 0.5 if options.aligned else 0
+        start = rounded(axis.lo * axis.scale) - shift
+        length = rounded(rounded(axis.hi * axis.scale) - shift) - start
+        self.stretched = None  # To the least length, which cuts the tie to the box's far edge.
+        if not options.aligned:
+            least = 0.1 if isinstance(options, PositionSensitive) else 1
+            self.stretched, length = length < least, tf.maximum(length, least)
+        self.length = divide(length, axis.bins)
+        self.start = rounded(start + rounded(axis.numbers * self.length))
+        self.count = self.ratio or tf.maximum(tf.math.ceil(self.length), 0)
+        self.divisor = self.ratio or tf.maximum(self.count, 1)
+        self.size = tf.cast(axis.size, self.real)
+
+    def sample(self, number: TensorLike) -> Sample:
+        number = tf.cast(number, self.real)
+        position = self.start + divide((number + 0.5) * self.length, self.divisor)
+        on_map = (position >= -1) & (position <= self.size) & (self.size > 0)
+        clamped = clip(position, 0, self.size - 1)
+        lo = tf.floor(clamped)
+        return Sample(number, position, on_map & (number < self.count), lo, clamped - lo)
+
+    def _last_before(self, position: TensorLike) -> tf.Tensor:
+        """About the number of the last adaptive sample before a position."""
+        spacing = tf.maximum(self.length / self.divisor, 0.5)
+        return tf.floor((position - self.start) / spacing - 0.5)
+
+    def samples(self) -> Walk[Sample]:
+        """Those on the map, and one or more of those off each end, if there are any."""
+        if self.ratio:
+            return Walk(self.ratio, self.sample)
+        margin = 2 + tf.floor(tf.abs(self.start) * 2.0**-20)  # Far out, positions are coarse.
+        first = clip(self._last_before(-1) - margin, 0, self.count - 1)
+        last = clip(self._last_before(self.size) + margin, 0, self.count - 1)
+        return Walk(
+            longest(last - first + 1),
+            lambda k: self.sample(tf.minimum(first + tf.cast(k, self.real), last)),
+        )
+
+    def taps(self, slopes: bool = False) -> Walk[Tap]:
+        """A bin goes through its samples, with two taps each, or through its pixels if those are fewer."""
+
+        def of_sample(k: Length) -> tuple[tf.Tensor, Sample]:
+            sample = self.sample(k // 2)
+            return sample.lo + tf.cast(k - k // 2 * 2, self.real), sample
+
+        if self.ratio in (1, 2):
+            return Walk(2 * self.ratio, lambda k: self._tap(*of_sample(k), slopes))
+
+        ends = self.sample(0).lo, self.sample(self.divisor - 1).lo
+        first = tf.minimum(*ends)
+        span = tf.minimum(tf.maximum(*ends) + 2, self.size) - first
+        numbers = np.arange(self.ratio or SAMPLES_NEAR_PIXEL, dtype=self.real.as_numpy_dtype)
+
+        def adaptive(k: Length) -> Tap:
+            pixel = first + tf.cast(k, self.real)
+            near = self.sample(tf.maximum(self._last_before(pixel - 1), 0) + numbers)
+            return self._tap(pixel, near, slopes)
+
+        if not self.ratio:
+            return Walk(longest(span), adaptive)
+        by_pixel, every = span <= 2 * self.ratio, self.sample(numbers)
+
+        def fixed(k: Length) -> Tap:
+            pixel, own = of_sample(k)
+            counts = every.inside & (by_pixel | tf.equal(every.number, own.number))
+            pixel = tf.where(by_pixel, first + tf.cast(k, self.real), pixel)
+            return self._tap(pixel, every._replace(inside=counts), slopes)
+
+        return Walk(longest(tf.minimum(span, 2 * self.ratio)), fixed)
+
+    def _tap(self, pixel: tf.Tensor, samples: Sample, slopes: bool) -> Tap:
+        """What the samples, which lie along the last axis, put on the pixel."""
+
+        def mean(terms: tf.Tensor) -> tf.Tensor:
+            total = terms if terms.shape[3] == 1 else tf.reduce_sum(terms, 3, keepdims=True)
+            return total / self.divisor
+
+        is_lo, is_hi = (
+            tf.cast(samples.inside & tf.equal(pixel, samples.lo + step), self.real)
+            for step in (0, 1)
+        )
+        tap = Tap(
+            tf.cast(pixel, tf.int32),
+            mean(is_lo * (1 - samples.fraction) + is_hi * samples.fraction),
+        )
+        if not slopes:
+            return tap
+        moves = (samples.position >= 0) & (samples.lo < self.size - 1)
+        slope = (is_hi - is_lo) * tf.cast(moves, self.real)
+        along = (self.axis.numbers + (samples.number + 0.5) / self.divisor) / self.axis.bins
+        if self.stretched is not None:
+            along *= tf.cast(~self.stretched, self.real)
+        return tap._replace(by_lo=mean(slope * (1 - along)), by_hi=mean(slope * along))

@@ -1,0 +1,113 @@
+"""Shapes by named axes, with the rules and the words of cc/kernels/core/shape_rules.cc."""
+
+import math
+from collections.abc import Iterable
+
+import tensorflow as tf
+
+from tf_roi_ops._arguments import lengths
+from tf_roi_ops._portable import context
+from tf_roi_ops._portable.loops import Length
+
+MAX_INDEX = 2**31 - 1
+MAX_ELEMENTS = 2**30  # So that an int32 can number them, and a row of zeros after them.
+
+
+def _describe(axes: Iterable[object]) -> str:
+    return f"[{', '.join('?' if axis is None else str(axis) for axis in axes)}]"
+
+
+class Shapes:
+    """The lengths of one call's axes. An axis is a name such as "R", or a fixed length."""
+
+    def __init__(self, function: str) -> None:
+        self.function = function
+        self._lengths: dict[str, Length] = {}
+
+    def __getitem__(self, axis: str) -> Length:
+        return int(axis) if axis.isdigit() else self._lengths[axis]
+
+    def __setitem__(self, axis: str, length: Length) -> None:
+        self._lengths[axis] = length
+
+    def static(self, axis: str) -> int | None:
+        length = int(axis) if axis.isdigit() else self._lengths.get(axis)
+        return length if isinstance(length, int) else None
+
+    def of(self, *axes: str) -> list[Length]:
+        return [self[axis] for axis in axes]
+
+    def is_empty(self, *axes: str) -> bool:
+        """Whether that is known already. The other sides may then be huge, and must cost nothing."""
+        return 0 in map(self.static, axes)
+
+    def size(self, *axes: str) -> Length:
+        return 0 if self.is_empty(*axes) else math.prod(self.of(*axes))
+
+    def require(self, holds: bool | tf.Tensor, rule: str, got: object) -> None:
+        """What only a running graph can know is asserted, where the runtime has assertions."""
+        if not tf.is_tensor(holds):
+            if not holds:
+                raise ValueError(f"{self.function}: {rule}, got {got}.")
+        elif not context.in_xla() and context.target().format in (None, "tf_saved_model"):
+            tf.debugging.Assert(holds, [f"{self.function}: {rule}."])
+
+    def equal(self, first: Length, second: Length) -> bool | tf.Tensor:
+        return (
+            tf.equal(first, second)
+            if tf.is_tensor(first) or tf.is_tensor(second)
+            else first == second
+        )
+
+    def rank(self, name: str, tensor: tf.Tensor) -> int:
+        self.require(tensor.shape.rank is not None, f"{name} must have a known rank", "none")
+        return tensor.shape.rank
+
+    def input(self, name: str, tensor: tf.Tensor, *axes: str) -> tf.Tensor:
+        """All axes of one name must have one length. Returns the tensor with all that is known."""
+        wanted = list(map(self.static, axes))
+        known = [
+            f"{a} = {n}"
+            for a, n in zip(axes, wanted, strict=True)
+            if n is not None and not a.isdigit()
+        ]
+        rule = f"{name} must have shape {_describe(axes)}{' with ' * bool(known)}{', '.join(known)}"
+        if not tensor.shape.is_compatible_with(wanted):
+            self.require(False, rule, _describe(tensor.shape))
+        for axis, length in zip(axes, lengths(tensor, len(axes)), strict=True):
+            if axis.isdigit() or axis in self._lengths:
+                self.require(self.equal(self[axis], length), rule, length)
+            if self.static(axis) is None and (isinstance(length, int) or axis not in self._lengths):
+                self[axis] = length
+        return self.shaped(tensor, *axes)
+
+    def shaped(self, tensor: tf.Tensor, *axes: str) -> tf.Tensor:
+        shape = tf.TensorShape(list(map(self.static, axes)))
+        if not tensor.shape.is_subtype_of(shape):
+            tensor = tf.identity(tensor)  # LiteRT has no `ensure_shape`.
+            tensor.set_shape(shape)
+        return tensor
+
+    def map(self, name: str, height: str, width: str) -> None:
+        sides = [self.static(height), self.static(width)]
+        rule = f"the height times the width of {name} must be at most {MAX_INDEX}"
+        self.require(math.prod(side or 1 for side in sides) <= MAX_INDEX, rule, _describe(sides))
+
+    def box_list(self, name: str, axis: str) -> None:
+        count = self.static(axis) or 0
+        self.require(count <= MAX_INDEX, f"{name} may hold at most {MAX_INDEX} boxes", count)
+
+    def indexed(self, name: str, *shapes: Iterable[str]) -> None:
+        """States that the elements of these shapes are numbered together."""
+        static = [[self.static(axis) for axis in axes] for axes in shapes]
+        count = sum(math.prod(1 if n is None else n for n in shape) for shape in static)
+        rule = f"with stock ops, {name} may hold at most {MAX_ELEMENTS} elements"
+        self.require(count <= MAX_ELEMENTS, rule, count)
+
+    def two_box_lists(self, **lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tuple[str, ...]]:
+        """Matches [N, 4] and [M, 4], either of which may have a batch axis, and names that axis."""
+        first, second = (
+            self.input(name, boxes, *["B"] * (self.rank(name, boxes) >= 3), count, "4")
+            for (name, boxes), count in zip(lists.items(), "NM", strict=True)
+        )
+        return first, second, ("B",) if "B" in self._lengths else ()
