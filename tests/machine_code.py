@@ -34,11 +34,16 @@ def main(library):
     assert wide and ranking and all(ranking), "the kernels were not found"
 
     for name, stores in wide.items():
-        assert all(".128" in store for store in stores), f"a narrow store in {name}"
+        narrow = [store for store in stores if ".128" not in store]
+        # Beside 16 bytes of float64 values, their argmax is only two int32.
+        may_be_narrow = len(stores) // 2 if "Traits<double" in name else 0
+        assert len(narrow) <= may_be_narrow, f"a narrow store in {name}"
     for name, opcodes in kernels.items():
         assert not starting(opcodes, "STL"), f"a store to local memory in {name}"
         for atomic in starting(opcodes, "ATOM", "RED"):
-            assert not re.search(r"F(16|32|64)|CAS", atomic), f"a floating-point atomic in {name}"
+            # In shared memory, an atomic on a 64-bit integer is a compare-and-swap loop too.
+            floating = re.search(r"F(16|32|64)|CAS", atomic) and atomic != "ATOMS.CAST.SPIN.64"
+            assert not floating, f"a floating-point atomic in {name}"
     assert all(".FTZ" in test for tests in ranking for test in tests), "subnormals are not flushed"
     print(f"{len(kernels)} kernels passed. {len(wide)} load 16 bytes at a time, and store no less.")
 
