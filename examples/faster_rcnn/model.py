@@ -109,7 +109,7 @@ class FasterRCNN(keras.Model):
         self, maps: list[tf.Tensor], anchors: np.ndarray
     ) -> tuple[tf.Tensor, tf.Tensor]:
         levels = [tf.reshape(self.proposer(x), [tf.shape(x)[0], -1, 5]) for x in maps]
-        outputs = tf.ensure_shape(tf.concat(levels, 1), [None, len(anchors), 5])
+        outputs = tf.reshape(tf.concat(levels, 1), [-1, len(anchors), 5])
         return decode(anchors[None], outputs[..., :4]), outputs[..., 4]
 
     def propose(self, boxes: tf.Tensor, logits: tf.Tensor, count: int) -> tf.Tensor:

@@ -32,8 +32,7 @@ def as_backend_call(call):
     if op == "IndicesFromColumn":
         return lambda backend, boxes: backend.indices_from_column("roi_align", boxes)
     if op == "IndicesFromCounts":
-        source = attrs["source"]
-        return lambda backend, *xs: backend.indices_from_counts("roi_align", *xs[:3], source)
+        return lambda backend, *xs: backend.indices_from_counts("roi_align", *xs[:3], "rows")
     if op == "MaxUnpool":
         return lambda backend, values, mask, extent: backend.max_unpool(
             values, mask, extent.shape[:2]

@@ -33,6 +33,13 @@ def is_wanted(tensor: tf.Tensor) -> bool:
     return not tf.executing_eagerly() or should_record_backprop([tensor])
 
 
+def reshape(tensor: tf.Tensor, shape: Sequence[Length]) -> tf.Tensor:
+    """TensorFlow's own gradient fails on an empty tensor with a side beyond an int32."""
+    if tensor.shape.num_elements() != 0:
+        return tf.reshape(tensor, shape)
+    return with_gradient(tf.zeros(shape, tensor.dtype), [tensor], lambda _: tf.zeros_like(tensor))
+
+
 def take(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
     """`tf.gather` from `count` rows, with a dense gradient."""
     taken = tf.gather(tf.stop_gradient(rows), indices)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_roi_ops._options import MaxPoolWithMask
 from tf_roi_ops._portable import context, maximum
 from tf_roi_ops._portable.cells import CellBins
-from tf_roi_ops._portable.gradients import take
+from tf_roi_ops._portable.gradients import reshape, take
 from tf_roi_ops._portable.loops import MOST_UNROLLED, Length, longest
 from tf_roi_ops._portable.shapes import Shapes
 from tf_roi_ops._portable.table import Layout, table_of
@@ -60,7 +60,7 @@ def max_pool_with_mask(
     shapes.indexed("features", MAP)
     shapes.indexed("the result", POOLED)
     if shapes.is_empty(*POOLED):
-        values = shapes.shaped(tf.reshape(features, shapes.of(*POOLED)), *POOLED)
+        values = shapes.shaped(reshape(features, shapes.of(*POOLED)), *POOLED)
         return values, tf.zeros_like(values, tf.int32)
 
     images, height, width, channels = shapes.of(*MAP)
@@ -101,8 +101,8 @@ def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf
         on_map = (mask >= 0) & (mask < height * width)
         targets = tf.where(on_map, (first_cell + mask) * channels + tf.range(channels), elements)
         sources = _last_writers(tf.reshape(targets, [-1]), count, elements + 1)[:elements]
-    choices = tf.concat([tf.zeros([1], values.dtype), tf.reshape(values, [-1])], 0)
-    return shapes.shaped(tf.reshape(take(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
+    choices = tf.concat([tf.zeros([1], values.dtype), reshape(values, [count])], 0)
+    return shapes.shaped(reshape(take(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
 
 
 def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Tensor:

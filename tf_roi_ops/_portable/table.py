@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from tf_roi_ops._portable.gradients import reshape
 from tf_roi_ops._portable.loops import Length
 
 
@@ -21,8 +22,8 @@ def table_of(
     for features, count in zip(maps, cells, strict=True):
         rows = tf.cast(features, real)
         if groups > 1:
-            rows = tf.transpose(tf.reshape(rows, [count, depth, groups]), [0, 2, 1])
-        parts.append(tf.reshape(rows, [count * groups, depth]))
+            rows = tf.transpose(reshape(rows, [count, depth, groups]), [0, 2, 1])
+        parts.append(reshape(rows, [count * groups, depth]))
     return tf.concat([*parts, tf.zeros([1, depth], real)], 0)
 
 
