@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tests.cases.seeded import random_boxes
+from tests.cases.inputs import random_boxes
 from tf_roi_ops import layers
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_roi_ops as ops
-from tests.cases.seeded import random_boxes
+from tests.cases.inputs import random_boxes
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.standard_normal((3, 9, 11, 8)).astype(np.float32)

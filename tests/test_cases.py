@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops
-from tests.cases import CASES, GOLDEN
 from tests.cases.case import assert_same_bits
+from tests.families import CASES, GOLDEN
 from tests.through_tensorflow import run_case
 
 needs_gpu = pytest.mark.skipif(

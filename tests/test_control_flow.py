@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.python.framework import kernels
 
 import tf_roi_ops as ops
-from tests.cases.seeded import random_boxes
+from tests.cases.inputs import random_boxes
 from tf_roi_ops._native import raw
 
 RNG = np.random.default_rng(0)

@@ -7,7 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops as ops
-from tests.cases.seeded import CONVENTIONS, IOU_MODES, random_boxes
+from tests.cases.inputs import random_boxes
+from tests.families.iou import IOU_MODES
+from tests.families.regions.seeded import CONVENTIONS
 from tf_roi_ops._native import raw
 
 BOXES = np.array([[0.7, 0.4, 4.3, 3.2], [-1.3, 1.1, 2.6, 6.9], [3.1, 2.2, 3.6, 2.45]])

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.cases import CASES, Case
-from tests.cases.case import assert_same_bits
-from tests.cases.seeded import random_boxes, random_map, region_case
+from tests.cases.case import Case, assert_same_bits
+from tests.cases.inputs import random_boxes, random_map
+from tests.families import CASES, run_as_raw_ops
+from tests.families.regions.seeded import region_case
 from tests.harness.client import ROOT, Harness
-from tests.harness.lowering import run_case
 
 HARNESS = ROOT / "build/release/none/harness"
 CPU_FLAGS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
@@ -31,7 +31,7 @@ def harness(request):
 def test_every_case(harness):
     for number, case in enumerate(CASES):
         harness.misalign = number % 2 == 1
-        case.check(run_case(case, harness))
+        case.check(run_as_raw_ops(case, harness))
 
 
 def shared_out_cases():
@@ -74,7 +74,7 @@ def shared_out_cases():
 
 def with_upstream(case, harness):
     """Spares a large case the slow reference."""
-    values = run_case(
+    values = run_as_raw_ops(
         Case("", case.function, case.inputs, case.options, dtype=case.dtype), harness
     ).outputs[0]
     case.given_upstream = random_map(np.random.default_rng(1), values.shape, case.dtype)
@@ -84,9 +84,11 @@ def with_upstream(case, harness):
 def test_thread_count_changes_no_bit(harness):
     for case in shared_out_cases():
         harness.threads = 1
-        alone = run_case(with_upstream(case, harness), harness)
+        alone = run_as_raw_ops(with_upstream(case, harness), harness)
         for harness.threads in (2, 5):
-            assert_same_bits(alone, run_case(case, harness), f"{case} on {harness.threads} threads")
+            assert_same_bits(
+                alone, run_as_raw_ops(case, harness), f"{case} on {harness.threads} threads"
+            )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
@@ -96,11 +98,11 @@ def test_results_too_large_for_the_cache_equal_those_of_few_boxes(harness, funct
     harness.threads = 2
     options = {"output_size": 7} | ({"return_argmax": True} if function == "roi_pool" else {})
     case = region_case("large", function, dtype, (2, 40, 50, 256), 700, wrt=(), **options)
-    outputs = run_case(case, harness).outputs
+    outputs = run_as_raw_ops(case, harness).outputs
     for name in ("boxes", "batch_indices"):
         case.inputs[name] = case.inputs[name][::50]
     harness.misalign = True
-    for many, few in zip(outputs, run_case(case, harness).outputs, strict=True):
+    for many, few in zip(outputs, run_as_raw_ops(case, harness).outputs, strict=True):
         np.testing.assert_array_equal(many[::50], few)
 
 
@@ -114,9 +116,9 @@ def test_max_pool_that_writes_past_the_cache(harness):
         ("features",),
     )
     with_upstream(case, harness)
-    streamed = run_case(case, harness)
+    streamed = run_as_raw_ops(case, harness)
     harness.misalign = True  # Only aligned tensors are streamed.
-    assert_same_bits(streamed, run_case(case, harness), case)
+    assert_same_bits(streamed, run_as_raw_ops(case, harness), case)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
@@ -129,4 +131,4 @@ def test_every_half_value_survives_a_round_trip(harness, dtype):
     )
     features = values[~np.isnan(values)].reshape(1, 1, 1, -1)
     case = Case("all", "max_pool_with_mask", {"features": features}, {"pool_size": 1}, dtype=dtype)
-    assert run_case(case, harness).outputs[0].tobytes() == features.tobytes()
+    assert run_as_raw_ops(case, harness).outputs[0].tobytes() == features.tobytes()

@@ -34,7 +34,7 @@ def test_xla_works_after_a_late_import_and_any_thread_count_gives_the_same_bits(
         tf.config.threading.set_intra_op_parallelism_threads(int(sys.argv[1]))
         tf.function(lambda x: x + 1, jit_compile=True)(tf.ones(1))
 
-        from tests.cases.seeded import region_case
+        from tests.families.regions.seeded import region_case
         from tests.through_tensorflow import run_case
         case = region_case("large", "roi_align", "float32", (2, 37, 45, 72), 300, output_size=3)
         case.given_upstream = np.ones((300, 3, 3, 72), np.float32)

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops as ops
-from tests.cases import CASES
+from tests.families import CASES
 from tests.through_tensorflow import run_case
 from tf_roi_ops import _backend
 

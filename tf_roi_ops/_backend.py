@@ -76,7 +76,7 @@ class Backend(Protocol):
 
 
 def portable() -> AbstractContextManager[None]:
-    """Within this context, in this thread, every function and layer is made of stock TensorFlow ops.
+    """Within this context, in this thread, every function and layer is made of stock ops.
 
     Integer results are those of the compiled ops, and floats are close. It does not reach into a
     `tf.function` that was traced before.

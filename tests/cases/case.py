@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests import reference
-
 FEATURE_INPUTS = ("features", "values")
 RELATIVE_ERROR = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 1e-4, "float64": 1e-10}
 
@@ -54,7 +52,9 @@ class Case:
 
     @cached_property
     def _reference(self):
-        return getattr(reference, self.function)(**self.inputs, **self.options)
+        from tests.families import REFERENCES  # Here, as the families import this module.
+
+        return REFERENCES[self.function](**self.inputs, **self.options)
 
     def by_reference(self):
         outputs, gradients = self._reference
@@ -80,6 +80,13 @@ class Case:
                 rtol = atol = 1e-6 if self.dtype == "float64" else 1e-4
                 atol *= max(abs(expected).max(initial=0), 1)
             np.testing.assert_allclose(actual[name], expected, rtol, atol, err_msg=label)
+
+
+def stated(name, function, inputs, options, *outputs, upstream=None, **gradients):
+    given = Result(list(outputs), gradients)
+    return Case(
+        name, function, inputs, options, tuple(gradients), given=given, given_upstream=upstream
+    )
 
 
 def assert_same_bits(first, second, label):

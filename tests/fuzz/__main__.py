@@ -17,12 +17,13 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
+from tests.families import FAMILIES
 from tests.fuzz import stock
-from tests.fuzz.families import WEIGHTS
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
 from tests.through_tensorflow import run_op
 
+ROUNDS = {each: weight for family in FAMILIES for each, weight in family.fuzz_rounds.items()}
 CUDA_SHARE = 0.05  # The emulation is slow.
 HANG_SECONDS = 120
 # Larger outputs are skipped. Larger working memory is a fault, for inputs this small.
@@ -48,9 +49,9 @@ class Fuzzer:
         return self.accepted.total() + self.refused
 
     def play_round(self, g):
-        [family] = g.random.choices(list(WEIGHTS), WEIGHTS.values())
+        [play] = g.random.choices(list(ROUNDS), ROUNDS.values())
         with contextlib.suppress(RefusedError, TooLargeError):
-            family(g, partial(self.run, g))
+            play(g, partial(self.run, g))
 
     def run(self, g, *fields):
         call = RawCall(*fields)
@@ -108,10 +109,11 @@ def main():
             if number % 2000 == 0:
                 print(f"{fuzzer.count} of {args.cases} cases", file=sys.stderr)
     faulthandler.cancel_dump_traceback_later()
+    least = min(fuzzer.accepted.values(), default=0)
     print(
         f"{fuzzer.count} cases without a fault. {fuzzer.refused} were refused, "
         f"{fuzzer.on_cuda} also ran on emulated CUDA, and {fuzzer.on_stock_ops} on stock ops. Each "
-        f"of {len(fuzzer.accepted)} ops accepted at least {min(fuzzer.accepted.values(), default=0)}."
+        f"of {len(fuzzer.accepted)} ops accepted at least {least}."
     )
 
 

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from tests.cases.seeded import DTYPES
+from tests.cases.inputs import DTYPES
 from tests.harness.client import Typed
 
 SMALL_REALS = [0, -0.0, -1, 0.5, 1e-45, 1e-30]

@@ -79,7 +79,7 @@ def compare(call):
     outputs, gradients = run(_native, function, inputs)
     stock_outputs, stock_gradients = run(_portable, function, inputs)
 
-    # A sum is as exact as its largest term, and near the end of the range its order decides overflow.
+    # A sum is as exact as its largest term, and among huge ones its order decides overflow.
     scale = max([largest_finite(x) for x, _ in call.inputs if x.ndim == 4], default=1)
     for ours, stock in zip(outputs, stock_outputs, strict=True):
         assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), (call.op, call.attrs)

@@ -12,11 +12,10 @@ from functools import partial
 import jax
 import numpy as np
 
-from tests.cases import CASES
+from tests.families import CASES, run_as_raw_ops
 from tests.gpu_check import build
 from tests.harness.check import check_all
 from tests.harness.client import Harness, attr_words
-from tests.harness.lowering import run_case
 
 TARGET = "tf_roi_ops"
 SHARE = 4  # One case in so many, as XLA compiles for each.
@@ -53,7 +52,7 @@ def main(gpu):
     register(gpu)
 
     def check(case, _, harness):
-        case.check(run_case(case, partial(run_op, harness=harness, device=device)))
+        case.check(run_as_raw_ops(case, partial(run_op, harness=harness, device=device)))
 
     print(f"JAX {jax.__version__} on {device.device_kind}")
     # JAX itself runs out of memory on an empty array with a huge side.

@@ -10,10 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from tests.cases import CASES
 from tests.cases.case import assert_same_bits
+from tests.families import CASES, run_as_raw_ops
 from tests.harness.client import Harness
-from tests.harness.lowering import run_case
 
 MOST_FAILURES = 20
 
@@ -23,14 +22,14 @@ def check_case(case, number, harness, once):
     # Some cases turn the grid-stride loops, and some take the path for unaligned tensors.
     harness.most_blocks = [1 << 20, 1, 3][number % 3]
     harness.misalign = number % 4 == 3
-    result = run_case(case, harness)
+    result = run_as_raw_ops(case, harness)
     case.check(result)
     if once:
         return
-    assert_same_bits(result, run_case(case, harness), f"{case}, run again")
+    assert_same_bits(result, run_as_raw_ops(case, harness), f"{case}, run again")
 
     harness.device = "cpu"
-    on_cpu = run_case(case, harness).arrays()
+    on_cpu = run_as_raw_ops(case, harness).arrays()
     for name, array in result.arrays().items():
         if array.dtype == np.int32:
             np.testing.assert_array_equal(array, on_cpu[name], f"{case}: {name} against the CPU")

@@ -3,10 +3,8 @@
 import pytest
 
 import tf_roi_ops
-from tests.cases import CASES, EDGE, GOLDEN
+from tests.families import CASES, EDGE, GOLDEN, SEEDED
 from tests.through_tensorflow import run_case
-
-SEEDED = CASES[len(GOLDEN) + len(EDGE) :]
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -5,8 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests import through_tensorflow
-from tests.cases import CASES
-from tests.harness import lowering
+from tests.families import CASES, run_as_raw_ops
 from tests.stand_in_gpu.probe import ALL_OPS, watching
 
 SECOND = "/GPU:1"
@@ -31,7 +30,7 @@ def test_values_of_every_op(mode):
     """Raw ops, as the stand-in skips the casts and sums that TensorFlow would add."""
     with watching() as seen, tf.device(SECOND):
         for case in [*one_of_each_kind(CASES), *one_of_each_type(CASES)]:
-            case.check(lowering.run_case(case, lambda call: through_tensorflow.run_op(call, mode)))
+            case.check(run_as_raw_ops(case, lambda call: through_tensorflow.run_op(call, mode)))
     assert seen.ops == ALL_OPS
     assert seen.devices == {1}
 

@@ -1,4 +1,4 @@
-"""Gradients are written out here, as those of loops fail under XLA and keep every step's tensors."""
+"""Gradients are written out, as those of loops fail under XLA and keep every step's tensors."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

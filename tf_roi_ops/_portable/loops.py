@@ -1,14 +1,14 @@
 """Loops that are unrolled where they are short, so that XLA can fuse their steps."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import tensorflow as tf
 
 MOST_UNROLLED = 16
 
 Stop = TypeVar("Stop")
-Length = int | tf.Tensor
+Length: TypeAlias = int | tf.Tensor
 
 
 class Walk(Generic[Stop]):

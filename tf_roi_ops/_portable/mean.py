@@ -1,4 +1,4 @@
-"""The mean of each bin. It is linear in the table, so `pool` and `spread` are each other's gradient."""
+"""The mean of each bin. It is linear, so `pool` and `spread` are each other's gradient."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

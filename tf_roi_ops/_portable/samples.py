@@ -75,7 +75,7 @@ class SampledBins:
         )
 
     def taps(self, slopes: bool = False) -> Walk[Tap]:
-        """A bin goes through its samples, with two taps each, or through its pixels if those are fewer."""
+        """A bin goes through its samples, with two taps each, or its pixels if those are fewer."""
 
         def of_sample(k: Length) -> tuple[tf.Tensor, Sample]:
             sample = self.sample(k // 2)

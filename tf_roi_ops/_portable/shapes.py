@@ -38,7 +38,7 @@ class Shapes:
         return [self[axis] for axis in axes]
 
     def is_empty(self, *axes: str) -> bool:
-        """Whether that is known already. The other sides may then be huge, and must cost nothing."""
+        """As far as is known. The other sides may then be huge, and must cost nothing."""
         return 0 in map(self.static, axes)
 
     def size(self, *axes: str) -> Length:

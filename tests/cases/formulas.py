@@ -1,3 +1,5 @@
+"""What the references share."""
+
 import numpy as np
 
 

@@ -2,7 +2,7 @@ from functools import partial
 
 import numpy as np
 
-from tests.reference.common import first_maximum, pair, slopes_by_coordinate
+from tests.cases.formulas import first_maximum, pair, slopes_by_coordinate
 
 # For each bin of an axis, `samples` and `cells` give a matrix with a row for each candidate, which
 # holds its weights on the pixels. Positions are worked out in the type of the boxes.

@@ -1,0 +1,205 @@
+"""box_iou."""
+
+import itertools
+
+import numpy as np
+
+from tests.cases.case import Case, Result, stated
+from tests.cases.formulas import slopes_by_coordinate
+from tests.cases.inputs import (
+    BOXES,
+    NAN,
+    floats,
+    ones,
+    ramp,
+    random_boxes,
+)
+from tests.families.family import Family
+from tests.harness.client import RawCall, Typed
+from tests.harness.lowering import NO_INDICES, op_and_attrs
+
+IOU_MODES = ("iou", "iof", "giou", "diou", "ciou")
+EMPTY_LISTS = [((0, 4), (3, 4)), ((2, 3, 4), (2, 0, 4)), ((0, 3, 4), (2, 4))]
+
+
+def divide(numerator, denominator):
+    return numerator / np.where(denominator == 0, 1, denominator)
+
+
+def overlap(a, b, mode="iou", offset=0, ciou_weight=None):
+    """Of boxes that broadcast. Also returns the weight of `ciou`, to be held constant."""
+
+    def sides(near, far):
+        return np.maximum(far - near + offset, 0)
+
+    size_a, size_b = sides(a[..., :2], a[..., 2:]), sides(b[..., :2], b[..., 2:])
+    inner = sides(np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]).prod(-1)
+    hull = sides(np.minimum(a, b)[..., :2], np.maximum(a, b)[..., 2:])
+    union = size_a.prod(-1) + size_b.prod(-1) - inner
+    iou = divide(inner, union)
+    if mode == "iou":
+        return iou, None
+    if mode == "iof":
+        return divide(inner, size_a.prod(-1)), None
+    if mode == "giou":
+        return iou - divide(hull.prod(-1) - union, hull.prod(-1)), None
+    between = (a[..., :2] + a[..., 2:] - b[..., :2] - b[..., 2:]) / 2
+    diagonal = (hull**2).sum(-1)
+    diou = iou - divide(np.minimum((between**2).sum(-1), diagonal), diagonal)
+    if mode == "diou":
+        return diou, None
+    angle_a, angle_b = (np.arctan2(size[..., 0], size[..., 1]) for size in (size_a, size_b))
+    misfit = 4 / np.pi**2 * (angle_a - angle_b) ** 2
+    weight = divide(misfit, 1 - iou + misfit) if ciou_weight is None else ciou_weight
+    return diou - weight * misfit, weight
+
+
+def box_iou(boxes1, boxes2, *, mode="iou", paired=False, offset=0, row_lengths=None):
+    """With `row_lengths`, `boxes1` and the result are the values of ragged tensors."""
+    images = None if row_lengths is None else np.repeat(np.arange(len(row_lengths)), row_lengths)
+
+    def compare(a, b, weight=None):
+        a, b = a.astype(np.float64), b.astype(np.float64)
+        if not paired:
+            a = a[..., None, :]
+            b = b[images] if images is not None and b.ndim == 3 else b[..., None, :, :]
+        return overlap(a, b, mode, offset, weight)
+
+    values, weight = compare(boxes1, boxes2)
+
+    def sum_to(boxes, losses, partner_axis):
+        losses = np.nan_to_num(losses)
+        if paired:
+            return losses
+        if images is not None and boxes.ndim == 3:
+            return np.stack([losses[images == b].sum(0) for b in range(len(boxes))])
+        losses = losses.sum(partner_axis)
+        return losses.sum(0) if losses.ndim == boxes.ndim else losses
+
+    return [values], {
+        "boxes1": lambda upstream: slopes_by_coordinate(
+            lambda a: sum_to(a, compare(a, boxes2, weight)[0] * upstream, -1), boxes1
+        ),
+        "boxes2": lambda upstream: slopes_by_coordinate(
+            lambda b: sum_to(b, compare(boxes1, b, weight)[0] * upstream, -2), boxes2
+        ),
+    }
+
+
+def edge_cases():
+    degenerate = floats([(0, 0, 0, 0), (5, 5, 1, 2)])
+    zeros = np.zeros((2, 4), np.float32)
+    with_nan = floats([(NAN, 0, 1, 1), (0.1, 0.2, 2.3, 2.4), (0, 0, 1, NAN)])
+    for mode in IOU_MODES:
+        inputs, options = (
+            {"boxes1": degenerate, "boxes2": degenerate},
+            {"mode": mode, "paired": True},
+        )
+        yield stated(
+            f"zero-by-zero-{mode}",
+            "box_iou",
+            inputs,
+            options,
+            floats([0, 0]),
+            boxes1=zeros,
+            boxes2=zeros,
+        )
+        inputs = {"boxes1": with_nan, "boxes2": with_nan[:2] * 0.7 + 0.5}
+        yield Case(f"nan-{mode}", "box_iou", inputs, {"mode": mode}, tuple(inputs))
+    for first, second in EMPTY_LISTS:
+        name = "empty" + "".join(map(str, first + second))
+        inputs = {"boxes1": ramp(*first), "boxes2": ramp(*second)}
+        yield Case(name, "box_iou", inputs, {}, tuple(inputs))
+
+
+def seeded_cases():
+    shapes = {
+        "plain": ((13,), (19,), {}),
+        "narrow": ((70,), (3,), {"offset": 1}),
+        "wide": ((2,), (1100,), {}),
+        "tall": ((600,), (9,), {}),
+        "shared": ((3, 5), (11,), {}),
+        "first-shared": ((5,), (3, 11), {}),
+        "batched": ((3, 21), (3, 6), {"offset": 1}),
+        "long-shared": ((3, 300), (40,), {}),
+        "paired": ((2, 19), (2, 19), {"paired": True}),
+        "ragged-shared": ((23,), (9,), {"row_lengths": [3, 0, 20]}),
+        "ragged-batched": ((90,), (5, 9), {"row_lengths": [0, 70, 0, 20, 0]}),
+    }
+    grid = itertools.product(shapes.items(), IOU_MODES)
+    for k, ((name, (first, second, options)), mode) in enumerate(grid):
+        rng, dtype = np.random.default_rng(k), ["float32", "float64"][k % 2]
+        inputs = {
+            "boxes1": random_boxes(rng, first, 50, dtype),
+            "boxes2": random_boxes(rng, second, 50, dtype),
+        }
+        yield Case(
+            f"{name}-{mode}", "box_iou", inputs, {"mode": mode, **options}, tuple(inputs), dtype
+        )
+
+
+GOOD_CALLS = {
+    "box_iou": {"boxes1": BOXES, "boxes2": BOXES},
+}
+BAD_CALLS = {
+    "box_iou": [
+        ({"boxes2": ones(2, 5)}, ValueError, "boxes2 must have shape [M, 4], got [2, 5]"),
+        (
+            {"boxes2": ones(2, 3), "box_format": "xywh"},
+            ValueError,
+            "boxes2 must have shape [..., 4]",
+        ),
+        (
+            {"boxes1": ones(2, 1, 4), "boxes2": ones(3, 1, 4)},
+            ValueError,
+            "with B = 2, got [3, 1, 4]",
+        ),
+        ({"boxes2": ones(3, 4), "paired": True}, ValueError, "with N = 2, got [3, 4]"),
+        ({"mode": "eiou"}, ValueError, "mode must be one of"),
+        ({"offset": 2}, ValueError, "offset must be a whole number from 0 to 1, got 2"),
+    ],
+}
+
+
+def as_raw_ops(case, run, second_order):
+    _, attrs = op_and_attrs(case)
+    lengths = case.options.get("row_lengths")
+    attrs["ragged"] = lengths is not None and case.inputs["boxes2"].ndim == 3
+    starts = Typed(np.cumsum(lengths) - lengths, "int64") if attrs["ragged"] else NO_INDICES
+    inputs = [*(Typed(case.inputs[name], case.dtype) for name in ("boxes1", "boxes2")), starts]
+    outputs, gradients = run(RawCall("BoxIou", inputs, attrs, [case.dtype])), {}
+    for name in case.wrt:
+        with_upstream = [*inputs, Typed(case.upstream, case.dtype)]
+        [gradients[name]] = run(
+            RawCall("BoxIouGrad", with_upstream, attrs | {"argument": name}, [case.dtype])
+        )
+    return Result(outputs, gradients)
+
+
+def fuzz(g, run):
+    real, form = g.box_type(), g.pick("matrix", "paired", "ragged")
+    first, second = g.box_lists(real)
+    starts = g.tensor([0], "int64")
+    if form == "paired":
+        second = g.tensor(first.array.shape, real)
+    if form == "ragged":
+        first, second = g.tensor([g.length(), 4], real), g.tensor([*g.lengths(2), 4], real)
+        starts = g.tensor(second.array.shape[:1], "int64", 0, len(first.array))
+        if g.chance(0.8):
+            starts.array.sort()
+    attrs = {"mode": g.pick(*IOU_MODES), "offset": g.pick(0, 1)}
+    attrs |= {"paired": form == "paired", "ragged": form == "ragged"}
+    [overlaps] = run("BoxIou", [first, second, starts], attrs, [real])
+    attrs["argument"] = g.pick("boxes1", "boxes2")
+    run("BoxIouGrad", [first, second, starts, g.tensor(overlaps.shape, real)], attrs, [real])
+
+
+FAMILY = Family(
+    references=[box_iou],
+    edge_cases=[edge_cases],
+    seeded_cases=[seeded_cases],
+    good_calls=GOOD_CALLS,
+    bad_calls=BAD_CALLS,
+    as_raw_ops=as_raw_ops,
+    fuzz_rounds={fuzz: 4},
+)

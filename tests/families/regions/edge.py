@@ -1,0 +1,127 @@
+"""Inputs that broke other libraries, each named for the kind of fault."""
+
+import numpy as np
+
+from tests.cases.case import Case, stated
+from tests.cases.inputs import INF, NAN, floats, ints, ramp
+
+REGION_CALLS = [
+    ("roi_align", {}),
+    ("roi_align", {"mode": "max"}),
+    ("roi_pool", {"return_argmax": True}),
+    ("ps_roi_pool", {}),
+    ("ps_roi_pool", {"mode": "max"}),
+    ("ps_roi_align", {}),
+    ("ps_roi_align", {"mode": "max"}),
+]
+
+
+def sampling_cases():
+    def align(name, features, box, size, expected, **options):
+        inputs = {"features": features, "boxes": floats([box])}
+        options |= {"output_size": size, "sampling_ratio": 1}
+        return stated(name, "roi_align", inputs, options, floats(expected, (1, size, size, 1)))
+
+    grid = np.add.outer([4.5, 7, 9.5, 12], [0, 0.5, 1, 1.5])
+    yield align("half-a-pixel", ramp(1, 5, 5, 1), (1, 1, 3, 3), 4, grid)
+    yield align("half-a-pixel-legacy", ramp(1, 5, 5, 1), (1, 1, 3, 3), 4, grid + 3, aligned=False)
+    yield align("sub-pixel-box", ramp(1, 5, 5, 1), (2, 2, 2.5, 2.5), 1, 10.5)
+    yield align("max-of-samples", floats(np.ones((1, 4, 4, 1))), (1, 1, 3, 3), 1, 1, mode="max")
+
+    endless = np.zeros((1, 2**31 - 1, 0, 1), np.float32)
+    inputs = {"features": endless, "boxes": floats([(0, 0, 1, 2**24)] * 1000)}
+    zeros = floats(np.zeros((1000, 1, 1, 1)))
+    yield stated("long-empty-map", "roi_align", inputs, {"output_size": 1}, zeros)
+
+
+def hostile_box_cases():
+    features = floats(np.random.default_rng(0).standard_normal((1, 6, 7, 8)))
+    boxes = [
+        (NAN, 0, NAN, 1),
+        (1, 1, 4, 4),
+        (-3e38, -3e38, 3e38, 3e38),
+        (0, 0, INF, 2),
+        (0, 0, 2**25, 1),
+        (NAN, NAN, NAN, NAN),
+        (5, 4, 1, 1),
+        (2, 2, 2, 2),
+        (40, 40, 50, 50),
+        (-50, -50, -40, -40),
+    ]
+    indices = ints([0, 0, 0, 0, 0, -1, 0, 0, 0, 0])
+    for k, (function, options) in enumerate(REGION_CALLS):
+        options = {"output_size": 2, **options}
+        inputs = {"features": features, "boxes": floats(boxes), "batch_indices": indices}
+        yield Case(f"hostile-boxes{k}", function, inputs, options, ("features",))
+        for name, shape, index in [
+            ("no-boxes", (1, 6, 7, 8), []),
+            ("no-images", (0, 6, 7, 8), [-1]),
+            ("no-channels", (1, 6, 7, 0), [0]),
+            ("no-rows", (1, 0, 7, 8), [0]),
+        ]:
+            inputs = {
+                "features": ramp(*shape),
+                "boxes": ramp(len(index), 4),
+                "batch_indices": ints(index),
+            }
+            yield Case(f"{name}{k}", function, inputs, options, ("features",))
+
+    inputs = {"features": features, "boxes": floats([(NAN, 0, NAN, 1), (1.2, 1.2, 4.3, 4.6)])}
+    yield Case("nan-box-gradient", "roi_align", inputs, {"output_size": 2}, ("features", "boxes"))
+
+    # All but a millionth of the samples are off the map.
+    ones = np.ones((1, 6, 7, 1), np.float32)
+    inputs = {"features": ones, "boxes": floats([(0, 0, 1e7, 1e7)])}
+    for mode, corner in [("avg", 0), ("max", 1)]:
+        expected = floats([corner, 0, 0, 0], (1, 2, 2, 1))
+        yield stated(
+            f"huge-box-{mode}", "roi_align", inputs, {"output_size": 2, "mode": mode}, expected
+        )
+    yield Case("huge-box", "roi_pool", inputs, {"output_size": 2}, ("features",))
+
+
+def maximum_cases():
+    for width in (57, 114, 121):
+        inputs = {
+            "features": ramp(1, 1, 130, 2) * floats([1, -1]),
+            "boxes": floats([(0, 0, width - 1, 0)]),
+        }
+        options = {"output_size": (1, 7), "return_argmax": True}
+        yield Case(f"bin-edges{width}", "roi_pool", inputs, options, ("features",))
+    features = floats([NAN, 1, NAN, NAN, -INF, -INF, 2, 2], (1, 1, 8, 1))
+    results = floats([1, -INF, -INF, 2], (1, 1, 4, 1)), ints([1, 2, 4, 6], (1, 1, 4, 1))
+    inputs = {"features": features, "boxes": floats([(0, 0, 7, 0)])}
+    yield stated(
+        "nan-never-wins",
+        "roi_pool",
+        inputs,
+        {"output_size": (1, 4), "return_argmax": True},
+        *results,
+    )
+
+
+def pyramid_cases():
+    strides = [4, 8, 16, 32]
+    maps = [np.full((2, 512 // s, 512 // s, 1), s, np.float32) for s in strides]
+    boxes = floats(
+        [
+            [(8, 8, 8 + side, 8 + side) for side in sides]
+            for sides in [(448, 32, 224), (224, 448, 32)]
+        ]
+    )
+    inputs, options = {"features": maps, "boxes": boxes}, {"output_size": 1, "strides": strides}
+    yield stated(
+        "box-order",
+        "multilevel_roi_align",
+        inputs,
+        options,
+        floats([32, 4, 16, 16, 32, 4], (2, 3, 1, 1, 1)),
+    )
+    inputs = {"features": [x[:, :6, :5] for x in maps], "boxes": boxes / 8}
+    yield Case(
+        "unused-level",
+        "multilevel_roi_align",
+        inputs,
+        {**options, "canonical_size": 28},
+        ("features",),
+    )

@@ -1,0 +1,117 @@
+"""Cases and rounds of fuzzing, as calls of the raw ops."""
+
+import math
+
+import numpy as np
+
+from tests.cases.case import Result
+from tests.cases.inputs import (
+    real_of,
+)
+from tests.families.regions.seeded import CONVENTIONS
+from tests.harness.client import RawCall, Typed, attr_text
+from tests.harness.lowering import check_reread, op_and_attrs
+
+
+def flat_boxes(case, run, first_map):
+    real = "float64" if case.dtype == "float64" else "float32"
+    boxes, function = case.inputs["boxes"], {"function": case.function}
+    flat = Typed(boxes[..., -4:].reshape(-1, 4), real)
+    if "batch_indices" in case.inputs:
+        return flat, Typed(case.inputs["batch_indices"], "int64")
+    if boxes.shape[-1] == 5:
+        call = RawCall("IndicesFromColumn", [Typed(boxes, real)], function, ["int64"])
+    else:
+        counts = [len(boxes)] if boxes.ndim == 2 else [boxes.shape[1]] * len(boxes)
+        counts = Typed(case.inputs.get("boxes_per_image", counts), "int64")
+        inputs = [first_map, flat, counts, Typed(len(flat.array), "int64")]
+        call = RawCall("IndicesFromCounts", inputs, {"source": "rows", **function}, ["int64"])
+    return flat, Typed(run(call)[0], "int64")
+
+
+def as_raw_ops(case, run, second_order):
+    op, attrs = op_and_attrs(case)
+    features = case.inputs["features"]
+    is_pyramid = isinstance(features, list)
+    maps = [Typed(x, case.dtype) for x in (features if is_pyramid else [features])]
+    boxes, indices = flat_boxes(case, run, maps[0])
+    attrs["levels"] = len(maps)
+    return_argmax = attrs.pop("return_argmax", False)
+    is_max = op == "RoiPool" or attrs.get("mode") == "max"
+
+    def call(role, extra_inputs, output_types, **extra_attrs):
+        inputs = [*maps, boxes, indices, *extra_inputs]
+        return run(RawCall(op + role, inputs, attrs | extra_attrs, output_types))
+
+    values, argmax = call("", [], [case.dtype, "int32"], return_argmax=return_argmax)
+    outputs = [values, argmax] if return_argmax else [values]
+    gradients = {}
+    if case.wrt:
+        upstream = Typed(case.upstream.reshape(values.shape), case.dtype)
+        if is_max and not return_argmax:
+            argmax = call("", [], [case.dtype, "int32"], return_argmax=True)[1]
+        of_maps = call("Grad", [upstream, Typed(argmax, "int32")], [case.dtype] * len(maps))
+        gradients["features"] = of_maps if is_pyramid else of_maps[0]
+        if is_max and second_order:
+            check_reread(call("AtArgmax", [Typed(argmax, "int32")], [case.dtype])[0], values)
+    leading = case.inputs["boxes"].shape[:-1]
+    if "boxes" in case.wrt:
+        gradients["boxes"] = call("BoxGrad", [upstream], [boxes.dtype])[0].reshape(*leading, 4)
+    return Result([x.reshape(*leading, *x.shape[1:]) for x in outputs], gradients)
+
+
+def region_attrs(g, op, levels, is_tiny):
+    attrs = {"output_size": g.size(), "levels": levels}
+    if "Align" in op:
+        attrs |= {"sampling_ratio": g.pick(0, 0, 1, 2, 5), "aligned": g.chance(0.5)}
+        if is_tiny and max(attrs["output_size"]) < 5 and g.chance(0.3):
+            attrs["sampling_ratio"] = 256
+    if op == "MultilevelRoiAlign":
+        attrs["strides"] = attr_text([1.5**k for k in range(levels)])
+        return attrs | {"canonical_size": g.scale(), "canonical_stride": g.scale()}
+    attrs["spatial_scale"] = g.scale()
+    if op != "RoiPool":
+        attrs["mode"] = g.pick("avg", "max")
+    if op.startswith("Ps"):
+        attrs["group_size"] = [g.pick(1, 2, 3), g.pick(1, 2, 3)]
+    if op == "PsRoiPool":
+        attrs["convention"] = g.pick(*CONVENTIONS)
+    return attrs
+
+
+def fuzz(g, run):
+    op = g.pick("RoiAlign", "MultilevelRoiAlign", "PsRoiAlign", "RoiPool", "PsRoiPool")
+    dtype, count = g.feature_type(), g.length()
+    images, height, width, channels = g.lengths(4)
+    levels = g.pick(1, 2, 3, 4) if op == "MultilevelRoiAlign" else 1
+    attrs = region_attrs(g, op, levels, is_tiny=count * channels < 9)
+    channels *= math.prod(attrs.get("group_size", []))
+    sizes = [(height, width), *(g.lengths(2) for _ in range(levels - 1))]
+    inputs = [g.tensor([images, *size, channels], dtype) for size in sizes]
+    inputs += [g.tensor([count, 4], real_of(dtype)), g.tensor([count], "int64", -1, images)]
+
+    is_max = op == "RoiPool" or attrs.get("mode") == "max"
+    forward_attrs = attrs | {"return_argmax": is_max and g.chance(0.8)}
+    pooled, found = run(op, inputs, forward_attrs, [dtype, "int32"])
+    upstream = g.tensor(pooled.shape, dtype)
+    argmax = g.pick(Typed(found, "int32"), g.tensor(found.shape, "int32", -1, height * width))
+    run(op + "Grad", [*inputs, upstream, argmax], attrs, [dtype] * levels)
+    if is_max:
+        run(op + "AtArgmax", [*inputs, argmax], attrs, [dtype])
+    elif op in ("RoiAlign", "MultilevelRoiAlign"):
+        run(op + "BoxGrad", [*inputs, upstream], attrs, [real_of(dtype)])
+
+
+def fuzz_column(g, run):
+    rows = g.tensor([g.length(), 5], g.box_type())
+    whole = rows._replace(array=rows.array.round())
+    run("IndicesFromColumn", [whole], {"function": "roi_align"}, ["int64"])
+
+
+def fuzz_counts(g, run):
+    real, images = g.box_type(), g.length()
+    counts = g.tensor([images], "int64", 0, 4)
+    total = counts.array.clip(0, 4).sum()
+    inputs = [g.tensor([images, 1, 1, 1], real), g.tensor([int(total), 4], real), counts]
+    attrs = {"function": "roi_align", "source": g.pick("boxes_per_image", "rows", "one_image")}
+    run("IndicesFromCounts", [*inputs, Typed(np.array(total), "int64")], attrs, ["int64"])
