@@ -1,5 +1,7 @@
 """What a user is told about cards that work, and about those that cannot."""
 
+from pathlib import Path
+
 import pytest
 import tensorflow as tf
 
@@ -11,6 +13,20 @@ UNUSABLE = {
     "old driver": ({"STAND_IN_DRIVER": "12040"}, "the driver supports CUDA 12.4"),
     "old chip": ({"STAND_IN_CHIP": "70"}, "the kernels were not built for this GPU, an sm_70"),
 }
+# Keras turns XLA on by itself, as it sees a GPU and cannot know what the user's layer calls.
+FIT = """if True:
+    import keras, tensorflow as tf, tf_roi_ops
+
+    class Head(keras.layers.Layer):
+        def call(self, features):
+            return tf_roi_ops.roi_align(features, tf.constant([[0.0, 0, 3, 3]]), 2)
+
+    model = keras.Sequential([keras.Input((4, 4, 2), batch_size=1), keras.layers.Dense(2), Head()])
+    model.compile("sgd", "mse")
+    batches = tf.data.Dataset.from_tensors((tf.ones([1, 4, 4, 2]), tf.ones([1, 2, 2, 2]))).repeat()
+    model.fit(batches, steps_per_epoch=1, shuffle=False, verbose=0)
+    print("cuda", tf_roi_ops.build_info()["cuda"], "xla", model.jit_compile)
+"""
 
 
 def test_build_info_has_tried_each_gpu():
@@ -36,14 +52,30 @@ def test_self_check_gives_the_cause_and_the_command(run_python, card, cause):
     assert "self-check on CPU with XLA: passed" in result.stdout
 
 
-@pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize(("card", "cause"), UNUSABLE.values(), ids=UNUSABLE)
-def test_ops_give_the_same_message(monkeypatch, card, cause, xla):
+def test_ops_give_the_same_message(monkeypatch, card, cause):
+    tf_roi_ops.build_info()  # Its verdict is kept, and other tests need that of the good cards.
     for name, value in card.items():
         monkeypatch.setenv(name, value)
     boxes = tf.constant([[0.0, 0, 1, 1]])
-    with pytest.raises(tf.errors.InternalError, match=f"box_iou: {cause}"):
-        tf.function(tf_roi_ops.box_iou, jit_compile=xla)(boxes, boxes).numpy()
+    for xla in (False, True):
+        with pytest.raises(tf.errors.InternalError, match=f"box_iou: {cause}"):
+            tf.function(tf_roi_ops.box_iou, jit_compile=xla)(boxes, boxes).numpy()
+
+
+def test_xla_on_an_unusable_card_gets_stock_ops(run_python):
+    card, cause = UNUSABLE["old chip"]
+    result = run_python("-c", FIT, **card)
+    assert result.stderr.count(f"slower, because XLA cannot run its own on this GPU: {cause}") == 1
+    assert result.stdout == "cuda True xla True\n"
+
+
+def test_a_build_for_the_cpu_gets_through_fit(run_python):
+    result = run_python("-c", FIT, PYTHONPATH=str(Path(__file__).parents[2]))
+    if result.stdout.startswith("cuda True"):
+        pytest.skip("the checkout was built with CUDA")
+    assert result.stderr.count("is using stock ops") == 1 and "built without CUDA" in result.stderr
+    assert result.stdout == "cuda False xla True\n"
 
 
 def test_the_build_reads_the_driver_and_the_chip(run_python):

@@ -21,8 +21,20 @@ def with_gradient(
     return tf.custom_gradient(lambda *_: (stopped, gradient))(*inputs)
 
 
+def local(values: Any) -> Any:
+    """Brings tensors into the graph that is being traced.
+
+    The gradient of a `tf.function` is a graph of its own, and can reach only one graph back.
+    """
+    graph = tf.compat.v1.get_default_graph()
+    return tf.nest.map_structure(
+        lambda x: tf.identity(x) if tf.is_symbolic_tensor(x) and x.graph is not graph else x, values
+    )
+
+
 def differentiable_once(result: tf.Tensor, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
     """For a result that is a gradient for boxes."""
+    inputs = local(inputs)
     return with_gradient(
         result, inputs, lambda upstream: refuse_second_derivative(inputs, upstream)
     )
@@ -42,11 +54,13 @@ def reshape(tensor: tf.Tensor, shape: Sequence[Length]) -> tf.Tensor:
 
 def take(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
     """`tf.gather` from `count` rows, with a dense gradient."""
+    indices, count = local((indices, count))
     taken = tf.gather(tf.stop_gradient(rows), indices)
     return with_gradient(taken, [rows], lambda upstream: add_at(upstream, indices, count))
 
 
 def add_at(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
     """The transpose of `take`."""
+    indices, count = local((indices, count))
     sums = tf.math.unsorted_segment_sum(tf.stop_gradient(rows), indices, count)
     return with_gradient(sums, [rows], lambda upstream: take(upstream, indices, count))

@@ -18,6 +18,11 @@ class Walk(Generic[Stop]):
         self.steps, self.at = steps, at
 
 
+def least(first: Length, second: Length) -> Length:
+    static = isinstance(first, int) and isinstance(second, int)
+    return min(first, second) if static else tf.minimum(first, second)
+
+
 def longest(counts: tf.Tensor) -> tf.Tensor:
     """At least 1, also where there are no counts."""
     return tf.reduce_max(tf.concat([tf.reshape(tf.cast(counts, tf.int32), [-1]), [1]], 0))

@@ -1,13 +1,13 @@
 """The mean of each bin. It is linear, so `pool` and `spread` are each other's gradient."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import tensorflow as tf
 
 from tf_roi_ops._portable.arithmetic import select
-from tf_roi_ops._portable.gradients import differentiable_once, is_wanted, with_gradient
+from tf_roi_ops._portable.gradients import differentiable_once, is_wanted, local, with_gradient
 from tf_roi_ops._portable.loops import Walk, fold
 from tf_roi_ops._portable.placement import Placement
 from tf_roi_ops._portable.samples import Tap
@@ -20,8 +20,11 @@ Taps = tuple[Walk[Tap], Walk[Tap]]  # Along rows and along columns.
 class Mean:
     placement: Placement
     boxes: tf.Tensor
-    taps: Taps
-    taps_with_slopes: Callable[[], Taps] | None = None  # If the boxes have a gradient.
+    taps: Callable[[Placement], Taps]
+    taps_with_slopes: Callable[[Placement], Taps] | None = None  # If the boxes have a gradient.
+
+    def _local(self) -> "Mean":
+        return replace(self, placement=local(self.placement), boxes=local(self.boxes))
 
     def pool(self, table: tf.Tensor) -> tf.Tensor:
         pixels, (*_, layout, filler) = tf.stop_gradient(table), self.placement
@@ -33,10 +36,10 @@ class Mean:
 
         wanted = is_wanted(self.boxes)
         return with_gradient(
-            fold(add, *self.taps, lambda: layout.filled(filler)),
+            fold(add, *self.taps(self.placement), lambda: layout.filled(filler)),
             [table, self.boxes],
             lambda upstream: (
-                self.spread(upstream),
+                self._local().spread(upstream),
                 self.of_boxes(table, upstream) if wanted else None,
             ),
         )
@@ -54,9 +57,9 @@ class Mean:
 
         wanted = is_wanted(self.boxes)
         return with_gradient(
-            fold(add, *self.taps, zeros, unrolls=False),
+            fold(add, *self.taps(self.placement), zeros, unrolls=False),
             [upstream, self.boxes],
-            lambda table: (self.pool(table), self.of_boxes(table, upstream) if wanted else None),
+            lambda table: (self._local().pool(table), self.of_boxes(table, upstream) if wanted else None),
         )
 
     def of_boxes(self, table: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor | None:
@@ -77,7 +80,7 @@ class Mean:
             dot = tf.reduce_sum(values * read(pixels, self._rows(y, x, reads)), 3, keepdims=True)
             return total + select(reads, dot, 0) * by_corner
 
-        in_map_pixels = fold(add, *self.taps_with_slopes(), zeros, unrolls=False)
+        in_map_pixels = fold(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
         gradient = tf.reduce_sum(in_map_pixels * self.placement.rows.scale, [1, 2])
         return differentiable_once(gradient, [table, upstream, self.boxes])
 

@@ -8,16 +8,11 @@ from tf_roi_ops._options import MaxPoolWithMask
 from tf_roi_ops._portable import context, maximum
 from tf_roi_ops._portable.cells import CellBins
 from tf_roi_ops._portable.gradients import reshape, take
-from tf_roi_ops._portable.loops import MOST_UNROLLED, Length, longest
+from tf_roi_ops._portable.loops import MOST_UNROLLED, Length, least, longest
 from tf_roi_ops._portable.shapes import Shapes
 from tf_roi_ops._portable.table import Layout, table_of
 
 MAP, POOLED = ("N", "H", "W", "C"), ("N", "h", "w", "C")
-
-
-def _least(first: Length, second: Length) -> Length:
-    static = isinstance(first, int) and isinstance(second, int)
-    return min(first, second) if static else tf.minimum(first, second)
 
 
 def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> Length:
@@ -34,7 +29,7 @@ def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> Lengt
     if not options.ceil_mode:
         return travel // stride + 1
     # A last window that would start beyond the input is left out.
-    return _least((travel + stride - 1) // stride + 1, (size + padding + stride - 1) // stride)
+    return least((travel + stride - 1) // stride + 1, (size + padding + stride - 1) // stride)
 
 
 def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> CellBins:

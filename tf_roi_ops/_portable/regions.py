@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import tensorflow as tf
 
@@ -9,7 +10,7 @@ from tf_roi_ops import _options
 from tf_roi_ops._portable import maximum, onnx_nodes
 from tf_roi_ops._portable.cells import CONVENTIONS, ROI_POOL, cell_bins
 from tf_roi_ops._portable.loops import Length
-from tf_roi_ops._portable.mean import Mean
+from tf_roi_ops._portable.mean import Mean, Taps
 from tf_roi_ops._portable.placement import Placement, place
 from tf_roi_ops._portable.samples import SampledBins
 from tf_roi_ops._portable.shapes import Shapes
@@ -62,20 +63,29 @@ def pool(
 def _reduce(
     table: tf.Tensor, boxes: tf.Tensor, placement: Placement, options: _options.Region
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
-    axes, layout, filler = placement[:2], placement.layout, placement.filler
+    layout, filler = placement.layout, placement.filler
     if isinstance(options, _options.Sampled):
-        y, x = (SampledBins(axis, options) for axis in axes)
         if options.is_maximum:
+            y, x = (SampledBins(axis, options) for axis in placement[:2])
             return maximum.of_samples(table, layout, y, x) + filler, None
+
+        def of_samples(placement: Placement, slopes: bool = False) -> Taps:
+            y, x = (SampledBins(axis, options).taps(slopes) for axis in placement[:2])
+            return y, x
+
         moves = not isinstance(options, _options.PositionSensitive)
-        slopes = (lambda: (y.taps(slopes=True), x.taps(slopes=True))) if moves else None
-        return Mean(placement, boxes, (y.taps(), x.taps()), slopes).pool(table), None
+        slopes = partial(of_samples, slopes=True) if moves else None
+        return Mean(placement, boxes, of_samples, slopes).pool(table), None
 
     rule = CONVENTIONS[options.convention] if isinstance(options, _options.PsRoiPool) else ROI_POOL
-    rows, columns = (cell_bins(axis, rule) for axis in axes)
+
+    def of_cells(placement: Placement) -> Taps:
+        y, x = (cell_bins(axis, rule).taps(table.dtype) for axis in placement[:2])
+        return y, x
+
     if not options.is_maximum:
-        taps = rows.taps(table.dtype), columns.taps(table.dtype)
-        return Mean(placement, boxes, taps).pool(table), None
+        return Mean(placement, boxes, of_cells).pool(table), None
+    rows, columns = (cell_bins(axis, rule) for axis in placement[:2])
     with_argmax = isinstance(options, _options.RoiPool) and options.return_argmax
     values, argmax = maximum.of_cells(table, layout, rows, columns, with_argmax)
     return values + filler, argmax if with_argmax else None

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_roi_ops._options import Nms
+from tf_roi_ops._portable import context
 from tf_roi_ops._portable.arithmetic import constant
-from tf_roi_ops._portable.loops import loop
+from tf_roi_ops._portable.loops import least, loop
 from tf_roi_ops._portable.overlap import Overlap, read_boxes
 from tf_roi_ops._portable.shapes import Shapes
 
@@ -64,11 +65,9 @@ def _suppress(
             classes = tf.concat([classes, tf.zeros([images, 1], tf.int64)], 1)
         count += 1
     candidates, _ = read_boxes(boxes)
-    most = (
-        min(options.max_output_size, count)
-        if isinstance(count, int)
-        else tf.minimum(options.max_output_size, count)
-    )
+    most = options.max_output_size
+    if isinstance(count, int) or not context.in_xla():  # XLA could not pad a length that varies.
+        most = least(most, count)
     numbers, slots = tf.expand_dims(tf.range(count), 0), tf.expand_dims(tf.range(most), 0)
     first_of_image = tf.expand_dims(tf.range(images) * count, 1)
     flat = candidates.map(lambda x: tf.reshape(x, [-1]))
@@ -90,6 +89,5 @@ def _suppress(
     start = Search(scores, any_left(scores), tf.fill([images, most], -1))
     kept = loop(lambda k, search: (k < most) & tf.reduce_any(search.goes_on), keep_best, start).kept
     padded = tf.concat([kept, tf.fill([images, options.max_output_size - most], -1)], 1)
-    return tf.reshape(
-        padded, [images, options.max_output_size]
-    )  # So that a file states the length.
+    # The reshape makes an exported file state the length.
+    return tf.reshape(padded, [images, options.max_output_size])

@@ -5,7 +5,7 @@ infinite pixel through as NaN. Position-sensitive maps have a row for each group
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -27,8 +27,7 @@ def table_of(
     return tf.concat([*parts, tf.zeros([1, depth], real)], 0)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Where the bins `[R, h, w, 1]` find their pixels. Every tensor broadcasts to that shape."""
 
     first_row: tf.Tensor  # Of the bin's image and group.
