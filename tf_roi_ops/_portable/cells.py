@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_roi_ops._portable.arithmetic import clip, divide, round_away, rounded
-from tf_roi_ops._portable.loops import Length, Walk, longest
+from tf_roi_ops._portable.loops import Length, Walk, longest_of_each
 from tf_roi_ops._portable.placement import BoxAxis
 from tf_roi_ops._portable.samples import Tap
 
@@ -34,11 +34,17 @@ CONVENTIONS = {
 class CellBins(NamedTuple):
     begin: tf.Tensor
     end: tf.Tensor
-    most: Length  # Cells in any one bin, and at least 1.
+    most: Length  # Cells in any one bin, of all boxes or of each. At least 1.
 
     def cells(self) -> Walk[tf.Tensor]:
         """A bin that has run out stays on its last cell."""
         return Walk(self.most, lambda k: tf.minimum(self.begin + k, self.end - 1))
+
+    def pairs(self) -> Walk[tf.Tensor]:
+        """The first cell of each pair. The last pair overlaps the one before, if it must."""
+        return Walk(
+            (self.most + 1) // 2, lambda k: clip(self.begin + 2 * k, self.begin, self.end - 2)
+        )
 
     def taps(self, real: tf.DType) -> Walk[Tap]:
         size = self.end - self.begin
@@ -64,4 +70,4 @@ def cell_bins(axis: BoxAxis, rule: Convention) -> CellBins:
         clip(origin + tf.cast(side, tf.int32), 0, axis.size - rule.unread_edge)
         for side in (tf.floor(near), tf.math.ceil(far))
     )
-    return CellBins(begin, end, longest(end - begin))
+    return CellBins(begin, end, longest_of_each(end - begin))

@@ -1,9 +1,12 @@
 """Loops that are unrolled where they are short, so that XLA can fuse their steps."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import tensorflow as tf
+
+from tf_roi_ops._portable import context
 
 MOST_UNROLLED = 16
 
@@ -12,10 +15,10 @@ Length: TypeAlias = int | tf.Tensor
 
 
 class Walk(Generic[Stop]):
-    """Along one axis, all bins take `steps` steps together. `at(k)` says where they are."""
+    """Along one axis, `at(k)` says where the bins are in step k. Steps to spare do no harm."""
 
     def __init__(self, steps: Length, at: Callable[[Length], Stop]) -> None:
-        self.steps, self.at = steps, at
+        self.steps, self.at = steps, at  # One number, or one for each box.
 
 
 def least(first: Length, second: Length) -> Length:
@@ -26,6 +29,11 @@ def least(first: Length, second: Length) -> Length:
 def longest(counts: tf.Tensor) -> tf.Tensor:
     """At least 1, also where there are no counts."""
     return tf.reduce_max(tf.concat([tf.reshape(tf.cast(counts, tf.int32), [-1]), [1]], 0))
+
+
+def longest_of_each(counts: tf.Tensor) -> tf.Tensor:
+    """From the counts of bins, that of each box: `[R, 1, 1, 1]`, and at least 1."""
+    return tf.maximum(tf.reduce_max(tf.cast(counts, tf.int32), [1, 2], keepdims=True), 1)
 
 
 def loop(goes_on: Callable[[Any, Any], Any], step: Callable[[Any, Any], Any], state: Any) -> Any:
@@ -41,6 +49,13 @@ def loop(goes_on: Callable[[Any, Any], Any], step: Callable[[Any, Any], Any], st
     return tf.while_loop(goes_on, body, (tf.constant(0), state), parallel_iterations=1)[1]
 
 
+def _after(state: Any) -> AbstractContextManager[Any]:
+    """TensorFlow would start all unrolled steps at once, and hold the temporaries of each."""
+    if context.in_xla() or context.target().format in ("litert", "onnx"):
+        return nullcontext()
+    return tf.control_dependencies([x for x in tf.nest.flatten(state) if x is not None])
+
+
 def fold(
     visit: Callable[[Any, Stop, Stop], Any],
     rows: Walk[Stop],
@@ -53,21 +68,21 @@ def fold(
     Unrolled, it saves a pass by starting from None, if `unrolls`. A loop starts from `start()`.
     """
     static = isinstance(rows.steps, int) and isinstance(columns.steps, int)
-    if tf.executing_eagerly() or (
-        unrolls and static and rows.steps * columns.steps <= MOST_UNROLLED
-    ):
-        state, stops = (
-            None if unrolls else start(),
-            [columns.at(k) for k in range(int(columns.steps))],
+    is_short = static and rows.steps * columns.steps <= MOST_UNROLLED
+    if tf.executing_eagerly() or (unrolls and is_short):
+        down, across = (
+            range(walk.steps if static else int(longest(walk.steps))) for walk in (rows, columns)
         )
-        for row in map(rows.at, range(int(rows.steps))):
+        state, stops = None if unrolls else start(), list(map(columns.at, across))
+        for row in map(rows.at, down):
             for column in stops:
-                state = visit(state, row, column)
+                with _after(state):
+                    state = visit(state, row, column)
         return state
 
     def step(k: tf.Tensor, state: Any) -> Any:
         row = k // columns.steps
         return visit(state, rows.at(row), columns.at(k - row * columns.steps))
 
-    steps = rows.steps * columns.steps
+    steps = longest(rows.steps * columns.steps)
     return loop(lambda k, _: k < steps, step, start())

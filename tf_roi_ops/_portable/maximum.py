@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_roi_ops._portable.arithmetic import constant, is_nan, rounded, select
 from tf_roi_ops._portable.cells import CellBins
 from tf_roi_ops._portable.gradients import add_at, is_wanted, with_gradient
-from tf_roi_ops._portable.loops import Length, Walk, fold
+from tf_roi_ops._portable.loops import Length, Stop, Walk, fold
 from tf_roi_ops._portable.samples import Sample, SampledBins
 from tf_roi_ops._portable.table import Layout, read
 
@@ -50,30 +50,55 @@ def _scatter(upstream: tf.Tensor, rows: tf.Tensor, layout: Layout) -> tf.Tensor:
     return tf.reshape(add_at(upstream, elements, math.prod(shape)), shape)
 
 
+def _numbered(walk: Walk[Stop]) -> Walk[tuple[Length, Stop]]:
+    return Walk(walk.steps, lambda k: (k, walk.at(k)))
+
+
 def of_cells(
-    table: tf.Tensor, layout: Layout, rows: CellBins, columns: CellBins, argmax: bool
+    table: tf.Tensor,
+    layout: Layout,
+    rows: CellBins,
+    columns: CellBins,
+    argmax: bool,
+    sliced: Callable[[int, int], tf.Tensor] | None = None,
 ) -> Best:
-    """A cell's label is `y * W + x`. An empty bin gives 0 and -1."""
+    """A cell's label is `y * W + x`. An empty bin gives 0 and -1.
+
+    `sliced(i, j)` is a quicker way to cell `(i, j)` of every bin.
+    """
     pixels = _without_nan(tf.stop_gradient(table))
     has_cells = (rows.end > rows.begin) & (columns.end > columns.begin)
+    empty = select(~has_cells, tf.zeros([], table.dtype), -math.inf)
 
-    def candidate(y: tf.Tensor, x: tf.Tensor) -> Best:
-        cell = y * layout.width + x
-        return Best(read(pixels, layout.row_of(cell, has_cells)), tf.where(has_cells, cell, -1))
+    def with_winners() -> Best:
+        def candidate(y: tuple[int, tf.Tensor], x: tuple[int, tf.Tensor]) -> Best:
+            cell = y[1] * layout.width + x[1]
+            if sliced:
+                return Best(_without_nan(sliced(y[0], x[0])), cell)
+            return Best(read(pixels, layout.row_of(cell, has_cells)), tf.where(has_cells, cell, -1))
 
-    def search(winners: bool) -> Best:
-        first = tf.where(has_cells, rows.begin * layout.width + columns.begin, -1)
-        floor = Best(
-            select(~has_cells, tf.zeros([], table.dtype), -math.inf), first if winners else ()
-        )
-        return _search(candidate, rows.cells(), columns.cells(), layout, floor)
+        floor = Best(empty, tf.where(has_cells, rows.begin * layout.width + columns.begin, -1))
+        down, across = _numbered(rows.cells()), _numbered(columns.cells())
+        return _search(candidate, down, across, layout, floor)
+
+    def in_pairs() -> Best:
+        """Half the steps, from a second table that has the larger of each pixel and the next."""
+        following = tf.concat([pixels[layout.groups :], pixels[: layout.groups]], 0)
+        both = tf.concat([pixels, tf.maximum(pixels, following)], 0)
+        is_wide = has_cells & (columns.end - columns.begin > 1)
+        second = tf.cast(is_wide, tf.int32) * (layout.zero_row + 1)
+
+        def candidate(y: tf.Tensor, x: tf.Tensor) -> Best:
+            return Best(read(both, layout.row_of(y * layout.width + x, has_cells) + second))
+
+        return _search(candidate, rows.cells(), columns.pairs(), layout, Best(empty))
 
     # A graph does not know whether it will be differentiated, and searches again if it is.
     keeps = argmax or (tf.executing_eagerly() and is_wanted(table))
-    best = search(keeps)
+    best = with_winners() if keeps else in_pairs()
 
     def gradient(upstream: tf.Tensor) -> tf.Tensor:
-        winners = (best if keeps else search(True)).winners
+        winners = (best if keeps else with_winners()).winners
         return _scatter(upstream, layout.row_of(winners, has_cells), layout)
 
     return best._replace(values=with_gradient(best.values, [table], gradient))
@@ -102,9 +127,6 @@ def of_samples(
             for column, column_weight in sides
         ]
 
-    def numbered(walk: Walk[Sample]) -> Walk[tuple[Length, Sample]]:
-        return Walk(walk.steps, lambda k: (k, walk.at(k)))
-
     def search(winners: bool) -> Best:
         exact = rounded if winners else tf.identity  # Rounding decides only between near ties.
 
@@ -115,7 +137,7 @@ def of_samples(
             return Best(_without_nan(total), y[0] * across.steps + x[0])
 
         floor = Best(rows.axis.scale - math.inf, tf.constant(0) if winners else ())
-        return _search(candidate, numbered(down), numbered(across), layout, floor)
+        return _search(candidate, _numbered(down), _numbered(across), layout, floor)
 
     def gradient(upstream: tf.Tensor) -> tf.Tensor:
         step = search(True).winners

@@ -6,6 +6,7 @@ from functools import partial
 
 import tensorflow as tf
 
+from tf_roi_ops._portable import context
 from tf_roi_ops._portable.arithmetic import select
 from tf_roi_ops._portable.gradients import differentiable_once, is_wanted, local, with_gradient
 from tf_roi_ops._portable.loops import Walk, fold
@@ -31,7 +32,10 @@ class Mean:
 
         def add(total: tf.Tensor | None, y: Tap, x: Tap) -> tf.Tensor:
             weight = y.weight * x.weight
-            term = read(pixels, self._rows(y, x, weight > 0)) * (weight + filler)
+            rows = self._rows(y, x, weight > 0)
+            if total is not None and context.target().format == "litert":
+                rows += tf.minimum(tf.size(total), 0)  # Or it holds the reads of all steps at once.
+            term = read(pixels, rows) * (weight + filler)
             return term if total is None else total + term
 
         wanted = is_wanted(self.boxes)
@@ -59,7 +63,10 @@ class Mean:
         return with_gradient(
             fold(add, *self.taps(self.placement), zeros, unrolls=False),
             [upstream, self.boxes],
-            lambda table: (self._local().pool(table), self.of_boxes(table, upstream) if wanted else None),
+            lambda table: (
+                self._local().pool(table),
+                self.of_boxes(table, upstream) if wanted else None,
+            ),
         )
 
     def of_boxes(self, table: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor | None:

@@ -36,8 +36,10 @@ def pool(
     boxes: tf.Tensor,
     batch_indices: tf.Tensor,
     options: Region,
-    stock: Callable[[], tf.Tensor],
+    stock: Callable[[Sequence[tf.Tensor]], tf.Tensor],
 ) -> tf.Tensor:
+    # Outside the branches, where it cancels the transpose that follows a convolution.
+    maps = [tf.transpose(features, [0, 3, 1, 2]) for features in maps]
     images, scales = lengths(maps[0], 4)[0], scales_of(options)
     padding = is_padding(batch_indices, images)
     off_map = -MOST_OVERHANG / 2 / min(scales)
@@ -49,7 +51,7 @@ def pool(
 
     scale = tf.gather(scales, level)
     suits = tf.ones_like(padding)
-    for axis, near, far in [(1, y1, y2), (2, x1, x2)]:
+    for axis, near, far in [(2, y1, y2), (3, x1, x2)]:
         size = tf.cast(tf.gather(tf.stack([lengths(x, 4)[axis] for x in maps]), level), tf.float32)
         overhang = size + MOST_OVERHANG
         suits &= (near <= far) & (near * scale >= -overhang) & (far * scale <= size + overhang)
@@ -70,13 +72,13 @@ def pool(
         ]
         return tf.gather(tf.concat(parts, 0), tf.argsort(tf.concat(own, 0)))
 
-    return tf.cond(all_suit, by_nodes, stock)
+    return tf.cond(all_suit, by_nodes, lambda: stock([tf.transpose(x, [0, 2, 3, 1]) for x in maps]))
 
 
 def _node(
-    features: tf.Tensor, boxes: tf.Tensor, batch_indices: tf.Tensor, scale: float, options: Region
+    planes: tf.Tensor, boxes: tf.Tensor, batch_indices: tf.Tensor, scale: float, options: Region
 ) -> tf.Tensor:
-    (height, width), planes = options.output_size, tf.transpose(features, [0, 3, 1, 2])
+    height, width = options.output_size
     attrs: dict[str, Any] = {"spatial_scale": scale}
     if isinstance(options, Sampled):
         op, inputs = "RoiAlign", [planes, boxes, batch_indices]
@@ -95,7 +97,7 @@ def _node(
     [pooled] = tf.raw_ops.PyFunc(
         input=inputs, token=MARKER + json.dumps([op, attrs]), Tout=[tf.float32]
     )
-    pooled.set_shape([boxes.shape[0], features.shape[3], height, width])
+    pooled.set_shape([boxes.shape[0], planes.shape[1], height, width])
     return tf.transpose(pooled, [0, 2, 3, 1])
 
 

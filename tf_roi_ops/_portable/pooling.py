@@ -1,9 +1,11 @@
 """Max pooling with a mask, and its inverse."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from tf_roi_ops._arguments import real_type
 from tf_roi_ops._options import MaxPoolWithMask
 from tf_roi_ops._portable import context, maximum
 from tf_roi_ops._portable.cells import CellBins
@@ -44,6 +46,18 @@ def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> CellBins:
     return CellBins(begin, end, length if length <= MOST_UNROLLED else longest(end - begin))
 
 
+def _slicer(
+    features: tf.Tensor, shapes: Shapes, options: MaxPoolWithMask
+) -> Callable[[int, int], tf.Tensor] | None:
+    """XLA fuses slices better than gathers. They serve small windows that lie within the map."""
+    overhangs = options.same or options.ceil_mode or any(options.padding)
+    if not context.in_xla() or overhangs or math.prod(options.pool_size) > MOST_UNROLLED:
+        return None
+    (down, across), (h, w) = options.strides, shapes.of("h", "w")
+    pixels = tf.cast(tf.stop_gradient(features), real_type(features))
+    return lambda i, j: pixels[:, i : i + h * down : down, j : j + w * across : across]
+
+
 def max_pool_with_mask(
     features: tf.Tensor, options: MaxPoolWithMask
 ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -67,6 +81,7 @@ def max_pool_with_mask(
         _windows(shapes, 0, options),
         _windows(shapes, 1, options),
         argmax=True,
+        sliced=_slicer(features, shapes, options),
     )
     return shapes.shaped(tf.cast(values, features.dtype), *POOLED), shapes.shaped(mask, *POOLED)
 

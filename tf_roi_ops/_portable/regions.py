@@ -41,7 +41,7 @@ def pool(
         [0, 0] if shapes.is_empty(*own) else shapes.of(*own[1:3]) for own in axes
     ]
 
-    def from_table() -> tuple[tf.Tensor, tf.Tensor | None]:
+    def from_table(maps: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor | None]:
         images, depth = shapes.of("N", "D")
         table = table_of(maps, [images * h * w for h, w in sizes], depth, groups)
         placement = place(
@@ -50,12 +50,10 @@ def pool(
         return _reduce(table, boxes, placement, options)
 
     if onnx_nodes.serve(maps, options):
-        values, argmax = (
-            onnx_nodes.pool(maps, boxes, batch_indices, options, lambda: from_table()[0]),
-            None,
-        )
+        values = onnx_nodes.pool(maps, boxes, batch_indices, options, lambda x: from_table(x)[0])
+        argmax = None
     else:
-        values, argmax = from_table()
+        values, argmax = from_table(maps)
     values = shapes.shaped(tf.cast(values, maps[0].dtype), *POOLED)
     return values, None if argmax is None else shapes.shaped(argmax, *POOLED)
 

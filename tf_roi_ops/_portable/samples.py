@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_roi_ops._arguments import TensorLike
 from tf_roi_ops._options import PositionSensitive, Sampled
 from tf_roi_ops._portable.arithmetic import clip, divide, rounded
-from tf_roi_ops._portable.loops import Length, Walk, longest
+from tf_roi_ops._portable.loops import Length, Walk, longest, longest_of_each
 from tf_roi_ops._portable.placement import BoxAxis
 
 # Adaptive samples lie more than half a pixel apart, so at most four weigh a pixel. Two are spare.
@@ -95,7 +95,7 @@ class SampledBins:
             return self._tap(pixel, near, slopes)
 
         if not self.ratio:
-            return Walk(longest(span), adaptive)
+            return Walk(longest_of_each(span), adaptive)
         by_pixel, every = span <= 2 * self.ratio, self.sample(numbers)
 
         def fixed(k: Length) -> Tap:
@@ -104,7 +104,7 @@ class SampledBins:
             pixel = tf.where(by_pixel, first + tf.cast(k, self.real), pixel)
             return self._tap(pixel, every._replace(inside=counts), slopes)
 
-        return Walk(longest(tf.minimum(span, 2 * self.ratio)), fixed)
+        return Walk(longest_of_each(tf.minimum(span, 2 * self.ratio)), fixed)
 
     def _tap(self, pixel: tf.Tensor, samples: Sample, slopes: bool) -> Tap:
         """What the samples, which lie along the last axis, put on the pixel."""
