@@ -18,10 +18,11 @@ MODULES = [
     for path in PACKAGE.rglob("*.py")
     if path.stem != "__init__"
 ]
+NEEDS_EXTRAS = ROOT / "docs" / "deployment.md"  # `make portable` runs it.
 PAGES = [
     page
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    if "```python" in page.read_text()
+    if "```python" in page.read_text() and page != NEEDS_EXTRAS
 ]
 
 
@@ -36,7 +37,11 @@ def test_docstrings():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_in_the_manual(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    script = tmp_path / "page.py"  # AutoGraph wants the source in a file.
+    run_code_of(page)
+
+
+def run_code_of(page):
+    script = Path("page.py").resolve()  # AutoGraph wants the source in a file.
     script.write_text(
         "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
     )

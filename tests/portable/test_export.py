@@ -13,6 +13,7 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 import tf_roi_ops
 from examples.runtimes import FILES
+from tests import test_docs
 from tests.models import sample_inputs
 from tf_roi_ops import layers
 
@@ -57,6 +58,7 @@ def node_types(graph):
 def through_the_c_api(folder, inputs, output, tmp_path):
     program, libraries = tmp_path / "serve", tf.sysconfig.get_lib()
     link = [*tf.sysconfig.get_link_flags(), "-l:libtensorflow_cc.so.2", f"-Wl,-rpath,{libraries}"]
+    link.append("-Wl,--allow-shlib-undefined")  # Or the linker spends a minute on TensorFlow's own.
     source, headers = Path(__file__).with_name("serve.c"), f"-I{tf.sysconfig.get_include()}"
     subprocess.run(["gcc", source, headers, "-o", program, *link], check=True)
     signature = parse_saved_model(str(folder)).meta_graphs[0].signature_def["serve"]
@@ -161,6 +163,11 @@ def test_a_compiled_op_that_is_left_fails_and_the_old_file_stays(format, tmp_pat
     assert contents() == before
     tf_roi_ops.export(keras.Model(boxes, boxes * 2), path, format)
     assert contents().keys() == before.keys() and contents() != before
+
+
+def test_the_recipes_in_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    test_docs.run_code_of(test_docs.NEEDS_EXTRAS)
 
 
 def test_keras_own_export_under_portable(tmp_path):

@@ -1,0 +1,29 @@
+"""Tests of the compiled ops that the stock ops pass too."""
+
+import pytest
+import tensorflow as tf
+
+import tf_roi_ops
+from tests import test_control_flow, test_gradients, test_shapes
+
+
+@pytest.fixture(autouse=True)
+def _stock_ops():
+    with tf_roi_ops.portable():
+        yield
+
+
+class StockTest(tf.test.TestCase):
+    check = test_gradients.GradientTest.check
+    test_second_order = test_gradients.GradientTest.test_gradient_of_the_gradient
+    test_third_order = test_gradients.GradientTest.test_third_order
+    test_penalty = test_gradients.GradientTest.test_gradient_penalty_through_a_function
+    test_refusal = test_gradients.GradientTest.test_second_derivative_by_boxes_is_refused
+    test_region_shapes = test_shapes.ShapeTest.test_regions
+
+
+def test_a_number_of_boxes_that_depends_on_the_data():
+    test_control_flow.test_padding_rows_of_a_dynamic_number_of_boxes_change_nothing(3)
+
+
+test_while_loop = test_control_flow.test_while_loop_and_its_gradient
