@@ -30,11 +30,13 @@ def every_layer(stem=None):
     ]
     joined = keras.ops.mean(keras.layers.Concatenate()(pooled), (2, 3))
     scores = keras.layers.Dense(1, dtype="float32")(joined)[..., 0]
+    kept = layers.NMS(4, iou_threshold=0.2)(boxes, boxes[..., 0]).indices
     outputs = {
         "scores": scores,
         "giou": layers.BoxIoU(mode="giou", paired=True)(moved, boxes),
         "matches": layers.MatchBoxes(keep_best=True)(boxes, boxes[:, :2]).indices,
-        "kept": layers.NMS(4, iou_threshold=0.2)(boxes, boxes[..., 0]).indices,
+        "kept": kept,
+        "taken": layers.Take(fill=-1)(boxes, kept),
     }
     return keras.Model({"images": images, "boxes": boxes}, outputs)
 

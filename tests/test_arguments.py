@@ -1,5 +1,8 @@
 """The forms in which boxes, maps and options may be given."""
 
+from functools import partial
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -29,6 +32,7 @@ def converted(boxes, box_format):
     near, size = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
     return {
         "yxyx": boxes[:, [1, 0, 3, 2]],
+        "center_yxhw": np.hstack([near + size / 2, size])[:, [1, 0, 3, 2]],
         "xywh": np.hstack([near, size]),
         "center_xywh": np.hstack([near + size / 2, size]),
     }[box_format]
@@ -64,7 +68,7 @@ def test_channels_first_max_pool_and_unpool():
     assert_array_equal(np.moveaxis(unpooled, 1, -1), ops.max_unpool(*expected, (9, 11)))
 
 
-@pytest.mark.parametrize("box_format", ["yxyx", "xywh", "center_xywh"])
+@pytest.mark.parametrize("box_format", ["yxyx", "xywh", "center_xywh", "center_yxhw"])
 def test_box_formats(box_format):
     for call in [
         lambda boxes, **options: ops.roi_align(FEATURES[:1], boxes, (2, 3), **options),
@@ -73,6 +77,94 @@ def test_box_formats(box_format):
         lambda boxes, **options: ops.nms(boxes, range(6), 6, iou_threshold=0, **options).indices,
     ]:
         assert_array_equal(call(converted(BOXES, box_format), box_format=box_format), call(BOXES))
+
+
+@pytest.mark.parametrize("layout", ["xyxy", "yxyx", "xywh", "center_xywh"])
+def test_relative_box_formats(layout):
+    relative, rel = BOXES / 8, {"box_format": f"rel_{layout}"}
+    given = relative if layout == "xyxy" else converted(relative, layout)
+    for stride, pool in [(1, ops.roi_align), (4, partial(ops.multilevel_roi_align, strides=[4]))]:
+        maps = FEATURES[:1, :8, :4] if stride == 1 else [FEATURES[:1, :8, :4]]
+        assert_array_equal(
+            pool(maps, given, 2, **rel), pool(maps, relative * stride * [4, 8, 4, 8], 2)
+        )
+    assert_array_equal(ops.box_iou(given, given, **rel), ops.box_iou(BOXES, BOXES))
+
+
+def test_the_relative_unit_box_is_the_whole_map():
+    features, whole = FEATURES[:1, :4, :6], {"boxes": [[0, 0, 1, 1]], "box_format": "rel_xyxy"}
+    for pool in (
+        ops.roi_align,
+        ops.roi_pool,
+        partial(ops.ps_roi_pool, group_size=1, convention="paddle"),
+    ):
+        assert_array_equal(pool(features, output_size=(4, 6), **whole), features)
+
+
+@regions
+def test_flatten(pool):
+    rows = pool(FEATURES, BOXES, 2, boxes_per_image=[2, 2, 2])
+    for boxes in (BOXES.reshape(3, 2, 4), tf.RaggedTensor.from_row_lengths(BOXES, [2, 2, 2])):
+        assert_array_equal(pool(FEATURES, boxes, 2, flatten=True), rows)
+
+
+def test_empty_lists():
+    assert ops.nms([], [], 2, classes=[]).indices.numpy().tolist() == [-1, -1]
+    assert ops.nms([[], []], [[], []], 1).count.numpy().tolist() == [0, 0]
+    assert ops.roi_align(FEATURES, [], 2, batch_indices=[]).shape == (0, 2, 2, 8)
+    assert ops.box_iou([], BOXES).shape == (0, 6)
+    assert ops.match_boxes(BOXES[:1], []).indices == [-1]
+
+
+def test_whole_numbers_may_be_floats():
+    same, scores = np.tile([0, 0, 2, 2], (3, 1)), [3, 2, 1]
+    assert_array_equal(ops.nms(same, scores, 3, classes=[1.0, 1.0, 2.0]).indices, [0, 2, -1])
+    for named in ({"batch_indices": np.float32(INDICES)}, {"boxes_per_image": np.float16(COUNTS)}):
+        pooled = ops.roi_pool(FEATURES, BOXES, 2, **named)
+        assert_array_equal(pooled, ops.roi_pool(FEATURES, BOXES, 2, batch_indices=INDICES))
+
+    def keep(classes):
+        return ops.nms(same, scores, 3, classes=classes).indices
+
+    with (
+        tf.device("/CPU:0"),
+        pytest.raises(tf.errors.InvalidArgumentError, match="classes must hold whole"),
+    ):
+        keep([0.5, 1, 2])
+    assert_array_equal(tf.function(keep, jit_compile=True)(tf.constant([0.5, 1, 2])), [1, 2, -1])
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_thresholds_that_are_known_only_at_run_time(xla):
+    boxes, floor = [[0, 0, 10, 10], [0, 0, 10, 4]], tf.Variable(0.0)
+
+    @tf.function(jit_compile=xla)
+    def count(threshold):
+        return ops.nms(boxes, [2, 1], 2, iou_threshold=threshold, score_threshold=floor).count
+
+    assert [count(tf.constant(x)) for x in (0.3, 0.4)] == [1, 2]
+    floor.assign(1)
+    assert count(tf.constant(0.4)) == 1
+    assert count.experimental_get_tracing_count() == 1
+    with pytest.raises(ValueError, match=r"nms: iou_threshold must have shape \[\], got \[1\]"):
+        count(tf.constant([0.5]))
+    with (
+        tf.device("/CPU:0"),
+        pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 1, got 2"),
+    ):
+        ops.nms(boxes, [2, 1], 2, iou_threshold=tf.constant(2.0))
+
+
+def test_maps_in_the_wrong_order_are_warned_of():
+    with pytest.warns(UserWarning, match="wrong order"):
+        ops.multilevel_roi_align([FEATURES[:1, :4], FEATURES[:1]], BOXES, 1, strides=[4, 8])
+
+
+def test_a_keras_tensor_is_pointed_to_the_layers():
+    with pytest.raises(
+        TypeError, match=r"boxes1 must hold values, got a KerasTensor.*tf_roi_ops\.layers"
+    ):
+        ops.box_iou(keras.Input((4,)), BOXES)
 
 
 def test_boxes_of_any_type_are_worked_on_in_full_precision():

@@ -10,6 +10,7 @@ import tf_roi_ops as ops
 from tests.cases.inputs import random_boxes
 from tests.families.iou import IOU_MODES
 from tests.families.regions.seeded import CONVENTIONS
+from tests.through_tensorflow import in_mode
 from tf_roi_ops._native import raw
 
 BOXES = np.array([[0.7, 0.4, 4.3, 3.2], [-1.3, 1.1, 2.6, 6.9], [3.1, 2.2, 3.6, 2.45]])
@@ -47,6 +48,12 @@ def gradient_of_squares(function, x, *others):
         tape.watch(x)
         loss = tf.reduce_sum(function(x, *others) ** 2)
     return tape.gradient(loss, x)
+
+
+def tangent_of(function, x, moves):
+    with tf.autodiff.ForwardAccumulator(x, moves) as accumulator:
+        result = function(x)
+    return accumulator.jvp(result)
 
 
 class GradientTest(tf.test.TestCase):
@@ -178,3 +185,44 @@ class GradientTest(tf.test.TestCase):
             tf.errors.InvalidArgumentError, "cannot be differentiated again"
         ):
             gradient_of_squares(first, tf.constant(BOXES))
+
+    def test_forward_mode_in_the_boxes(self):
+        features, others = random(2, 5, 6, 3), BOXES[:2] + 0.3
+        ragged = partial(tf.RaggedTensor.from_row_lengths, row_lengths=[2, 1], validate=False)
+        named = {"output_size": 2, "batch_indices": [1, 0, 1]}
+        for k, function in enumerate(
+            [
+                partial(ops.roi_align, features, spatial_scale=0.83, **named),
+                partial(ops.multilevel_roi_align, [features], strides=[1.13], **named),
+                partial(ops.box_iou, boxes2=others, mode="giou"),
+                partial(ops.box_iou, others, mode="iof"),
+                lambda x: ops.box_iou(ragged(BOXES + 0.2), tf.stack([x, x * 0.9])).values,
+            ]
+        ):
+            moves = random(3, 4)
+            expected = (function(BOXES + moves * 1e-6) - function(BOXES - moves * 1e-6)) / 2e-6
+            for mode in ("eager", "xla")[: 2 - k % 2]:
+                with self.subTest(k=k, mode=mode):
+                    tangent = in_mode(partial(tangent_of, function), mode)
+                    self.assertAllClose(tangent(tf.constant(BOXES), moves), expected)
+        overlap = partial(ops.box_iou, boxes2=[[1, 1, 4, 4]])
+        tangent = tangent_of(overlap, tf.constant([[0.0, 0, 2, 2]]), tf.ones([1, 4]))
+        self.assertAllClose(tangent, [[0.18056]], atol=1e-5)
+
+    def test_a_diverged_box_has_no_second_derivative_either(self):
+        features, boxes = random(1, 5, 6, 4), [[np.nan, 0, 2, 2], [0, 0, 3, 3]]
+        for function in (ops.roi_align, ops.ps_roi_align, ops.ps_roi_pool, ops.roi_pool):
+            pool = partial(function, boxes=boxes, output_size=2)
+            tangent = tangent_of(pool, features, tf.ones_like(features))
+            self.assertAllClose(tangent[0], np.zeros(tangent.shape[1:]))
+            self.assertAllClose(tangent[1], np.ones(tangent.shape[1:]))
+
+    def test_boxes_on_a_photograph(self):
+        photograph = np.random.default_rng(0).integers(0, 256, (1, 5, 6, 3), np.uint8)
+        gradients = (
+            gradient_of_squares(
+                partial(ops.roi_align, x, output_size=2), tf.constant(BOXES, tf.float32)
+            )
+            for x in (photograph, photograph.astype(np.float32))
+        )
+        self.assertAllClose(*gradients)

@@ -129,6 +129,7 @@ def test_every_half_value_survives_a_round_trip(harness, dtype):
         if dtype == "float16"
         else (bits << 16).view(np.float32)
     )
-    features = values[~np.isnan(values)].reshape(1, 1, 1, -1)
+    sizes = np.abs(values.astype(np.float32))  # What is subnormal in float32 may count as 0.
+    features = values[(sizes == 0) | (sizes >= np.finfo(np.float32).tiny)].reshape(1, 1, 1, -1)
     case = Case("all", "max_pool_with_mask", {"features": features}, {"pool_size": 1}, dtype=dtype)
     assert run_as_raw_ops(case, harness).outputs[0].tobytes() == features.tobytes()

@@ -48,6 +48,7 @@ LAYERS = [
         [(N, 7, N, 8)],
         ((N, 4, N, 8),) * 2,
     ),
+    (layers.Take, {"fill": -1, "batch_dims": 1}, [BOXES, (N, 3)], (N, 3, 4)),
     (layers.MaxUnpool, {"output_size": (5, 7)}, [MAP, MAP], (N, 5, 7, 8)),
 ]
 

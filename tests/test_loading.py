@@ -11,7 +11,8 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops
-from tf_roi_ops._native import gpus, loader
+from tf_roi_ops import _build
+from tf_roi_ops._native import gpus, loader, rebuild
 
 PACKAGE = Path(tf_roi_ops.__file__).parent
 
@@ -112,4 +113,49 @@ def test_rebuild_survives_an_interruption_and_happens_once(run_python, after_an_
     errors = "".join(importer.communicate()[1] for importer in importers)
     assert [importer.returncode for importer in importers] == [0, 0], errors
     assert errors.count("tf_roi_ops: rebuilding") == 1
-    assert sorted(path.suffix for path in cache.iterdir()) == [".lock", ".so"]
+    assert sorted(path.suffix for path in cache.iterdir()) == [".lock", ".sha256", ".so"]
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_damaged_adapter_in_the_cache_is_built_again(share, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_ROI_OPS_CACHE", str(tmp_path))
+    whole = loader.adapter_path.read_bytes()
+
+    def copy(work, *_, **__):
+        return Path(shutil.copy(loader.adapter_path, work))
+
+    with mock.patch.object(_build, "build_adapter", side_effect=copy) as build:
+        os.truncate(rebuild.cached_adapter(PACKAGE), int(len(whole) * share))
+        for _ in range(2):
+            assert rebuild.cached_adapter(PACKAGE).read_bytes() == whole
+    assert build.call_count == 2
+
+
+def test_functions_work_where_keras_cannot_start(run_python):
+    script = """if True:
+        import sys
+        sys.modules["torch"] = None  # As if it were not installed.
+        import tf_roi_ops
+        print(tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy())
+        from tf_roi_ops import layers
+    """
+    result = run_python("-c", script, check=False, KERAS_BACKEND="torch")
+    assert result.stdout == "[[0.5]]\n"
+    assert "ImportError: tf_roi_ops.layers needs Keras's TensorFlow back end" in result.stderr
+
+
+def test_layers_and_losses_refuse_another_keras_back_end():
+    for kind in (tf_roi_ops.layers.BoxIoU, tf_roi_ops.losses.IoULoss):
+        with (
+            mock.patch("keras.config.backend", return_value="torch"),
+            pytest.raises(RuntimeError, match=r"needs Keras's TensorFlow back end.*torch"),
+        ):
+            kind()
+
+
+def test_legacy_keras_is_warned_of_once(monkeypatch):
+    monkeypatch.setenv("TF_USE_LEGACY_KERAS", "1")
+    with pytest.warns(UserWarning, match="legacy Keras.*call the functions") as warned:
+        tf_roi_ops.layers.BoxIoU()
+        tf_roi_ops.layers.RoIAlign(2)
+    assert len(warned) == 1

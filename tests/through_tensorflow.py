@@ -13,7 +13,8 @@ from tf_roi_ops._native import raw
 def tensors_of(case):
     def convert(name, array):
         tensor = tf.constant(array)
-        return tf.cast(tensor, case.dtype) if name in FEATURE_INPUTS else tensor
+        is_feature = name in FEATURE_INPUTS and tensor.dtype != tf.uint8
+        return tf.cast(tensor, case.dtype) if is_feature else tensor
 
     return {
         name: [convert(name, x) for x in value] if isinstance(value, list) else convert(name, value)

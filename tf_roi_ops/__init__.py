@@ -1,6 +1,7 @@
 """Fast, repeatable TensorFlow ops for detection and segmentation heads."""
 
-from tf_roi_ops import layers
+from typing import Any
+
 from tf_roi_ops._backend import portable
 from tf_roi_ops._box_ops import Matches, Selection, box_iou, match_boxes, nms
 from tf_roi_ops._build_info import BuildInfo, build_info
@@ -14,6 +15,21 @@ from tf_roi_ops._regions import (
     roi_align,
     roi_pool,
 )
+from tf_roi_ops._rows import sample_matches, take
+
+try:
+    from tf_roi_ops import layers, losses  # Now, so that stored models find their classes.
+except ImportError as _error:  # Keras is set to a back end that is not installed.
+    _cause = _error
+
+    def __getattr__(name: str) -> Any:
+        if name not in ("layers", "losses"):
+            raise AttributeError(f"module 'tf_roi_ops' has no attribute '{name}'")
+        message = (
+            f"tf_roi_ops.{name} needs Keras's TensorFlow back end: set KERAS_BACKEND=tensorflow."
+        )
+        raise ImportError(message) from _cause
+
 
 __version__ = "0.1.0"
 
@@ -27,6 +43,7 @@ __all__ = [
     "build_info",
     "export",
     "layers",
+    "losses",
     "match_boxes",
     "max_pool_with_mask",
     "max_unpool",
@@ -37,4 +54,6 @@ __all__ = [
     "ps_roi_pool",
     "roi_align",
     "roi_pool",
+    "sample_matches",
+    "take",
 ]

@@ -13,7 +13,6 @@ Size: TypeAlias = int | Sequence[int]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
-BOX_FORMATS = ("xyxy", "yxyx", "xywh", "center_xywh")
 
 
 def plain(value: Any) -> Any:
@@ -44,17 +43,24 @@ class Arguments(Checks):
     def tensor(self, name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tensor:
         if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
             raise self.error(TypeError, name, "be dense", f"a {type(value).__name__}")
+        if type(value).__name__ == "KerasTensor":
+            got = "a KerasTensor. In a functional model, use the layer in tf_roi_ops.layers"
+            raise self.error(TypeError, name, "hold values", got)
         if isinstance(value, np.ndarray):
             hint = None  # It would convert an array, not only choose for Python numbers.
         try:
             return tf.convert_to_tensor(value, dtype_hint=hint)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"{self.function}: {name} is not a tensor. {error}") from None
+        except (TypeError, ValueError, tf.errors.InvalidArgumentError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            advice = "Join rows of unequal length with tf.ragged.stack. " * isinstance(
+                value, Sequence
+            )
+            raise kind(f"{self.function}: {name} is not a tensor. {advice}{error}") from None
 
-    def features(self, name: str, value: TensorLike) -> tf.Tensor:
+    def features(self, name: str, value: TensorLike, or_bytes: bool = False) -> tf.Tensor:
         tensor = self.tensor(name, value)
-        if tensor.dtype not in FEATURE_TYPES:
-            rule = "be float16, bfloat16, float32 or float64"
+        if tensor.dtype not in FEATURE_TYPES and not (or_bytes and tensor.dtype == tf.uint8):
+            rule = f"be {'uint8, ' * or_bytes}float16, bfloat16, float32 or float64"
             raise self.error(TypeError, name, rule, tensor.dtype.name)
         return self.rank_four(name, tensor)
 
@@ -76,8 +82,11 @@ class Arguments(Checks):
             raise self.error(TypeError, name, "hold integers", tensor.dtype.name)
         return tensor
 
-    def indices(self, name: str, value: TensorLike) -> tf.Tensor:
-        return tf.cast(self.integers(name, value), tf.int64)
+    def boxes(self, name: str, value: TensorLike, real: tf.DType) -> tf.Tensor:
+        boxes = tf.cast(self.numbers(name, value, real), real)
+        # An empty list cannot show its four coordinates.
+        is_bare = boxes.shape.rank in (1, 2) and boxes.shape[-1] == 0
+        return tf.reshape(boxes, [*lengths(boxes, boxes.shape.rank), 4]) if is_bare else boxes
 
     def ragged_values(self, name: str, boxes: tf.RaggedTensor) -> tf.Tensor:
         """The `[R, 4]` boxes of a ragged `[N, (K), 4]`."""
@@ -92,20 +101,6 @@ class Arguments(Checks):
         check = tf.debugging.assert_equal(lengths, tf.constant(4, tf.int64), message=message)
         with tf.control_dependencies([check]):
             return tf.reshape(rows.values, [-1, 4])
-
-    def corners(self, name: str, boxes: tf.Tensor, box_format: str) -> tf.Tensor:
-        """Converts boxes to `xyxy`."""
-        if self.choice("box_format", box_format, BOX_FORMATS) == "xyxy":
-            return boxes
-        if not boxes.shape[-1:].is_compatible_with([4]) and boxes.shape.rank is not None:
-            raise self.error(ValueError, name, "have shape [..., 4]", boxes.shape.as_list())
-        if box_format == "yxyx":
-            y1, x1, y2, x2 = tf.split(boxes, [1, 1, 1, 1], axis=-1)
-            return tf.concat([x1, y1, x2, y2], axis=-1)
-        point, size = tf.split(boxes, [2, 2], axis=-1)
-        if box_format == "xywh":
-            return tf.concat([point, point + size], axis=-1)
-        return tf.concat([point - size / 2, point + size / 2], axis=-1)
 
 
 def real_type(*tensors: TensorLike) -> tf.DType:

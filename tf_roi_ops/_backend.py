@@ -60,8 +60,14 @@ class Backend(Protocol):
     ) -> Pair: ...
 
     def nms(
-        self, boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor | None, options: _options.Nms
-    ) -> Pair: ...
+        self,
+        boxes: tf.Tensor,
+        scores: tf.Tensor,
+        classes: tf.Tensor | None,
+        options: _options.Nms,
+        thresholds: Pair | None,
+    ) -> Pair:
+        """`thresholds`, of IoU and of score, are float64 and take the place of the options'."""
 
     def max_pool_with_mask(
         self, features: tf.Tensor, options: _options.MaxPoolWithMask

@@ -7,6 +7,8 @@ import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
 from tf_roi_ops._backend import Backend, CountSource
+from tf_roi_ops._padding import flags_of, keep, whole_numbers
+from tf_roi_ops._ragged import values_of_equal_rows
 
 _FORMS = "have shape [R, 4], [R, 5], [N, K, 4] or ragged [N, (K), 4]"
 
@@ -25,12 +27,19 @@ def flatten_boxes(
     boxes: TensorLike,
     batch_indices: TensorLike | None,
     boxes_per_image: TensorLike | None,
+    valid: TensorLike | None,
 ) -> FlatBoxes:
-    real = real_type(features)
     ragged = boxes if isinstance(boxes, tf.RaggedTensor) else None
     values = boxes if ragged is None else check.ragged_values("boxes", ragged)
-    values = tf.cast(check.numbers("boxes", values, real), real)
+    values = check.boxes("boxes", values, real_type(features))
     shape = values.shape if ragged is None else ragged.shape
+    if valid is not None:
+        if ragged is not None:
+            valid = values_of_equal_rows(check, "valid", valid, "boxes", ragged)
+        valid = tf.reshape(flags_of(check, valid, values), [-1])
+
+    def flat(boxes: tf.Tensor, indices: tf.Tensor, *unflatten: Any) -> FlatBoxes:
+        return FlatBoxes(boxes, indices if valid is None else keep(valid, indices, -1), *unflatten)
 
     def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
         return backend.indices_from_counts(check.function, features, flat, counts, source)
@@ -42,30 +51,29 @@ def flatten_boxes(
             rule = "have shape [R, 4] beside batch_indices or boxes_per_image"
             raise check.error(ValueError, "boxes", rule, shape.as_list())
         if batch_indices is not None:
-            return FlatBoxes(values, check.indices("batch_indices", batch_indices))
-        counts = check.indices("boxes_per_image", boxes_per_image)
-        return FlatBoxes(values, from_counts(values, counts, "boxes_per_image"))
+            return FlatBoxes(values, whole_numbers(check, "batch_indices", batch_indices, valid)[0])
+        counts, _ = whole_numbers(check, "boxes_per_image", boxes_per_image)
+        return flat(values, from_counts(values, counts, "boxes_per_image"))
 
     if ragged is not None:
         counts = tf.cast(ragged.row_lengths(), tf.int64)
-        return FlatBoxes(values, from_counts(values, counts, "rows"), ragged.with_values)
+        return flat(values, from_counts(values, counts, "rows"), ragged.with_values)
     if shape.rank is None:
         raise check.error(ValueError, "boxes", _FORMS, "an unknown rank")
     if shape.is_compatible_with([None, 4]):
-        counts = tf.shape(values, tf.int64)[:1]
-        return FlatBoxes(values, from_counts(values, counts, "one_image"))
+        return flat(values, from_counts(values, tf.shape(values, tf.int64)[:1], "one_image"))
     if shape.is_compatible_with([None, 5]):
-        indices = backend.indices_from_column(check.function, values)
-        return FlatBoxes(values[:, 1:], indices)
+        rows = values if valid is None else keep(valid, values, -1)
+        return FlatBoxes(values[:, 1:], backend.indices_from_column(check.function, rows))
     if not shape.is_compatible_with([None, None, 4]):
         raise check.error(ValueError, "boxes", _FORMS, shape.as_list())
 
     images, each, _ = lengths(values, 3)
-    flat = tf.reshape(values, [images * each, 4])
+    rows = tf.reshape(values, [images * each, 4])
     counts = tf.fill([images], tf.cast(each, tf.int64))
     leading = [features.shape.with_rank(4)[0] or images, each]  # Static if either shape has it.
-    return FlatBoxes(
-        flat,
-        from_counts(flat, counts, "equal_rows"),
+    return flat(
+        rows,
+        from_counts(rows, counts, "equal_rows"),
         lambda rows: tf.reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
     )

@@ -1,12 +1,15 @@
 """The ops that compare boxes with boxes."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops import _backend
+from tf_roi_ops import _backend, _box_formats
 from tf_roi_ops._arguments import Arguments, TensorLike, options_from, real_type
 from tf_roi_ops._options import BOX_FORMAT, BoxIou, MatchBoxes, Nms
+from tf_roi_ops._padding import flags_of, keep, one_for_each_box, whole_numbers
+from tf_roi_ops._ragged import padded_boxes, values_of_equal_rows, without_padded_columns
 
 
 class Matches(NamedTuple):
@@ -36,16 +39,17 @@ def box_iou(
 
     Args:
         boxes1: `[N, 4]`, `[B, N, 4]` or ragged `[B, (N), 4]`.
-        boxes2: `[M, 4]`, which all images share, or `[B, M, 4]`.
+        boxes2: `[M, 4]`, which all images share, `[B, M, 4]` or ragged `[B, (M), 4]`.
         mode: `"iou"`, `"iof"` (intersection over the area of `boxes1`), `"giou"`, `"diou"` or
             `"ciou"`. `1 - box_iou(..., paired=True)` is the loss of that name.
         paired: Compares boxes of equal shape `[..., 4]` one to one, and gives `[...]`.
         offset: 1 counts both end pixels in a length.
-        box_format: `"xyxy"`, `"yxyx"`, `"xywh"` or `"center_xywh"`.
+        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
         name: A name scope for the ops.
 
     Returns:
-        `[N, M]` or `[B, N, M]`, ragged if `boxes1` is. It is float32, or float64 for float64 boxes.
+        `[N, M]` or `[B, N, M]`, ragged where a list is. It is float32, or float64 for float64
+        boxes.
 
     >>> box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1], [5, 5, 6, 6]]).numpy().tolist()
     [[0.5, 0.0]]
@@ -53,11 +57,14 @@ def box_iou(
     check = Arguments("box_iou")
     options = options_from(BoxIou, mode=mode, paired=paired, offset=offset)
     with tf.name_scope(name or check.function):
-        ragged = boxes1 if isinstance(boxes1, tf.RaggedTensor) else None
+        ragged, columns = (x if isinstance(x, tf.RaggedTensor) else None for x in (boxes1, boxes2))
         if ragged is not None:
             boxes1 = check.ragged_values("boxes1", ragged)
             if options.paired:
-                boxes2 = _values_of_equal_rows(check, ragged, boxes2)
+                boxes2 = values_of_equal_rows(check, "boxes2", boxes2, "boxes1", ragged)
+        columns = None if options.paired else columns
+        if columns is not None:
+            boxes2 = padded_boxes(check, "boxes2", columns)
         first, second = _corners(check, box_format, boxes1=boxes1, boxes2=boxes2)
         row_starts = None
         if ragged is not None and not options.paired:
@@ -66,6 +73,8 @@ def box_iou(
             if second.shape.rank > 2:
                 row_starts = tf.cast(ragged.row_starts(), tf.int64)
         overlaps = _backend.current().box_iou(first, second, row_starts, options)
+        if columns is not None:
+            return without_padded_columns(overlaps, ragged, columns)
         return overlaps if ragged is None else ragged.with_values(overlaps)
 
 
@@ -74,8 +83,9 @@ def match_boxes(
     targets: TensorLike,
     *,
     positive_threshold: float = MatchBoxes.positive_threshold,
-    negative_threshold: float = MatchBoxes.negative_threshold,
+    negative_threshold: float | None = None,
     keep_best: bool = MatchBoxes.keep_best,
+    valid: TensorLike | None = None,
     box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> Matches:
@@ -85,12 +95,14 @@ def match_boxes(
 
     Args:
         boxes: Anchors or proposals, `[N, 4]` or `[B, N, 4]`.
-        targets: `[M, 4]` or `[B, M, 4]`. Either list may be shared by all images.
+        targets: `[M, 4]`, `[B, M, 4]` or ragged `[B, (M), 4]`. Either list may be shared.
         positive_threshold: The least IoU of a match.
-        negative_threshold: Below this IoU a box is background.
+        negative_threshold: Below this IoU a box is background. By default it is 0.5, or
+            `positive_threshold` if that is less.
         keep_best: A box that has some target's highest IoU, if that is above 0, keeps its own best
             target whatever the thresholds.
-        box_format: `"xyxy"`, `"yxyx"`, `"xywh"` or `"center_xywh"`.
+        valid: Bools with the leading shape of `boxes`. False marks padding, which gets -2.
+        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
         name: A name scope for the ops.
 
     Returns:
@@ -109,8 +121,14 @@ def match_boxes(
         keep_best=keep_best,
     )
     with tf.name_scope(name or check.function):
+        if isinstance(targets, tf.RaggedTensor):
+            targets = padded_boxes(check, "targets", targets)
         boxes, targets = _corners(check, box_format, boxes=boxes, targets=targets)
-        return Matches(*_backend.current().match_boxes(boxes, targets, options))
+        if valid is None:
+            return Matches(*_backend.current().match_boxes(boxes, targets, options))
+        valid = flags_of(check, valid, boxes)
+        indices, iou = _backend.current().match_boxes(keep(valid, boxes, 0), targets, options)
+        return Matches(tf.where(valid, indices, -2), iou)
 
 
 def nms(
@@ -118,9 +136,10 @@ def nms(
     scores: TensorLike,
     max_output_size: int,
     *,
-    iou_threshold: float = Nms.iou_threshold,
-    score_threshold: float = Nms.score_threshold,
+    iou_threshold: float | tf.Tensor = Nms.iou_threshold,
+    score_threshold: float | tf.Tensor = Nms.score_threshold,
     classes: TensorLike | None = None,
+    valid: TensorLike | None = None,
     box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> Selection:
@@ -131,9 +150,11 @@ def nms(
         scores: `[N]` or `[B, N]`. Higher goes first, and the lower index on a tie. NaN is dropped.
         max_output_size: The search stops when it has kept this many boxes of an image.
         iou_threshold: A box is dropped if its IoU with a kept box of its class is above this.
-        score_threshold: A box is dropped unless its score is above this.
-        classes: Integers shaped like `scores`. By default all boxes are of one class.
-        box_format: `"xyxy"`, `"yxyx"`, `"xywh"` or `"center_xywh"`.
+        score_threshold: A box is dropped unless its score is above this. Either threshold may be
+            a scalar tensor or variable.
+        classes: Whole numbers shaped like `scores`. By default all boxes are of one class.
+        valid: Bools shaped like `scores`. False marks padding, which is never kept.
+        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
         name: A name scope for the ops.
 
     Returns:
@@ -145,20 +166,33 @@ def nms(
     [1, 2, -1, -1]
     """
     check = Arguments("nms")
-    options = options_from(
-        Nms,
-        max_output_size=max_output_size,
-        iou_threshold=iou_threshold,
-        score_threshold=score_threshold,
-    )
+    given = {"iou_threshold": iou_threshold, "score_threshold": score_threshold}
+    at_run_time = {k: v for k, v in given.items() if tf.is_tensor(v)}
+    fixed = {k: v for k, v in given.items() if k not in at_run_time}
+    options = options_from(Nms, max_output_size=max_output_size, **fixed)
     with tf.name_scope(name or check.function):
         scores = check.numbers("scores", scores)
         # Integers get 64 bits, in which different ones stay different.
         score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
         scores = tf.cast(scores, score_type)
         [boxes] = _corners(check, box_format, boxes=boxes)
-        classes = None if classes is None else check.indices("classes", classes)
-        return Selection(*_backend.current().nms(boxes, scores, classes, options))
+        if valid is not None:
+            valid = flags_of(check, valid, boxes)
+        if classes is not None:
+            classes, valid = whole_numbers(check, "classes", classes, valid)
+        if valid is not None:
+            scores = keep(valid, one_for_each_box(check, "scores", scores, valid), -math.inf)
+        thresholds = None
+        if at_run_time:
+            iou, score = (
+                tf.cast(
+                    check.numbers(name, at_run_time.get(name, getattr(options, name)), tf.float64),
+                    tf.float64,
+                )
+                for name in given
+            )
+            thresholds = iou, score
+        return Selection(*_backend.current().nms(boxes, scores, classes, options, thresholds))
 
 
 def _corners(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.Tensor]:
@@ -166,17 +200,6 @@ def _corners(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.
     # Python numbers have no type of their own, and take that of the other list.
     real = real_type(*(boxes for boxes in lists.values() if hasattr(boxes, "dtype")))
     return [
-        check.corners(name, tf.cast(check.numbers(name, boxes, real), real), box_format)
+        _box_formats.corners(check, name, check.boxes(name, boxes, real), box_format)
         for name, boxes in lists.items()
     ]
-
-
-def _values_of_equal_rows(check: Arguments, boxes1: tf.RaggedTensor, boxes2: Any) -> tf.Tensor:
-    if not isinstance(boxes2, tf.RaggedTensor):
-        raise check.error(
-            TypeError, "boxes2", "be ragged to pair with ragged boxes1", "dense boxes"
-        )
-    splits = [tf.cast(boxes.row_splits, tf.int64) for boxes in (boxes1, boxes2)]
-    message = "box_iou: paired boxes must have rows of equal lengths."
-    with tf.control_dependencies([tf.debugging.assert_equal(*splits, message=message)]):
-        return tf.identity(check.ragged_values("boxes2", boxes2))

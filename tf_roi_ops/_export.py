@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from tf_roi_ops._options import Checks
@@ -52,6 +51,8 @@ def export(
     if path.exists() and path.is_dir() != is_folder:
         raise check.error(ValueError, "path", f"be a {'folder' if is_folder else 'file'}", path)
 
+    import keras  # Not before: the functions work where Keras cannot start.
+
     kwargs = {"verbose": False, **kwargs}  # Keras would name the temporary path.
     if format == "onnx":
         _prepare_onnx()
@@ -88,7 +89,7 @@ def _write(model: Any, path: Path, format: str, kwargs: dict[str, Any]) -> None:
         _finish_onnx(path)
 
 
-def _spec_of(symbol: keras.KerasTensor) -> tf.TensorSpec:
+def _spec_of(symbol: Any) -> tf.TensorSpec:
     return tf.TensorSpec(symbol.shape, symbol.dtype, symbol.name)
 
 

@@ -63,7 +63,7 @@ class Checks:
 Rule: TypeAlias = Callable[[Checks, str, Any], Any]
 
 
-def _flag(check: Checks, name: str, value: Any) -> bool:
+def flag(check: Checks, name: str, value: Any) -> bool:
     if value not in (True, False):
         raise check.error(TypeError, name, "be True or False", repr(value))
     return bool(value)
@@ -115,7 +115,7 @@ def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
     return strides
 
 
-Flag: TypeAlias = Annotated[bool, _flag]
+Flag: TypeAlias = Annotated[bool, flag]
 Sides: TypeAlias = Annotated[tuple[int, int], _sides(1)]
 Scale: TypeAlias = Annotated[float, _number(1 / MAX_SCALE, MAX_SCALE)]
 Fraction: TypeAlias = Annotated[float, _number(0, 1)]
@@ -230,10 +230,15 @@ class BoxIou(Options):
 class MatchBoxes(Options):
     function = "match_boxes"
     positive_threshold: Fraction = 0.5
-    negative_threshold: Fraction = 0.5
+    negative_threshold: Fraction = None  # type: ignore[assignment]
     keep_best: Flag = False
 
     def __post_init__(self) -> None:
+        if self.negative_threshold is None:
+            positive = Checks(self.function).number(
+                "positive_threshold", self.positive_threshold, False
+            )
+            self._set("negative_threshold", min(0.5, positive))
         super().__post_init__()
         if self.negative_threshold > self.positive_threshold:
             Checks(self.function).past_limit(
@@ -241,6 +246,13 @@ class MatchBoxes(Options):
                 "not be above positive_threshold",
                 f"{self.negative_threshold:.10g} and {self.positive_threshold:.10g}",
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleMatches(Options):
+    function = "sample_matches"
+    count: Annotated[int, _number(0, 2**24, whole=True)]
+    positive_fraction: Fraction = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -281,3 +293,15 @@ def as_attributes(options: Options) -> dict[str, Any]:
         return any(map(is_real, value)) if isinstance(value, tuple) else isinstance(value, float)
 
     return {k: text_of(v) if is_real(v) or v == () else v for k, v in vars(options).items()}
+
+
+def from_attributes(kind: type[Options], attributes: dict[str, Any]) -> Options:
+    def parsed(name: str, value: Any) -> Any:
+        value = value.decode() if isinstance(value, bytes) else value
+        if name in ("mode", "convention") or not isinstance(value, str):
+            return value
+        return tuple(map(float, value.split(","))) if name == "strides" else float(value)
+
+    names = [option.name for option in fields(kind) if option.init and option.name in attributes]
+    given = {name: parsed(name, attributes[name]) for name in names}
+    return kind(**given | ({"padding": "same"} if attributes.get("same") else {}))

@@ -1,11 +1,13 @@
 """The ops that pool boxes from feature maps."""
 
+import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from tf_roi_ops import _backend
+from tf_roi_ops import _backend, _box_formats
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, options_from
 from tf_roi_ops._box_forms import flatten_boxes
 from tf_roi_ops._options import (
@@ -17,6 +19,7 @@ from tf_roi_ops._options import (
     Region,
     RoiAlign,
     RoiPool,
+    flag,
 )
 
 Pooled: TypeAlias = tf.Tensor | tf.RaggedTensor
@@ -25,6 +28,18 @@ Pooled: TypeAlias = tf.Tensor | tf.RaggedTensor
 class ValuesAndArgmax(NamedTuple):
     values: Pooled
     argmax: Pooled
+
+
+class _Call(NamedTuple):
+    """The arguments that all region ops share, and that no back end sees."""
+
+    batch_indices: TensorLike | None
+    boxes_per_image: TensorLike | None
+    valid: TensorLike | None
+    flatten: bool
+    box_format: str
+    data_format: str
+    name: str | None
 
 
 def roi_align(
@@ -38,6 +53,8 @@ def roi_align(
     mode: str = RoiAlign.mode,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
+    valid: TensorLike | None = None,
+    flatten: bool = False,
     box_format: str = BOX_FORMAT,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
@@ -47,7 +64,7 @@ def roi_align(
     Differentiable in `features` to any order, and in `avg` mode once in `boxes`.
 
     Args:
-        features: `[N, H, W, C]`, of float16, bfloat16, float32 or float64.
+        features: `[N, H, W, C]`, of float16, bfloat16, float32, float64 or uint8.
         boxes: In image pixels. `[N, K, 4]`; ragged `[N, (K), 4]`; `[R, 5]` with the batch index
             first; or `[R, 4]`, with `batch_indices`, with `boxes_per_image`, or for one image.
             A box with a NaN, infinite or enormous coordinate gives NaN and no gradient.
@@ -58,12 +75,16 @@ def roi_align(
         mode: `"avg"` or `"max"` of a bin's samples.
         batch_indices: `[R]`, the image of each box. -1 marks padding, which gives zeros.
         boxes_per_image: `[N]`, summing to R, for boxes that are in the order of their images.
-        box_format: `"xyxy"`, `"yxyx"`, `"xywh"` or `"center_xywh"`.
+        valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros.
+        flatten: Whether to give `[R, h, w, C]` for every form of boxes.
+        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`. In a relative one,
+            such as `"rel_xyxy"`, `(0, 0, 1, 1)` is the whole map.
         data_format: `"channels_first"` takes `[N, C, H, W]` and gives `[..., C, h, w]`.
         name: A name scope for the ops.
 
     Returns:
-        `[R, h, w, C]`, or `[N, K, h, w, C]`, ragged if `boxes` is. It has the type of `features`.
+        `[R, h, w, C]`, or `[N, K, h, w, C]`, ragged if `boxes` is. It has the type of `features`,
+        or float32 for uint8.
 
     >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
     >>> roi_align(ramp, [[1, 1, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
@@ -77,16 +98,8 @@ def roi_align(
         aligned=aligned,
         mode=mode,
     )
-    return _pool(
-        {"features": features},
-        boxes,
-        options,
-        batch_indices,
-        boxes_per_image,
-        box_format,
-        data_format,
-        name,
-    )
+    call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
+    return _pool({"features": features}, boxes, options, call)
 
 
 def multilevel_roi_align(
@@ -101,6 +114,8 @@ def multilevel_roi_align(
     aligned: bool = MultilevelRoiAlign.aligned,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
+    valid: TensorLike | None = None,
+    flatten: bool = False,
     box_format: str = BOX_FORMAT,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
@@ -139,9 +154,8 @@ def multilevel_roi_align(
     )
     options.check_levels(len(features))
     maps = {f"features[{level}]": x for level, x in enumerate(features)}
-    return _pool(
-        maps, boxes, options, batch_indices, boxes_per_image, box_format, data_format, name
-    )
+    call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
+    return _pool(maps, boxes, options, call)
 
 
 def roi_pool(
@@ -153,6 +167,8 @@ def roi_pool(
     return_argmax: bool = RoiPool.return_argmax,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
+    valid: TensorLike | None = None,
+    flatten: bool = False,
     box_format: str = BOX_FORMAT,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
@@ -176,16 +192,8 @@ def roi_pool(
     options = options_from(
         RoiPool, output_size=output_size, spatial_scale=spatial_scale, return_argmax=return_argmax
     )
-    return _pool(
-        {"features": features},
-        boxes,
-        options,
-        batch_indices,
-        boxes_per_image,
-        box_format,
-        data_format,
-        name,
-    )
+    call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
+    return _pool({"features": features}, boxes, options, call)
 
 
 def ps_roi_pool(
@@ -199,6 +207,8 @@ def ps_roi_pool(
     convention: str = PsRoiPool.convention,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
+    valid: TensorLike | None = None,
+    flatten: bool = False,
     box_format: str = BOX_FORMAT,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
@@ -228,16 +238,8 @@ def ps_roi_pool(
         mode=mode,
         convention=convention,
     )
-    return _pool(
-        {"features": features},
-        boxes,
-        options,
-        batch_indices,
-        boxes_per_image,
-        box_format,
-        data_format,
-        name,
-    )
+    call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
+    return _pool({"features": features}, boxes, options, call)
 
 
 def ps_roi_align(
@@ -252,6 +254,8 @@ def ps_roi_align(
     mode: str = PsRoiAlign.mode,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
+    valid: TensorLike | None = None,
+    flatten: bool = False,
     box_format: str = BOX_FORMAT,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
@@ -274,43 +278,46 @@ def ps_roi_align(
         aligned=aligned,
         mode=mode,
     )
-    return _pool(
-        {"features": features},
-        boxes,
-        options,
-        batch_indices,
-        boxes_per_image,
-        box_format,
-        data_format,
-        name,
-    )
+    call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
+    return _pool({"features": features}, boxes, options, call)
 
 
-def _pool(
-    features: dict[str, TensorLike],
-    boxes: TensorLike,
-    options: Region,
-    batch_indices: TensorLike | None,
-    boxes_per_image: TensorLike | None,
-    box_format: str,
-    data_format: str,
-    name: str | None,
-) -> Any:
+def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, call: _Call) -> Any:
     """The way from the arguments that all region ops share to a back end, and back."""
     check, backend = Arguments(options.function), _backend.current()
-    channels_first = check.channels_first(data_format)
-    with tf.name_scope(name or check.function):
-        maps = [check.features(label, x) for label, x in features.items()]
+    channels_first = check.channels_first(call.data_format)
+    flatten = flag(check, "flatten", call.flatten)
+    with tf.name_scope(call.name or check.function):
+        or_bytes = isinstance(options, RoiAlign)
+        maps = [check.features(label, x, or_bytes) for label, x in features.items()]
         if len({x.dtype for x in maps}) > 1:
             types = [x.dtype.name for x in maps]
             raise check.error(TypeError, "features", "all have one type", types)
         if channels_first:
             maps = [tf.transpose(x, [0, 2, 3, 1]) for x in maps]
-        flat = flatten_boxes(check, backend, maps[0], boxes, batch_indices, boxes_per_image)
-        corners = check.corners("boxes", flat.boxes, box_format)
+        if len(maps) > 1:
+            _warn_if_maps_grow(maps)
+        flat = flatten_boxes(
+            check, backend, maps[0], boxes, call.batch_indices, call.boxes_per_image, call.valid
+        )
+        corners = _box_formats.corners(check, "boxes", flat.boxes, call.box_format)
+        if _box_formats.is_relative(call.box_format):
+            corners = _box_formats.in_pixels(check, corners, maps[0], options)
         values, argmax = backend.pool_regions(maps, corners, flat.batch_indices, options)
 
         def finish(rows: tf.Tensor) -> Pooled:
-            return flat.unflatten(tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows)
+            rows = tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows
+            return rows if flatten else flat.unflatten(rows)
 
         return finish(values) if argmax is None else ValuesAndArgmax(finish(values), finish(argmax))
+
+
+@tf.autograph.experimental.do_not_convert
+def _warn_if_maps_grow(maps: list[tf.Tensor]) -> None:
+    areas = [x.shape[1:3].num_elements() for x in maps]
+    if any(fine and coarse and fine < coarse for fine, coarse in pairwise(areas)):
+        warnings.warn(
+            "multilevel_roi_align: the maps in features grow while strides rise, so they seem to "
+            "be in the wrong order. The finest map goes first.",
+            stacklevel=4,
+        )

@@ -19,13 +19,18 @@
 #define METHOD_RoiPool SCALE
 #define METHOD_PsRoiPool SCALE MODE GROUPS.Attr("convention: string = 'chainercv'")
 
-// `argmax` has shape [0] where there is none.
-#define ROLE_Forward \
-  .Attr("return_argmax: bool = false").Output("pooled: T").Output("argmax: int32")
+// `argmax` has shape [0] where there is none. `as_gradient` gives 0 for a diverged box.
+#define ROLE_Forward                       \
+  .Attr(FEATURE_TYPE)                      \
+      .Attr("return_argmax: bool = false") \
+      .Attr("as_gradient: bool = false")   \
+      .Output("pooled: T")                 \
+      .Output("argmax: int32")
+#define ROLE_OfBytes .Attr("T: {uint8}").Output("pooled: float").Output("argmax: int32")
 #define ROLE_MapGradient \
-  .Input("upstream: T").Input("argmax: int32").Output("gradients: levels * T")
-#define ROLE_AtArgmax .Input("argmax: int32").Output("pooled: T")
-#define ROLE_BoxGradient .Input("upstream: T").Output("gradient: Tboxes")
+  .Attr(FEATURE_TYPE).Input("upstream: T").Input("argmax: int32").Output("gradients: levels * T")
+#define ROLE_AtArgmax .Attr(FEATURE_TYPE).Input("argmax: int32").Output("pooled: T")
+#define ROLE_BoxGradient .Attr(FEATURE_TYPE).Input("upstream: T").Output("gradient: Tboxes")
 
 #define REGION_OP(method, role, suffix, function) \
   REGISTER_ROI_OP(#method suffix)                 \
@@ -33,7 +38,6 @@
       .Input("boxes: Tboxes")                     \
       .Input("batch_indices: int64")              \
       .Attr("levels: int >= 1")                   \
-      .Attr(FEATURE_TYPE)                         \
       .Attr(BOX_TYPE)                             \
       .Attr("output_size: list(int)") METHOD_##method ROLE_##role;
 
@@ -46,7 +50,7 @@ REGISTER_ROI_OP("IndicesFromCounts")
     .Input("boxes: Tboxes")
     .Input("counts: int64")
     .Input("box_count: int64")
-    .Attr(FEATURE_TYPE)
+    .Attr("T: {half, bfloat16, float, double, uint8}")
     .Attr(BOX_TYPE)
     .Attr("source: string")
     .Attr("function: string")
@@ -86,18 +90,20 @@ REGISTER_ROI_OP("MatchBoxes")
     .Output("iou: Tboxes");
 
 // `classes` has shape [0] unless `class_aware` is set.
-REGISTER_ROI_OP("Nms")
-    .Input("boxes: Tboxes")
-    .Input("scores: Tscores")
-    .Input("classes: int64")
-    .Attr(BOX_TYPE)
-    .Attr("Tscores: {float, double}")
-    .Attr("max_output_size: int")
-    .Attr("iou_threshold: string = '0.5'")
-    .Attr("score_threshold: string = '-inf'")
-    .Attr("class_aware: bool = false")
-    .Output("indices: int32")
-    .Output("count: int32");
+#define NMS_OP(name)                     \
+  REGISTER_ROI_OP(name)                  \
+      .Input("boxes: Tboxes")            \
+      .Input("scores: Tscores")          \
+      .Input("classes: int64")           \
+      .Attr(BOX_TYPE)                    \
+      .Attr("Tscores: {float, double}")  \
+      .Attr("max_output_size: int")      \
+      .Attr("class_aware: bool = false") \
+      .Output("indices: int32")          \
+      .Output("count: int32")
+
+NMS_OP("Nms").Attr("iou_threshold: string = '0.5'").Attr("score_threshold: string = '-inf'");
+NMS_OP("NmsAtRunTime").Input("iou_threshold: double").Input("score_threshold: double");
 
 // Max pooling with a mask, and its inverse.
 

@@ -39,6 +39,7 @@ class Case:
     dtype: str = "float32"  # Of the features, or of the boxes where there are none.
     given: Result | None = None
     given_upstream: np.ndarray | None = field(default=None, repr=False)
+    error: float | None = None  # Allowed, where that is less than usual for the type.
 
     def __str__(self):
         return f"{self.function}-{self.name}"
@@ -74,10 +75,10 @@ class Case:
                 assert actual[name].dtype == np.int32, label
                 np.testing.assert_array_equal(actual[name], expected, label)
                 continue
-            rtol = RELATIVE_ERROR[self.dtype]
-            atol = min(rtol, 1e-4)
+            rtol = self.error or RELATIVE_ERROR[self.dtype]
+            atol = 0 if self.error else min(rtol, 1e-4)
             if "boxes" in name:  # The reference takes finite differences.
-                rtol = atol = 1e-6 if self.dtype == "float64" else 1e-4
+                rtol = atol = self.error or (1e-6 if self.dtype == "float64" else 1e-4)
                 atol *= max(abs(expected).max(initial=0), 1)
             np.testing.assert_allclose(actual[name], expected, rtol, atol, err_msg=label)
 

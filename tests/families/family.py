@@ -23,4 +23,4 @@ class Family(NamedTuple):
     as_raw_ops: Callable
     # How often each is drawn. A round calls an op, then the ops of its derivatives. It takes a
     # Generator and `run(op, inputs, attrs, output_types)`, which gives an op's outputs.
-    fuzz_rounds: dict[Callable, int]
+    fuzz_rounds: dict[Callable, float]

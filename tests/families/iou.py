@@ -176,6 +176,33 @@ def as_raw_ops(case, run, second_order):
     return Result(outputs, gradients)
 
 
+def many_partners(rng, count, swapped):
+    """One box's gradient is then a long sum of equal terms."""
+    lists = [floats([(0.3, 0.1, 5.2, 4.7)]), np.tile(floats([(1, 1, 7, 8)]), (count, 1))]
+    lists[1] += floats(rng.uniform(0, 0.5, 4))
+    inputs = dict(zip(("boxes1", "boxes2"), lists[:: -1 if swapped else 1], strict=True))
+    upstream = ones(*(len(x) for x in inputs.values()))
+    wrt = ("boxes2" if swapped else "boxes1",)
+    return Case(
+        f"many-partners{swapped:d}",
+        "box_iou",
+        inputs,
+        {"mode": "giou"},
+        wrt,
+        given_upstream=upstream,
+        error=1e-5,
+    )
+
+
+def long_sum_cases():
+    return [many_partners(np.random.default_rng(0), 20_000, swapped) for swapped in (False, True)]
+
+
+def fuzz_long_sums(g, run):
+    case = many_partners(g.rng, g.random.randint(300, 60_000), g.chance(0.5))
+    case.check(as_raw_ops(case, lambda call: run(*call), False))
+
+
 def fuzz(g, run):
     real, form = g.box_type(), g.pick("matrix", "paired", "ragged")
     first, second = g.box_lists(real)
@@ -196,10 +223,10 @@ def fuzz(g, run):
 
 FAMILY = Family(
     references=[box_iou],
-    edge_cases=[edge_cases],
+    edge_cases=[edge_cases, long_sum_cases],
     seeded_cases=[seeded_cases],
     good_calls=GOOD_CALLS,
     bad_calls=BAD_CALLS,
     as_raw_ops=as_raw_ops,
-    fuzz_rounds={fuzz: 4},
+    fuzz_rounds={fuzz: 4, fuzz_long_sums: 0.03},
 )

@@ -19,10 +19,17 @@ from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import op_and_attrs
 
 
-def match_boxes(boxes, targets, *, positive_threshold=0.5, negative_threshold=0.5, keep_best=False):
+def match_boxes(
+    boxes, targets, *, positive_threshold=0.5, negative_threshold=None, keep_best=False
+):
+    if negative_threshold is None:
+        negative_threshold = min(positive_threshold, 0.5)
     real = boxes.dtype.type
+    boxes_or_zeros = np.where(np.isnan(boxes).any(-1, keepdims=True), 0, boxes)
     has_area = np.all(targets[..., 2:] > targets[..., :2], -1)[..., None, :]
-    matrix = np.where(has_area, overlap(boxes[..., None, :], targets[..., None, :, :])[0], -1)
+    matrix = np.where(
+        has_area, overlap(boxes_or_zeros[..., None, :], targets[..., None, :, :])[0], -1
+    )
     # A first column stands for no target.
     padded = np.concatenate([np.full((*matrix.shape[:-1], 1), -1, real), matrix], -1)
     best, target = padded.max(-1), padded.argmax(-1) - 1
@@ -30,7 +37,9 @@ def match_boxes(boxes, targets, *, positive_threshold=0.5, negative_threshold=0.
     positive = best >= real(positive_threshold)
     if keep_best:
         positive |= np.any((matrix == matrix.max(-2, keepdims=True, initial=0)) & (matrix > 0), -1)
-    return [np.where(positive, target, indices).astype(np.int32), np.maximum(best, 0)], {}
+    has_nan = np.isnan(boxes).any(-1)
+    indices = np.where(has_nan, -2, np.where(positive, target, indices))
+    return [indices.astype(np.int32), np.where(has_nan, np.nan, np.maximum(best, 0))], {}
 
 
 def edge_cases():
@@ -46,6 +55,25 @@ def edge_cases():
     options = {"positive_threshold": 0, "negative_threshold": 0, "keep_best": True}
     yield stated(
         "padding-and-nan", "match_boxes", inputs, options, ints([2, -2, 2]), floats([0.5, NAN, 0])
+    )
+    for count in (0, 1):
+        inputs = {"boxes": inputs["boxes"], "targets": np.zeros((count, 4), np.float32)}
+        yield stated(
+            f"nan-beside-{count}-targets",
+            "match_boxes",
+            inputs,
+            {},
+            ints([-1, -2, -1]),
+            floats([0, NAN, 0]),
+        )
+    inputs = {"boxes": floats([(0, 0, 10, 1), (0, 0, 10, 4)]), "targets": floats([(0, 0, 10, 10)])}
+    yield stated(
+        "low-threshold",
+        "match_boxes",
+        inputs,
+        {"positive_threshold": 0.3},
+        ints([-1, 0]),
+        floats([0.1, 0.4]),
     )
 
 
@@ -72,7 +100,8 @@ BAD_CALLS = {
             {"negative_threshold": 0.7},
             ValueError,
             "must not be above positive_threshold, got 0.7 and 0.5",
-        )
+        ),
+        ({"valid": np.ones(3, bool)}, ValueError, "valid must have shape [N] with N = 2, got [3]"),
     ],
 }
 

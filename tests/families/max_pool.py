@@ -101,6 +101,12 @@ def edge_cases():
         upstream=floats([1, 2, 3], (1, 1, 3, 1)),
         values=floats([0, 2], (1, 1, 2, 1)),
     )
+    for side, window in [(1, 2), (2, 3)]:
+        options = {"pool_size": window, "strides": 2, "ceil_mode": True}
+        inputs = {"features": ramp(1, side, side, 1) + 1}
+        yield Case(
+            f"window-past-the-map{side}", "max_pool_with_mask", inputs, options, ("features",)
+        )
     for shape in [(0, 4, 4, 2), (1, 4, 4, 0)]:
         name = "empty" + "".join(map(str, shape))
         yield Case(
@@ -170,6 +176,7 @@ GOOD_CALLS = {
 BAD_CALLS = {
     "max_pool_with_mask": [
         ({"pool_size": 5}, ValueError, "got a height of 5 for a padded height of 4"),
+        ({"pool_size": 6, "strides": 2, "ceil_mode": True}, ValueError, "must fit the padded map"),
         ({"padding": 2}, ValueError, "padding must be less than pool_size"),
         ({"padding": "full"}, ValueError, "padding must be one of 'valid', 'same'"),
         ({"strides": 0}, ValueError, "strides must be a height and a width from 1"),

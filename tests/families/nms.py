@@ -21,6 +21,8 @@ from tests.families.iou import overlap
 from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import NO_INDICES, op_and_attrs
 
+THRESHOLDS = ("iou_threshold", "score_threshold")
+
 
 def nms(
     boxes, scores, max_output_size, *, iou_threshold=0.5, score_threshold=-np.inf, classes=None
@@ -46,6 +48,12 @@ def edge_cases():
     }
     yield stated("ties-and-nan", "nms", inputs, {"max_output_size": 3}, ints([0, 1, -1]), ints(2))
     yield Case("keep-none", "nms", inputs, {"max_output_size": 0})
+    for k, (iou, score) in enumerate([(0.5, -np.inf), (0.4, 0), (1, 1)]):
+        thresholds = {
+            "iou_threshold": np.array(iou, float),
+            "score_threshold": np.array(score, float),
+        }
+        yield Case(f"at-run-time{k}", "nms", inputs | thresholds, {"max_output_size": 3})
     # One box inside the other, with an IoU just above the threshold. Either may come first.
     for small, large, threshold in [(15, 16, 0.937), (7.99, 32, 0.2496), (1e-6, 1e9, 0)]:
         boxes = floats([(0, 0, small, 1), (0, 0, large, 1)])
@@ -125,6 +133,12 @@ BAD_CALLS = {
         ({"classes": ints([1])}, ValueError, "classes must have shape [N] with N = 2, got [1]"),
         ({"max_output_size": -1}, ValueError, "max_output_size must be a whole number from 0"),
         ({"iou_threshold": 50}, ValueError, "iou_threshold must be a number from 0 to 1, got 50"),
+        ({"valid": ints([1, 1])}, TypeError, "valid must hold bools, got int32"),
+        (
+            {"valid": np.ones(2, bool), "scores": ones(1)},
+            ValueError,
+            "scores must have shape [N] with N = 2, got [1]",
+        ),
     ],
 }
 
@@ -134,7 +148,11 @@ def as_raw_ops(case, run, second_order):
     attrs = op_and_attrs(case)[1] | {"class_aware": class_aware}
     classes = Typed(case.inputs["classes"], "int64") if class_aware else NO_INDICES
     inputs = [Typed(case.inputs["boxes"], case.dtype), Typed(scores, scores.dtype.name), classes]
-    return Result(run(RawCall("Nms", inputs, attrs, ["int32", "int32"])), {})
+    op = "Nms"
+    if "iou_threshold" in case.inputs:
+        op, attrs = "NmsAtRunTime", {k: v for k, v in attrs.items() if k not in THRESHOLDS}
+        inputs += [Typed(case.inputs[name], "float64") for name in THRESHOLDS]
+    return Result(run(RawCall(op, inputs, attrs, ["int32", "int32"])), {})
 
 
 def fuzz(g, run):
@@ -147,7 +165,12 @@ def fuzz(g, run):
         "class_aware": g.chance(0.5),
     }
     classes = g.tensor(shape if attrs["class_aware"] else [0], "int64")
-    run("Nms", [boxes, g.tensor(shape, g.box_type()), classes], attrs, ["int32", "int32"])
+    inputs = [boxes, g.tensor(shape, g.box_type()), classes]
+    if g.chance(0.6):
+        return run("Nms", inputs, attrs, ["int32", "int32"])
+    inputs += [g.tensor([], "float64", 0, 1), g.tensor([], "float64")]
+    attrs = {k: v for k, v in attrs.items() if k not in THRESHOLDS}
+    run("NmsAtRunTime", inputs, attrs, ["int32", "int32"])
 
 
 FAMILY = Family(

@@ -2,7 +2,8 @@
 
 Each call goes through a sanitized harness and through TensorFlow, which must agree on whether to
 refuse it, and in which words. Some also go through the emulated CUDA kernels, and forward ops
-through the stock back end, whose values and gradients must be those of the compiled one.
+through the stock back end, whose values and gradients must be those of the compiled one. Results
+are also held against the float64 references, wherever those can answer.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.families import FAMILIES
-from tests.fuzz import stock
+from tests.fuzz import reference, stock
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
 from tests.through_tensorflow import run_op
@@ -42,7 +43,7 @@ def expect_refusal(call, message):
 class Fuzzer:
     def __init__(self, harnesses):
         self.harnesses, self.accepted, self.refused, self.on_cuda = harnesses, Counter(), 0, 0
-        self.on_stock_ops = 0
+        self.on_stock_ops = self.by_reference = 0
 
     @property
     def count(self):
@@ -64,11 +65,12 @@ class Fuzzer:
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
         harness = g.pick(*self.harnesses)
         harness.threads, harness.misalign = g.pick(1, 3), g.chance(0.2)
+        on_cuda = []
         if g.chance(CUDA_SHARE) and all(array.size < 3000 for array, _ in call.inputs):
             harness.device, harness.most_blocks = "cuda", g.pick(1, 2, 1 << 20)
             self.on_cuda += 1
             with contextlib.suppress(RefusedError):
-                harness(call)
+                on_cuda.append(harness(call))
         harness.device = "cpu"
         try:
             outputs = harness(call)
@@ -80,6 +82,7 @@ class Fuzzer:
         self.accepted[call.op] += 1
         assert [x.shape for x in outputs] == [x.shape for x in run_op(call)]
         self.on_stock_ops += stock.compare(call)
+        self.by_reference += reference.compare(call, [outputs, *on_cuda])
         return outputs
 
 
@@ -112,8 +115,9 @@ def main():
     least = min(fuzzer.accepted.values(), default=0)
     print(
         f"{fuzzer.count} cases without a fault. {fuzzer.refused} were refused, "
-        f"{fuzzer.on_cuda} also ran on emulated CUDA, and {fuzzer.on_stock_ops} on stock ops. Each "
-        f"of {len(fuzzer.accepted)} ops accepted at least {least}."
+        f"{fuzzer.on_cuda} also ran on emulated CUDA, and {fuzzer.on_stock_ops} on stock ops. "
+        f"{fuzzer.by_reference} were checked against a reference. Each of "
+        f"{len(fuzzer.accepted)} ops accepted at least {least}."
     )
 
 

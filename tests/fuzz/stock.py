@@ -1,7 +1,5 @@
 """Puts a call that the compiled ops accepted through both back ends, and compares the values."""
 
-import dataclasses
-
 import numpy as np
 import tensorflow as tf
 
@@ -10,24 +8,17 @@ from tests.through_tensorflow import tensors_for, to_numpy
 from tf_roi_ops import _native, _options, _portable
 
 MOST_STEPS = 1000  # Of an eager loop.
+FORWARD_OF = {"RoiAlignOfBytes": "RoiAlign", "NmsAtRunTime": "Nms"}
 
 
 def options_of(call):
-    def parsed(name, value):
-        if name in ("mode", "convention") or not isinstance(value, str):
-            return value
-        return [float(part) for part in value.split(",")] if name == "strides" else float(value)
-
-    kind = getattr(_options, call.op)
-    names = [option.name for option in dataclasses.fields(kind) if option.init]
-    given = {name: parsed(name, call.attrs[name]) for name in names if name in call.attrs}
-    return kind(**given | ({"padding": "same"} if call.attrs.get("same") else {}))
+    return _options.from_attributes(getattr(_options, FORWARD_OF.get(call.op, call.op)), call.attrs)
 
 
 def as_backend_call(call):
     """A function of a back end and the op's inputs, or None if the op is not a forward op."""
     op, attrs = call.op, call.attrs
-    if op.endswith(("Grad", "AtArgmax")):
+    if op.endswith(("Grad", "AtArgmax")) or attrs.get("as_gradient"):
         return None
     if op == "IndicesFromColumn":
         return lambda backend, boxes: backend.indices_from_column("roi_align", boxes)
@@ -40,10 +31,13 @@ def as_backend_call(call):
     options = options_of(call)
     if isinstance(options, _options.Region):
         return lambda backend, *xs: backend.pool_regions(xs[:-2], *xs[-2:], options)
-    if op in ("BoxIou", "Nms"):
-        given = attrs["ragged" if op == "BoxIou" else "class_aware"]
-        return lambda backend, *xs: getattr(backend, options.function)(
-            *xs[:2], xs[2] if given else None, options
+    if op == "BoxIou":
+        return lambda backend, *xs: backend.box_iou(
+            *xs[:2], xs[2] if attrs["ragged"] else None, options
+        )
+    if op.startswith("Nms"):
+        return lambda backend, *xs: backend.nms(
+            *xs[:2], xs[2] if attrs["class_aware"] else None, options, xs[3:] or None
         )
     return lambda backend, *xs: getattr(backend, options.function)(*xs, options)
 

@@ -77,7 +77,9 @@ def upright(batch):
 
 @pytest.mark.parametrize("format", FILES)
 def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
-    model = keras.saving.load_model(STORED / "model.keras")
+    first = keras.saving.load_model(STORED / "model.keras")
+    taken = layers.Take(fill=-1)(first.input["boxes"], first.output["kept"])
+    model = keras.Model(first.input, {**first.output, "taken": taken})
     assert {type(layer) for layer in model.layers} >= {
         getattr(layers, name) for name in layers.__all__
     }
@@ -111,6 +113,10 @@ def other_options():
         "groups": layers.PSRoIPool(2, convention="chainercv_0.9_cpu")(images, boxes, **named),
         "ciou": layers.BoxIoU(mode="ciou", offset=1)(boxes, boxes),
         "kept": layers.NMS(9, iou_threshold=0.1)(boxes, boxes[:, 1], classes=indices).indices,
+        "valid": layers.NMS(9)(boxes, boxes[:, 1], valid=indices >= 0).indices,
+        "relative": layers.RoIAlign(1, box_format="rel_xyxy", sampling_ratio=1)(
+            images, boxes / 32, valid=indices != 1, **named
+        ),
         "mask": mask,
         "unpooled": layers.MaxUnpool(**first)(values, mask, like=planes),
     }

@@ -15,7 +15,8 @@ MODES = ("eager", "function", "xla")
 def one_of_each_kind(cases):
     def kind(case):
         boxes = case.inputs.get("boxes", np.zeros(0))
-        form = boxes.ndim, boxes.shape[-1], *case.inputs
+        is_bytes = getattr(case.inputs.get("features"), "dtype", None) == np.uint8
+        form = boxes.ndim, boxes.shape[-1], is_bytes, *case.inputs
         return case.function, case.options.get("mode") == "max", case.wrt, form
 
     return list({kind(case): case for case in reversed(cases)}.values())

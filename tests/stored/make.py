@@ -17,7 +17,7 @@ from tests.models import every_layer, sample_inputs
 
 
 def remaining_ops(inputs):
-    """The ops that only gradients, and boxes with an index column, put into a graph."""
+    """The ops that only gradients, and other forms of input, put into a graph."""
     x, boxes = tf.tile(inputs["images"], [1, 1, 1, 4]), inputs["boxes"]
     with tf.GradientTape() as outer:
         outer.watch(x)
@@ -36,7 +36,12 @@ def remaining_ops(inputs):
             ]
             loss = tf.add_n([tf.reduce_mean(result**2) for result in results])
         by_features, by_boxes = inner.gradient(loss, [x, boxes])
-    return {"by_boxes": by_boxes, "second_order": outer.gradient(by_features, x)}
+    return {
+        "by_boxes": by_boxes,
+        "second_order": outer.gradient(by_features, x),
+        "of_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), boxes, 2),
+        "at_run_time": ops.nms(boxes, boxes[..., 0], 2, iou_threshold=tf.constant(0.1)).indices,
+    }
 
 
 def main(folder):

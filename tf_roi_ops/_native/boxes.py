@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_roi_ops import _options
+from tf_roi_ops import _options, _portable
 from tf_roi_ops._native import raw
 from tf_roi_ops._options import as_attributes
 
@@ -21,10 +21,17 @@ def match_boxes(
 
 
 def nms(
-    boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor | None, options: _options.Nms
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    classes: tf.Tensor | None,
+    options: _options.Nms,
+    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     inputs = boxes, scores, raw.optional(classes)
-    return raw.call("Nms", *inputs, class_aware=classes is not None, **as_attributes(options))
+    if thresholds is None:
+        return raw.call("Nms", *inputs, class_aware=classes is not None, **as_attributes(options))
+    attrs = {"class_aware": classes is not None, "max_output_size": options.max_output_size}
+    return raw.call("NmsAtRunTime", *inputs, *thresholds, **attrs)
 
 
 @raw.gradient_of("BoxIou")
@@ -39,5 +46,12 @@ def _box_iou_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor |
     return [*gradients, None]
 
 
-raw.no_second_derivative("BoxIouGrad")
-raw.no_gradient("MatchBoxes", "Nms")
+@raw.tangent_of("BoxIouGrad")
+def _box_iou_tangent(op: tf.Operation, moves: tf.Tensor) -> tf.Tensor:
+    row_starts = op.inputs[2] if op.get_attr("ragged") else None
+    which = int(tf.compat.as_str(op.get_attr("argument")) == "boxes2")
+    options = raw.options_of(op, _options.BoxIou)
+    return _portable.box_iou_tangent(list(op.inputs[:2]), row_starts, options, which, moves)
+
+
+raw.no_gradient("MatchBoxes", "Nms", "NmsAtRunTime")

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tf_roi_ops._derivatives import refuse_second_derivative
 from tf_roi_ops._native import gpus
 from tf_roi_ops._native.loader import raw_ops
-from tf_roi_ops._options import Options
+from tf_roi_ops._options import Options, from_attributes
 
 PREFIX = "RoiOps>"
 OPS = {name.removeprefix("RoiOps_") for name in dir(raw_ops) if name.startswith("RoiOps_")}
@@ -44,8 +44,35 @@ def no_gradient(*ops: str) -> None:
         tf.no_gradient(PREFIX + op)
 
 
-def no_second_derivative(op: str) -> None:
-    gradient_of(op)(lambda node, upstream: refuse_second_derivative(node.inputs, upstream))
+def tangent_of(op: str) -> Callable[[Callable[[tf.Operation, tf.Tensor], tf.Tensor]], Any]:
+    """For an op that gives the gradient of boxes, with the upstream gradient as its last input.
+
+    Forward mode differentiates it by that input, which gives the forward op's `tangent(op, moves)`.
+    """
+
+    def register(tangent: Callable[[tf.Operation, tf.Tensor], tf.Tensor]) -> None:
+        @gradient_of(op)
+        def _(node: tf.Operation, moves: tf.Tensor) -> list[tf.Tensor | None]:
+            *inputs, upstream = node.inputs
+            gradients: list[tf.Tensor | None] = [None] * len(inputs)
+            if any(x.dtype.is_floating and is_wanted(node, k) for k, x in enumerate(inputs)):
+                gradients = refuse_second_derivative(inputs, moves)
+            if not is_wanted(node, len(inputs)):
+                return [*gradients, None]
+            if any(x.shape.rank is None for x in inputs):  # Stock ops work the tangent out.
+                return [*gradients, refuse_second_derivative([upstream], moves)[0]]
+            # A function under two tapes asks for it with zeros, and should not pay.
+            any_move = tf.reduce_any(tf.not_equal(moves, 0))
+            change = tf.cond(
+                any_move, lambda: tangent(node, moves), lambda: tf.zeros_like(upstream)
+            )
+            return [*gradients, change]
+
+    return register
+
+
+def options_of(op: tf.Operation, kind: type[Options]) -> Any:
+    return from_attributes(kind, attrs_of(op, kind))
 
 
 def attrs_of(op: tf.Operation, options: type[Options], but: str = "") -> dict[str, Any]:

@@ -20,7 +20,7 @@ def cached_adapter(package: Path) -> Path:
     kernels = package / _build.KERNELS
     try:
         adapter = _cache() / f"tf{tf.__version__}-{_fingerprint(sources, kernels)}.so"
-        if not adapter.exists():
+        if not _is_whole(adapter):
             _build_once(sources, kernels, adapter)
     except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
         cause = getattr(error, "stderr", None) or str(error)
@@ -52,11 +52,21 @@ def _fingerprint(sources: Path, kernels: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+def _digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).hexdigest().encode()
+
+
+def _is_whole(adapter: Path) -> bool:
+    """A full disk or a power cut can leave a short file, and loading one kills the process."""
+    record = adapter.with_suffix(".sha256")
+    return adapter.exists() and record.exists() and record.read_bytes() == _digest(adapter)
+
+
 def _build_once(sources: Path, kernels: Path, adapter: Path) -> None:
     adapter.parent.mkdir(parents=True, exist_ok=True)
     with adapter.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if adapter.exists():  # Another process built it while this one waited.
+        if _is_whole(adapter):  # Another process built it while this one waited.
             return
         print(
             f"tf_roi_ops: rebuilding for TensorFlow {tf.__version__} into {adapter.parent}. "
@@ -72,6 +82,7 @@ def _build_once(sources: Path, kernels: Path, adapter: Path) -> None:
             (work / "cc").symlink_to(sources)
             (work / kernels.name).symlink_to(kernels)
             built = _build.build_adapter(work, "out", f"KERNELS={kernels.name}", quiet=True)
+            adapter.with_suffix(".sha256").write_bytes(_digest(built))
             built.replace(adapter)  # Atomic, so no import can see half a file.
         finally:
             shutil.rmtree(work, ignore_errors=True)

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager.record import should_record_backprop
 
-from tf_roi_ops import _options
+from tf_roi_ops import _options, _portable
 from tf_roi_ops._native import raw
 
 Gradients = list[tf.Tensor | None]
@@ -33,6 +33,8 @@ def pool_regions(
     maps: Sequence[tf.Tensor], boxes: tf.Tensor, batch_indices: tf.Tensor, options: _options.Region
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     attrs = _options.as_attributes(options)
+    if maps[0].dtype == tf.uint8:
+        return raw.call("RoiAlignOfBytes", maps, boxes, batch_indices, **attrs).pooled, None
     returns_argmax = attrs.get("return_argmax")
     if options.is_maximum and should_record_backprop(maps):
         attrs["return_argmax"] = True  # Or the gradient would have to pool again.
@@ -85,19 +87,31 @@ def _register(method: str) -> None:
         maps = [
             tf.zeros_like(x) if g is None else g for g, x in zip(given, pooling.maps, strict=True)
         ]
-        pooled = (
-            pooling.call("AtArgmax", maps, argmax) if pooling.is_max else pooling.call("", maps)[0]
-        )
+        if pooling.is_max:
+            pooled = pooling.call("AtArgmax", maps, argmax)
+        else:
+            pooled = pooling.call("", maps, as_gradient=True).pooled
         return [*[None] * pooling.levels, pooling.box_gradient(maps, upstream), None, pooled, None]
 
     def _at_argmax(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
         pooling = _Pooling(method, op)
         return [*pooling.call("Grad", pooling.maps, upstream, op.inputs[-1]), None, None, None]
 
+    def _tangent(op: tf.Operation, moves: tf.Tensor) -> tf.Tensor:
+        *maps, boxes, batch_indices, _ = op.inputs
+        options = raw.options_of(op, getattr(_options, method))
+        return _portable.pool_regions(maps, boxes, batch_indices, options, moves)[0]
+
     if f"{method}AtArgmax" in raw.OPS:
         raw.gradient_of(f"{method}AtArgmax")(_at_argmax)
     if f"{method}BoxGrad" in raw.OPS:
-        raw.no_second_derivative(f"{method}BoxGrad")
+        raw.tangent_of(f"{method}BoxGrad")(_tangent)
+
+
+@raw.gradient_of("RoiAlignOfBytes")
+def _of_bytes(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
+    maps = [tf.cast(op.inputs[0], tf.float32)]
+    return [None, _Pooling("RoiAlign", op).box_gradient(maps, upstream), None]
 
 
 for _method in ("RoiAlign", "MultilevelRoiAlign", "PsRoiAlign", "RoiPool", "PsRoiPool"):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager.record import should_record_backprop
+from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 from tf_roi_ops._derivatives import refuse_second_derivative
 from tf_roi_ops._portable import context
@@ -33,16 +33,30 @@ def local(values: Any) -> Any:
 
 
 def differentiable_once(result: tf.Tensor, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
-    """For a result that is a gradient for boxes."""
+    """For a result that is a derivative by boxes."""
     inputs = local(inputs)
     return with_gradient(
         result, inputs, lambda upstream: refuse_second_derivative(inputs, upstream)
     )
 
 
+def box_gradient(
+    result: tf.Tensor,
+    inputs: Sequence[tf.Tensor],
+    upstream: tf.Tensor,
+    tangent: Callable[[tf.Tensor], tf.Tensor],
+) -> tf.Tensor:
+    """Forward mode differentiates a gradient by its upstream, which gives `tangent(moves)`.
+
+    The refusal is a node of its own, so that it is reached only on the way to `inputs`.
+    """
+    refusal = differentiable_once(tf.zeros_like(result), inputs)
+    return with_gradient(result, [upstream], tangent) + refusal
+
+
 def is_wanted(tensor: tf.Tensor) -> bool:
     """Whether anyone may ask for its gradient. A graph prunes it if nobody does."""
-    return not tf.executing_eagerly() or should_record_backprop([tensor])
+    return not tf.executing_eagerly() or PossibleTapeGradientTypes([tensor]) > 0
 
 
 def reshape(tensor: tf.Tensor, shape: Sequence[Length]) -> tf.Tensor:

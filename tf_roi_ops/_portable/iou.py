@@ -1,13 +1,22 @@
 """Lays out the pairs of `box_iou`."""
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import tensorflow as tf
 
 from tf_roi_ops._options import BoxIou
-from tf_roi_ops._portable.arithmetic import constant
+from tf_roi_ops._portable.arithmetic import columns_of, constant
 from tf_roi_ops._portable.batch_indices import list_of_each_box
-from tf_roi_ops._portable.gradients import differentiable_once, is_wanted, take, with_gradient
+from tf_roi_ops._portable.gradients import (
+    box_gradient,
+    differentiable_once,
+    is_wanted,
+    local,
+    take,
+    with_gradient,
+)
 from tf_roi_ops._portable.overlap import Overlap, read_boxes
 from tf_roi_ops._portable.shapes import Shapes
 
@@ -15,6 +24,25 @@ from tf_roi_ops._portable.shapes import Shapes
 def box_iou(
     boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIou
 ) -> tf.Tensor:
+    lists, shaped = _lay_out(boxes1, boxes2, row_starts, options)
+    return shaped(_compare(lists, options))
+
+
+def tangent(
+    lists: list[tf.Tensor], row_starts: tf.Tensor | None, options: BoxIou, k: int, moves: tf.Tensor
+) -> tf.Tensor:
+    """How the result changes as list `k` moves by `moves`."""
+    laid_out, shaped = _lay_out(lists[0], lists[1], row_starts, options)
+    first, second = (lists[0], moves) if k else (moves, lists[1])
+    return shaped(
+        _tangent(laid_out, options, k, _lay_out(first, second, row_starts, options)[0][k])
+    )
+
+
+def _lay_out(
+    boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIou
+) -> tuple[list[tf.Tensor], Callable[[tf.Tensor], tf.Tensor]]:
+    """Gives both lists one rank, where an axis whose length is statically 1 broadcasts."""
     shapes = Shapes(options.function)
     if options.paired:
         rank = max(boxes1.shape.rank or 0, boxes2.shape.rank or 0) or shapes.rank("boxes1", boxes1)
@@ -38,30 +66,44 @@ def box_iou(
         row_starts, axes = shapes.input("row_starts", row_starts, "B"), ("N", "M")
         images = list_of_each_box(row_starts[1:], tf.maximum(shapes["B"] - 1, 0), shapes["N"])
         second = take(second, images, shapes["B"])
-    return shapes.shaped(_compare(first, second, options), *axes)
+    return [first, second], lambda result: shapes.shaped(result, *axes)
 
 
-def _compare(first: tf.Tensor, second: tf.Tensor, options: BoxIou) -> tf.Tensor:
-    """Of boxes of one rank, where an axis whose length is statically 1 broadcasts."""
-    (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options.offset) for x in (first, second))
-    has_nan, wanted = a_has_nan | b_has_nan, [is_wanted(first), is_wanted(second)]
-
-    def gradient_of(boxes: tf.Tensor, is_first: bool, upstream: tf.Tensor) -> tf.Tensor:
-        slopes = (Overlap(a, b) if is_first else Overlap(b, a)).slopes(options.mode, is_first)
-        shared = [axis for axis, length in enumerate(boxes.shape[:-1]) if length == 1]
-        terms = (
-            tf.where(has_nan, tf.zeros([], boxes.dtype), tf.stop_gradient(upstream) * slope)
-            for slope in slopes
+def _terms(
+    lists: list[tf.Tensor], options: BoxIou, k: int, factors: Sequence[tf.Tensor]
+) -> list[tf.Tensor]:
+    """The slope by each coordinate of list `k`, times its factor."""
+    (own, has_nan), (other, other_has_nan) = (
+        read_boxes(lists[n], options.offset) for n in (k, 1 - k)
+    )
+    slopes = Overlap(own, other).slopes(options.mode, k == 0)
+    return [
+        tf.where(
+            has_nan | other_has_nan, constant(0, slope.dtype), tf.stop_gradient(factor) * slope
         )
-        sums = tf.stack([tf.reduce_sum(term, shared, keepdims=True) for term in terms], -1)
-        return differentiable_once(sums, [first, second, upstream])
+        for slope, factor in zip(slopes, factors, strict=True)
+    ]
 
-    values = Overlap(a, b).value(options.mode)
+
+def _tangent(lists: list[tf.Tensor], options: BoxIou, k: int, moves: tf.Tensor) -> tf.Tensor:
+    change = tf.add_n(_terms(lists, options, k, columns_of(moves)))
+    return differentiable_once(change, [*lists, moves])
+
+
+def _gradient(lists: list[tf.Tensor], options: BoxIou, k: int, upstream: tf.Tensor) -> tf.Tensor:
+    shared = [axis for axis, length in enumerate(lists[k].shape[:-1]) if length == 1]
+    terms = _terms(lists, options, k, [upstream] * 4)
+    sums = tf.stack([tf.reduce_sum(term, shared, keepdims=True) for term in terms], -1)
+    return box_gradient(sums, lists, upstream, partial(_tangent, local(lists), options, k))
+
+
+def _compare(lists: list[tf.Tensor], options: BoxIou) -> tf.Tensor:
+    (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options.offset) for x in lists)
+    values, wanted = Overlap(a, b).value(options.mode), list(map(is_wanted, lists))
     return with_gradient(
-        tf.where(has_nan, constant(math.nan, values.dtype), values),
-        [first, second],
+        tf.where(a_has_nan | b_has_nan, constant(math.nan, values.dtype), values),
+        lists,
         lambda upstream: [
-            gradient_of(boxes, k == 0, upstream) if wanted[k] else None
-            for k, boxes in enumerate((first, second))
+            _gradient(lists, options, k, upstream) if wanted[k] else None for k in (0, 1)
         ],
     )

@@ -7,11 +7,14 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import tensorflow as tf
 
 from tf_roi_ops._portable import context
+from tf_roi_ops._portable.arithmetic import constant, is_nan
 
 MOST_UNROLLED = 16
+LONGEST_PLAIN_SUM = 256
 
 Stop = TypeVar("Stop")
 Length: TypeAlias = int | tf.Tensor
+Stops: TypeAlias = Callable[[Any], tuple[Any, Any]]  # Of a row and a column, in a given step.
 
 
 class Walk(Generic[Stop]):
@@ -56,6 +59,33 @@ def _after(state: Any) -> AbstractContextManager[Any]:
     return tf.control_dependencies([x for x in tf.nest.flatten(state) if x is not None])
 
 
+def _in_order(rows: Walk[Stop], columns: Walk[Stop], unrolls: bool) -> tuple[Length, Stops]:
+    """The number of steps, which is an int if Python should take them, and the stops of each."""
+    static = isinstance(rows.steps, int) and isinstance(columns.steps, int)
+    is_short = static and rows.steps * columns.steps <= MOST_UNROLLED
+    if tf.executing_eagerly() or (unrolls and is_short):
+        down, across = (
+            [walk.at(k) for k in range(walk.steps if static else int(longest(walk.steps)))]
+            for walk in (rows, columns)
+        )
+        return len(down) * len(across), lambda k: (down[k // len(across)], across[k % len(across)])
+
+    def stops(k: Length) -> tuple[Stop, Stop]:
+        row = k // columns.steps
+        return rows.at(row), columns.at(k - row * columns.steps)
+
+    return longest(rows.steps * columns.steps), stops
+
+
+def _repeat(steps: Length, step: Callable[[Any, Any], Any], state: Any) -> Any:
+    if not isinstance(steps, int):
+        return loop(lambda k, _: k < steps, step, state)
+    for k in range(steps):
+        with _after(state):
+            state = step(k, state)
+    return state
+
+
 def fold(
     visit: Callable[[Any, Stop, Stop], Any],
     rows: Walk[Stop],
@@ -67,22 +97,32 @@ def fold(
 
     Unrolled, it saves a pass by starting from None, if `unrolls`. A loop starts from `start()`.
     """
-    static = isinstance(rows.steps, int) and isinstance(columns.steps, int)
-    is_short = static and rows.steps * columns.steps <= MOST_UNROLLED
-    if tf.executing_eagerly() or (unrolls and is_short):
-        down, across = (
-            range(walk.steps if static else int(longest(walk.steps))) for walk in (rows, columns)
-        )
-        state, stops = None if unrolls else start(), list(map(columns.at, across))
-        for row in map(rows.at, down):
-            for column in stops:
-                with _after(state):
-                    state = visit(state, row, column)
-        return state
+    steps, stops = _in_order(rows, columns, unrolls)
+    first = None if unrolls and isinstance(steps, int) else start()
+    return _repeat(steps, lambda k, state: visit(state, *stops(k)), first)
 
-    def step(k: tf.Tensor, state: Any) -> Any:
-        row = k // columns.steps
-        return visit(state, rows.at(row), columns.at(k - row * columns.steps))
 
-    steps = longest(rows.steps * columns.steps)
-    return loop(lambda k, _: k < steps, step, start())
+def add_up(
+    add: Callable[[Any, Stop, Stop], tf.Tensor],
+    rows: Walk[Stop],
+    columns: Walk[Stop],
+    zeros: Callable[[], tf.Tensor],
+    unrolls: bool = True,
+) -> tf.Tensor:
+    """`fold` for a sum of any length, which is taken as in cc/kernels/core/long_sum.h."""
+    steps, stops = _in_order(rows, columns, unrolls)
+
+    def block(first: Length, start: tf.Tensor | None) -> tf.Tensor:
+        count = least(steps - first, LONGEST_PLAIN_SUM)
+        return _repeat(count, lambda k, total: add(total, *stops(first + k)), start)
+
+    def add_block(k: Length, state: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        before, shortfall = state
+        wanted = block(k * LONGEST_PLAIN_SUM, shortfall)
+        total = before + wanted
+        shortfall = wanted - (total - before)
+        return total, tf.where(is_nan(shortfall), constant(0, total.dtype), shortfall)
+
+    if isinstance(steps, int) and steps <= LONGEST_PLAIN_SUM:
+        return block(0, None if unrolls else zeros())
+    return _repeat((steps - 1) // LONGEST_PLAIN_SUM + 1, add_block, (zeros(),) * 2)[0]

@@ -49,6 +49,5 @@ def match_boxes(
         matched |= best.favoured
     below = best.iou < constant(options.negative_threshold, real)
     indices = tf.where(matched, best.target, IGNORED + tf.cast(below, tf.int32))
-    diverged = has_nan & (shapes["M"] > 0)  # It should show.
-    iou = tf.where(diverged, constant(math.nan, real), tf.maximum(best.iou, 0))
-    return shapes.shaped(tf.where(diverged, IGNORED, indices), *axes), shapes.shaped(iou, *axes)
+    iou = tf.where(has_nan, constant(math.nan, real), tf.maximum(best.iou, 0))
+    return shapes.shaped(tf.where(has_nan, IGNORED, indices), *axes), shapes.shaped(iou, *axes)

@@ -8,13 +8,26 @@ import tensorflow as tf
 
 from tf_roi_ops._portable import context
 from tf_roi_ops._portable.arithmetic import select
-from tf_roi_ops._portable.gradients import differentiable_once, is_wanted, local, with_gradient
-from tf_roi_ops._portable.loops import Walk, fold
+from tf_roi_ops._portable.gradients import (
+    box_gradient,
+    differentiable_once,
+    is_wanted,
+    local,
+    with_gradient,
+)
+from tf_roi_ops._portable.loops import Walk, add_up, fold
 from tf_roi_ops._portable.placement import Placement
 from tf_roi_ops._portable.samples import Tap
 from tf_roi_ops._portable.table import read
 
 Taps = tuple[Walk[Tap], Walk[Tap]]  # Along rows and along columns.
+
+
+def _slopes(y: Tap, x: Tap) -> tuple[tf.Tensor, tf.Tensor]:
+    """Of a pixel's weight by x1, y1, x2 and y2, and whether there is any."""
+    slopes = [y.weight * x.by_lo, y.by_lo * x.weight, y.weight * x.by_hi, y.by_hi * x.weight]
+    by_corner = tf.concat(slopes, 3)
+    return by_corner, tf.reduce_any(tf.not_equal(by_corner, 0), 3, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -24,8 +37,11 @@ class Mean:
     taps: Callable[[Placement], Taps]
     taps_with_slopes: Callable[[Placement], Taps] | None = None  # If the boxes have a gradient.
 
-    def _local(self) -> "Mean":
-        return replace(self, placement=local(self.placement), boxes=local(self.boxes))
+    def _for_gradient(self) -> "Mean":
+        """For a gradient, to which a diverged box gives 0 and not NaN."""
+        placement = local(self.placement)
+        placement = placement._replace(filler=tf.zeros_like(placement.filler))
+        return replace(self, placement=placement, boxes=local(self.boxes))
 
     def pool(self, table: tf.Tensor) -> tf.Tensor:
         pixels, (*_, layout, filler) = tf.stop_gradient(table), self.placement
@@ -40,10 +56,10 @@ class Mean:
 
         wanted = is_wanted(self.boxes)
         return with_gradient(
-            fold(add, *self.taps(self.placement), lambda: layout.filled(filler)),
+            add_up(add, *self.taps(self.placement), lambda: layout.filled(filler)),
             [table, self.boxes],
             lambda upstream: (
-                self._local().spread(upstream),
+                self._for_gradient().spread(upstream),
                 self.of_boxes(table, upstream) if wanted else None,
             ),
         )
@@ -64,7 +80,7 @@ class Mean:
             fold(add, *self.taps(self.placement), zeros, unrolls=False),
             [upstream, self.boxes],
             lambda table: (
-                self._local().pool(table),
+                self._for_gradient().pool(table),
                 self.of_boxes(table, upstream) if wanted else None,
             ),
         )
@@ -76,20 +92,29 @@ class Mean:
         zeros = partial(tf.zeros, [*self.placement.layout.shape[:3], 4], values.dtype)
 
         def add(total: tf.Tensor, y: Tap, x: Tap) -> tf.Tensor:
-            slopes = [
-                y.weight * x.by_lo,
-                y.by_lo * x.weight,
-                y.weight * x.by_hi,
-                y.by_hi * x.weight,
-            ]
-            by_corner = tf.concat(slopes, 3)
-            reads = tf.reduce_any(tf.not_equal(by_corner, 0), 3, keepdims=True)
+            by_corner, reads = _slopes(y, x)
             dot = tf.reduce_sum(values * read(pixels, self._rows(y, x, reads)), 3, keepdims=True)
             return total + select(reads, dot, 0) * by_corner
 
-        in_map_pixels = fold(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
+        in_map_pixels = add_up(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
         gradient = tf.reduce_sum(in_map_pixels * self.placement.rows.scale, [1, 2])
-        return differentiable_once(gradient, [table, upstream, self.boxes])
+        tangent = partial(self._for_gradient().tangent, local(table))
+        return box_gradient(gradient, [table, self.boxes], upstream, tangent)
+
+    def tangent(self, table: tf.Tensor, moves: tf.Tensor) -> tf.Tensor:
+        """How the result changes as the boxes move by `moves`."""
+        assert self.taps_with_slopes
+        pixels, layout = tf.stop_gradient(table), self.placement.layout
+        shifts = tf.reshape(tf.stop_gradient(moves), [-1, 1, 1, 4]) * self.placement.rows.scale
+
+        def add(total: tf.Tensor, y: Tap, x: Tap) -> tf.Tensor:
+            by_corner, reads = _slopes(y, x)
+            weight = select(reads, tf.reduce_sum(by_corner * shifts, 3, keepdims=True), 0)
+            return total + read(pixels, self._rows(y, x, reads)) * weight
+
+        zeros = partial(tf.zeros, layout.shape, table.dtype)
+        change = add_up(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
+        return differentiable_once(change, [table, self.boxes, moves])
 
     def _rows(self, y: Tap, x: Tap, reads: tf.Tensor) -> tf.Tensor:
         layout = self.placement.layout

@@ -21,6 +21,7 @@ MARKER = "tf_roi_ops.onnx:"
 LEAST_OPSET = 16  # Before it, RoiAlign is half a pixel off.
 # `RoiAlign` takes time for each sample off the map too, so boxes may reach only so far past it.
 MOST_OVERHANG = 16
+MOST_SAMPLES = 32  # Along a side of a bin. Its plain sum of more would drift.
 
 
 def serve(maps: Sequence[tf.Tensor], options: Region) -> bool:
@@ -28,7 +29,9 @@ def serve(maps: Sequence[tf.Tensor], options: Region) -> bool:
         return False
     if isinstance(options, RoiPool):
         return not options.return_argmax
-    return isinstance(options, RoiAlign | MultilevelRoiAlign) and not options.is_maximum
+    if not isinstance(options, RoiAlign | MultilevelRoiAlign):
+        return False
+    return not options.is_maximum and options.sampling_ratio <= MOST_SAMPLES
 
 
 def pool(
@@ -55,6 +58,8 @@ def pool(
         size = tf.cast(tf.gather(tf.stack([lengths(x, 4)[axis] for x in maps]), level), tf.float32)
         overhang = size + MOST_OVERHANG
         suits &= (near <= far) & (near * scale >= -overhang) & (far * scale <= size + overhang)
+        if isinstance(options, Sampled) and not options.sampling_ratio:
+            suits &= (far - near) * scale <= MOST_SAMPLES * options.output_size[axis - 2]
     all_suit = tf.reduce_all(tf.concat([suits, [tf.size(boxes) > 0]], 0))
     for features in maps:
         all_suit &= (tf.size(features) > 0) & (tf.abs(tf.reduce_sum(features)) <= tf.float32.max)

@@ -13,6 +13,7 @@ from tf_roi_ops._portable.loops import Length
 from tf_roi_ops._portable.table import Layout
 
 MAX_SCALED_COORDINATE = 2.0**24
+LEVEL_TOLERANCE = 1e-6
 
 
 class BoxAxis(NamedTuple):
@@ -47,7 +48,8 @@ def level_of(corners: Sequence[tf.Tensor], options: Region) -> tf.Tensor:
     if isinstance(options, MultilevelRoiAlign):
         area = tf.maximum(x2 - x1, 0) * tf.maximum(y2 - y1, 0)
         for stride in options.strides[1:]:
-            side = constant(options.canonical_size * (stride / options.canonical_stride), x1.dtype)
+            least = options.canonical_size * (stride / options.canonical_stride)
+            side = constant(least * 2**-LEVEL_TOLERANCE, x1.dtype)
             level += tf.cast(area >= side * side, tf.int32)
     return level
 

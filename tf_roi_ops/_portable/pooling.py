@@ -27,7 +27,9 @@ def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> Lengt
         return (size + stride - 1) // stride
     travel = size + 2 * padding - length
     got = f"a {side} of {length} for a padded {side} of {travel + length}"
-    shapes.require(travel >= 0, "pool_size must fit the padded map", got)
+    shapes.require(
+        travel > (-stride if options.ceil_mode else -1), "pool_size must fit the padded map", got
+    )
     if not options.ceil_mode:
         return travel // stride + 1
     # A last window that would start beyond the input is left out.

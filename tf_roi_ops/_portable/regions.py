@@ -20,8 +20,14 @@ POOLED = ("R", "h", "w", "D")
 
 
 def pool(
-    maps: Sequence[tf.Tensor], boxes: tf.Tensor, batch_indices: tf.Tensor, options: _options.Region
+    maps: Sequence[tf.Tensor],
+    boxes: tf.Tensor,
+    batch_indices: tf.Tensor,
+    options: _options.Region,
+    moves: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """With `moves`, it gives the change in a mean of samples as the boxes move by them."""
+    maps = [tf.cast(x, tf.float32) if x.dtype == tf.uint8 else x for x in maps]
     shapes, group_size = Shapes(options.function), getattr(options, "group_size", (1, 1))
     groups = math.prod(group_size)
     levels = [""] if len(maps) == 1 else range(len(maps))
@@ -47,7 +53,7 @@ def pool(
         placement = place(
             tf.stop_gradient(boxes), batch_indices, images, sizes, shapes.of(*POOLED), options
         )
-        return _reduce(table, boxes, placement, options)
+        return _reduce(table, boxes, placement, options, moves)
 
     if onnx_nodes.serve(maps, options):
         values = onnx_nodes.pool(maps, boxes, batch_indices, options, lambda x: from_table(x)[0])
@@ -59,7 +65,11 @@ def pool(
 
 
 def _reduce(
-    table: tf.Tensor, boxes: tf.Tensor, placement: Placement, options: _options.Region
+    table: tf.Tensor,
+    boxes: tf.Tensor,
+    placement: Placement,
+    options: _options.Region,
+    moves: tf.Tensor | None,
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     layout, filler = placement.layout, placement.filler
     if isinstance(options, _options.Sampled):
@@ -71,9 +81,11 @@ def _reduce(
             y, x = (SampledBins(axis, options).taps(slopes) for axis in placement[:2])
             return y, x
 
-        moves = not isinstance(options, _options.PositionSensitive)
-        slopes = partial(of_samples, slopes=True) if moves else None
-        return Mean(placement, boxes, of_samples, slopes).pool(table), None
+        is_grouped = isinstance(options, _options.PositionSensitive)
+        mean = Mean(
+            placement, boxes, of_samples, None if is_grouped else partial(of_samples, slopes=True)
+        )
+        return mean.pool(table) if moves is None else mean.tangent(table, moves), None
 
     rule = CONVENTIONS[options.convention] if isinstance(options, _options.PsRoiPool) else ROI_POOL
 

@@ -20,7 +20,11 @@ class Search(NamedTuple):
 
 
 def nms(
-    boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor | None, options: Nms
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    classes: tf.Tensor | None,
+    options: Nms,
+    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     shapes = Shapes(options.function)
     known = boxes.shape.rank is not None
@@ -29,6 +33,13 @@ def nms(
     scores = shapes.input("scores", scores, *batch, "N")
     if classes is not None:
         classes = shapes.input("classes", classes, *batch, "N")
+    if thresholds is None:
+        iou = constant(options.iou_threshold, boxes.dtype)
+        score = constant(options.score_threshold, scores.dtype)
+    else:
+        iou = tf.cast(tf.maximum(shapes.input("iou_threshold", thresholds[0]), 0), boxes.dtype)
+        score = tf.cast(shapes.input("score_threshold", thresholds[1]), scores.dtype)
+    scores = tf.where(scores > score, tf.stop_gradient(scores), constant(-math.inf, scores.dtype))
     shapes.box_list("boxes", "N")
     shapes["K"] = options.max_output_size
     shapes.indexed("boxes", [*batch, "N"])
@@ -37,11 +48,11 @@ def nms(
     if shapes.is_empty(*batch, "N", "K"):
         kept = tf.fill(shapes.of(*batch, "K"), -1)
     elif batch:
-        kept = _suppress(boxes, scores, classes, shapes, options)
+        kept = _suppress(boxes, scores, classes, shapes, iou)
     else:
         shapes["B"] = 1
         one = [None if x is None else tf.expand_dims(x, 0) for x in (boxes, scores, classes)]
-        kept = tf.squeeze(_suppress(one[0], one[1], one[2], shapes, options), 0)
+        kept = tf.squeeze(_suppress(one[0], one[1], one[2], shapes, iou), 0)
     count = tf.reduce_sum(tf.cast(kept >= 0, tf.int32), -1)
     return shapes.shaped(kept, *batch, "K"), shapes.shaped(count, *batch)
 
@@ -52,12 +63,14 @@ def _put_out(which: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
 
 
 def _suppress(
-    boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor | None, shapes: Shapes, options: Nms
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    classes: tf.Tensor | None,
+    shapes: Shapes,
+    threshold: tf.Tensor,
 ) -> tf.Tensor:
     images, count = shapes.of("B", "N")
     out = constant(-math.inf, scores.dtype)
-    scores = tf.stop_gradient(scores)
-    scores = tf.where(scores > constant(options.score_threshold, scores.dtype), scores, out)
     if shapes.static("N") is None:  # One more box, which is out, as no list may be empty.
         boxes = tf.concat([boxes, tf.zeros([images, 1, 4], boxes.dtype)], 1)
         scores = tf.concat([scores, tf.fill([images, 1], out)], 1)
@@ -65,13 +78,12 @@ def _suppress(
             classes = tf.concat([classes, tf.zeros([images, 1], tf.int64)], 1)
         count += 1
     candidates, _ = read_boxes(boxes)
-    most = options.max_output_size
+    most = shapes["K"]
     if isinstance(count, int) or not context.in_xla():  # XLA could not pad a length that varies.
         most = least(most, count)
     numbers, slots = tf.expand_dims(tf.range(count), 0), tf.expand_dims(tf.range(most), 0)
     first_of_image = tf.expand_dims(tf.range(images) * count, 1)
     flat = candidates.map(lambda x: tf.reshape(x, [-1]))
-    threshold = constant(options.iou_threshold, boxes.dtype)
 
     def any_left(scores: tf.Tensor) -> tf.Tensor:
         return tf.reduce_max(scores, 1, keepdims=True) > out
@@ -88,6 +100,6 @@ def _suppress(
 
     start = Search(scores, any_left(scores), tf.fill([images, most], -1))
     kept = loop(lambda k, search: (k < most) & tf.reduce_any(search.goes_on), keep_best, start).kept
-    padded = tf.concat([kept, tf.fill([images, options.max_output_size - most], -1)], 1)
+    padded = tf.concat([kept, tf.fill([images, shapes["K"] - most], -1)], 1)
     # The reshape makes an exported file state the length.
-    return tf.reshape(padded, [images, options.max_output_size])
+    return tf.reshape(padded, shapes.of("B", "K"))

@@ -1,6 +1,6 @@
 """Keras layers. Options go to the constructor under the functions' names, tensors to the call."""
 
-from tf_roi_ops.layers._box_layers import NMS, BoxIoU, MatchBoxes
+from tf_roi_ops.layers._box_layers import NMS, BoxIoU, MatchBoxes, Take
 from tf_roi_ops.layers._max_pool_layers import MaxPoolWithMask, MaxUnpool
 from tf_roi_ops.layers._region_layers import (
     MultiLevelRoIAlign,
@@ -21,4 +21,5 @@ __all__ = [
     "PSRoIPool",
     "RoIAlign",
     "RoIPool",
+    "Take",
 ]

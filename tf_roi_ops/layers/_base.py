@@ -1,5 +1,6 @@
 """What all layers share. They ask the ops for shapes and for checks, and repeat neither."""
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -7,11 +8,11 @@ from typing import Any, TypeAlias
 import keras
 import tensorflow as tf
 
-from tf_roi_ops._arguments import TensorLike, plain
+from tf_roi_ops._arguments import Arguments, TensorLike, plain
+from tf_roi_ops._keras import check_keras, mask_of
+from tf_roi_ops._padding import flags_of
 
 Shape: TypeAlias = Sequence[int | None]
-
-register = keras.saving.register_keras_serializable(package="tf_roi_ops")
 
 
 def spec(shape: Shape | None, dtype: tf.DType = tf.float32) -> tf.TensorSpec | None:
@@ -31,6 +32,7 @@ class OpLayer(keras.layers.Layer):
     """
 
     def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
+        check_keras(type(self).__name__)
         # Keras would cast boxes to the compute type too, and float16 has no 2049.
         super().__init__(**{**kwargs, "autocast": False})
         self.built = True
@@ -39,6 +41,21 @@ class OpLayer(keras.layers.Layer):
         self._option_names = tuple(options)
         for name, value in options.items():
             setattr(self, name, plain(value))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and type(args[0]) in (list, tuple) and len(args[0]) > 1:
+            # A subclass's `call` may want the list itself.
+            later = list(inspect.signature(self.call).parameters.values())[1:]
+            if any(
+                p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD and p.name not in kwargs
+                for p in later
+            ):
+                args = self._tensors_in(args[0])
+        return super().__call__(*args, **kwargs)
+
+    def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments of a call on one list."""
+        return tuple(inputs)
 
     def _options(self) -> dict[str, Any]:
         return {name: plain(getattr(self, name)) for name in self._option_names}
@@ -57,6 +74,15 @@ class OpLayer(keras.layers.Layer):
                 stacklevel=2,
             )
         return boxes
+
+    def _valid(self, boxes: TensorLike, valid: TensorLike | None = None) -> TensorLike | None:
+        """Joins what the call says with a Keras mask on the boxes."""
+        mask = mask_of(boxes)
+        if mask is None:
+            return valid
+        check = Arguments(self.name)
+        mask = flags_of(check, mask, boxes, "the Keras mask of boxes")
+        return mask if valid is None else mask & flags_of(check, valid, boxes)
 
     def _trace(self, *args: Any, **kwargs: Any) -> Any:
         """The specs of the results of `call` on these specs."""
@@ -83,3 +109,10 @@ class OpLayer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self._options()}
+
+
+class LayerOfBoxes(OpLayer):
+    """Its `call` reads and sets masks. Keras would hand on that of the first argument."""
+
+    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
+        return None

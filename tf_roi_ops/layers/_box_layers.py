@@ -2,13 +2,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _box_ops, _options
-from tf_roi_ops._arguments import TensorLike
-from tf_roi_ops.layers._base import OpLayer, Shape, options_of, register, spec
+from tf_roi_ops import _box_ops, _options, _rows
+from tf_roi_ops._arguments import Arguments, TensorLike, options_from
+from tf_roi_ops._keras import mask_of, register, set_mask
+from tf_roi_ops._padding import keep
+from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
 
 
 @register
-class BoxIoU(OpLayer):
+class BoxIoU(LayerOfBoxes):
     """`tf_roi_ops.box_iou` as a layer. Call it with `boxes1, boxes2`.
 
     >>> BoxIoU(mode="giou")(tf.ones([2, 3, 4]), tf.ones([5, 4])).shape
@@ -28,14 +30,29 @@ class BoxIoU(OpLayer):
         self.compute_output_shape((None, 4), (None, 4))
 
     def call(self, boxes1: TensorLike, boxes2: TensorLike) -> Any:
-        return _box_ops.box_iou(self._boxes(boxes1), self._boxes(boxes2), **self._options())
+        lists = [self._boxes(boxes1), self._boxes(boxes2)]
+        rows, columns = masks = list(map(self._valid, lists))
+        lists = [
+            x if mask is None else keep(mask, x, 0) for x, mask in zip(lists, masks, strict=True)
+        ]
+        overlaps = _box_ops.box_iou(*lists, **self._options())
+        if isinstance(overlaps, tf.RaggedTensor) or (rows is None and columns is None):
+            return overlaps
+        real = tf.ones_like(overlaps, tf.bool)
+        for mask, axis in [(rows, -1), (columns, -2)]:
+            if mask is not None:
+                real &= mask if self.paired else tf.expand_dims(mask, axis)
+        overlaps = keep(real, overlaps, 0)
+        if self.paired or rows is not None:
+            set_mask(overlaps, real if self.paired else tf.broadcast_to(rows, tf.shape(real)[:-1]))
+        return overlaps
 
     def compute_output_shape(self, boxes1_shape: Shape, boxes2_shape: Shape) -> Any:
         return self._output_shape(spec(boxes1_shape), spec(boxes2_shape))
 
 
 @register
-class MatchBoxes(OpLayer):
+class MatchBoxes(LayerOfBoxes):
     """`tf_roi_ops.match_boxes` as a layer. Call it with `boxes, targets`.
 
     >>> MatchBoxes(keep_best=True)(tf.ones([9, 4]), tf.ones([2, 5, 4])).indices.shape
@@ -46,24 +63,41 @@ class MatchBoxes(OpLayer):
         self,
         *,
         positive_threshold: float = _options.MatchBoxes.positive_threshold,
-        negative_threshold: float = _options.MatchBoxes.negative_threshold,
+        negative_threshold: float | None = None,
         keep_best: bool = _options.MatchBoxes.keep_best,
         box_format: str = _options.BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
+        if negative_threshold is None:
+            negative_threshold = options_from(
+                _options.MatchBoxes, positive_threshold=positive_threshold
+            ).negative_threshold
         super().__init__(options_of(locals()), **kwargs)
         self.compute_output_shape((None, 4), (None, 4))
 
-    def call(self, boxes: TensorLike, targets: TensorLike) -> _box_ops.Matches:
-        return _box_ops.match_boxes(self._boxes(boxes), self._boxes(targets), **self._options())
+    def call(
+        self, boxes: TensorLike, targets: TensorLike, valid: TensorLike | None = None
+    ) -> _box_ops.Matches:
+        if mask_of(targets) is not None:
+            targets = keep(self._valid(targets), targets, 0)
+        valid = self._valid(boxes, valid)
+        matches = _box_ops.match_boxes(
+            self._boxes(boxes), self._boxes(targets), valid=valid, **self._options()
+        )
+        if mask_of(boxes) is not None:
+            for result in matches:
+                set_mask(result, tf.broadcast_to(valid, tf.shape(result)))
+        return matches
 
     def compute_output_shape(self, boxes_shape: Shape, targets_shape: Shape) -> Any:
         return self._output_shape(spec(boxes_shape), spec(targets_shape))
 
 
 @register
-class NMS(OpLayer):
-    """`tf_roi_ops.nms` as a layer. Call it with `boxes, scores`, and optionally `classes=`.
+class NMS(LayerOfBoxes):
+    """`tf_roi_ops.nms` as a layer. Call it with `boxes, scores`.
+
+    The call also takes `classes=` and `valid=`, and thresholds in place of the layer's own.
 
     >>> NMS(100, iou_threshold=0.7)(tf.ones([2, 9, 4]), tf.ones([2, 9])).indices.shape
     TensorShape([2, 100])
@@ -82,12 +116,41 @@ class NMS(OpLayer):
         self.compute_output_shape((None, 4), (None,))
 
     def call(
-        self, boxes: TensorLike, scores: TensorLike, classes: TensorLike | None = None
+        self,
+        boxes: TensorLike,
+        scores: TensorLike,
+        classes: TensorLike | None = None,
+        valid: TensorLike | None = None,
+        iou_threshold: TensorLike | None = None,
+        score_threshold: TensorLike | None = None,
     ) -> _box_ops.Selection:
-        return _box_ops.nms(self._boxes(boxes), scores, classes=classes, **self._options())
+        given = {"iou_threshold": iou_threshold, "score_threshold": score_threshold}
+        options = self._options() | {k: v for k, v in given.items() if v is not None}
+        valid = self._valid(boxes, valid)
+        return _box_ops.nms(self._boxes(boxes), scores, classes=classes, valid=valid, **options)
 
     def compute_output_shape(
         self, boxes_shape: Shape, scores_shape: Shape, classes_shape: Shape | None = None
     ) -> Any:
         classes = spec(classes_shape, tf.int32)
         return self._output_shape(spec(boxes_shape), spec(scores_shape), classes)
+
+
+@register
+class Take(LayerOfBoxes):
+    """`tf_roi_ops.take` as a layer. Call it with `values, indices`.
+
+    >>> Take()(tf.ones([2, 9, 4]), tf.constant([[8, -1], [0, 3]])).shape
+    TensorShape([2, 2, 4])
+    """
+
+    def __init__(self, *, fill: float = 0, batch_dims: int | None = None, **kwargs: Any) -> None:
+        super().__init__(options_of(locals()), **kwargs)
+        if batch_dims is not None:
+            Arguments("take").number("batch_dims", self.batch_dims, whole=True)
+
+    def call(self, values: TensorLike, indices: TensorLike) -> tf.Tensor:
+        return _rows.take(values, indices, **self._options())
+
+    def compute_output_shape(self, values_shape: Shape, indices_shape: Shape) -> Any:
+        return self._output_shape(spec(values_shape), spec(indices_shape, tf.int32))

@@ -4,7 +4,8 @@ import tensorflow as tf
 
 from tf_roi_ops import _max_pool, _options
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths
-from tf_roi_ops.layers._base import OpLayer, Shape, options_of, register, spec
+from tf_roi_ops._keras import register
+from tf_roi_ops.layers._base import OpLayer, Shape, options_of, spec
 
 _ANY_MAP = (None,) * 4
 
@@ -60,9 +61,9 @@ class MaxUnpool(OpLayer):
     ) -> Any:
         # In a Sequential model the layer before hands on a pair, and Keras fills `mask` with None.
         if all(part is None for part in tf.nest.flatten(mask)):
-            if not isinstance(values, tuple | list) or len(values) != 2:
-                raise TypeError("MaxUnpool: call it with `values, mask`, or with a pair of them.")
-            values, mask = values
+            if not isinstance(values, tuple | list) or len(values) not in (2, 3):
+                raise TypeError("MaxUnpool: call it with `values, mask`, or with a list of them.")
+            values, mask, like = (*values, like)[:3]
         if (like is None) == (self.output_size is None):
             raise ValueError(
                 "MaxUnpool: give either `like` to the call or `output_size` to the layer."
@@ -80,6 +81,6 @@ class MaxUnpool(OpLayer):
         self, values_shape: Any, mask_shape: Shape | None = None, like_shape: Shape | None = None
     ) -> Any:
         if isinstance(values_shape[0], tuple | list | tf.TensorShape):
-            values_shape, mask_shape = values_shape
+            values_shape, mask_shape, like_shape = (*values_shape, like_shape)[:3]
         mask = spec(values_shape if mask_shape is None else mask_shape, tf.int32)
         return self._output_shape(spec(values_shape), mask, spec(like_shape))

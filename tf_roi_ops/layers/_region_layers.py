@@ -5,10 +5,11 @@ import tensorflow as tf
 
 from tf_roi_ops import _options, _regions
 from tf_roi_ops._arguments import Size, TensorLike
-from tf_roi_ops.layers._base import OpLayer, Shape, options_of, register, spec
+from tf_roi_ops._keras import mask_of, register, set_mask
+from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
 
 
-class _RegionLayer(OpLayer):
+class _RegionLayer(LayerOfBoxes):
     _function: ClassVar[Callable[..., Any]]
 
     def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
@@ -27,14 +28,24 @@ class _RegionLayer(OpLayer):
         boxes: TensorLike,
         batch_indices: TensorLike | None = None,
         boxes_per_image: TensorLike | None = None,
+        valid: TensorLike | None = None,
     ) -> Any:
-        return self._function(
+        valid = self._valid(boxes, valid)
+        results = self._function(
             self._features(features),
             self._boxes(boxes),
             batch_indices=batch_indices,
             boxes_per_image=boxes_per_image,
+            valid=valid,
             **self._options(),
         )
+        if mask_of(boxes) is not None:
+            for result in tf.nest.flatten(results):
+                rows = tf.reshape(valid, [-1]) if self.flatten else valid
+                # Keras's losses want a flag for all but the last axis.
+                flags = tf.expand_dims(tf.expand_dims(rows, -1), -1)
+                set_mask(result, flags & tf.fill(tf.shape(result)[-3:-1], True))
+        return results
 
     def compute_output_shape(self, features_shape: Any, boxes_shape: Shape) -> Any:
         # The shape is the same however the images of [R, 4] boxes are given.
@@ -48,6 +59,7 @@ class RoIAlign(_RegionLayer):
     """`tf_roi_ops.roi_align` as a layer.
 
     Call it with `features, boxes`, and for `[R, 4]` boxes `batch_indices=` or `boxes_per_image=`.
+    `valid=`, or a Keras mask on the boxes, marks padding.
 
     >>> RoIAlign(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
     TensorShape([2, 3, 7, 7, 8])
@@ -63,6 +75,7 @@ class RoIAlign(_RegionLayer):
         sampling_ratio: int = _options.RoiAlign.sampling_ratio,
         aligned: bool = _options.RoiAlign.aligned,
         mode: str = _options.RoiAlign.mode,
+        flatten: bool = False,
         box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
@@ -90,6 +103,7 @@ class MultiLevelRoIAlign(_RegionLayer):
         canonical_stride: float = _options.MultilevelRoiAlign.canonical_stride,
         sampling_ratio: int = _options.MultilevelRoiAlign.sampling_ratio,
         aligned: bool = _options.MultilevelRoiAlign.aligned,
+        flatten: bool = False,
         box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
@@ -102,6 +116,10 @@ class MultiLevelRoIAlign(_RegionLayer):
 
     def _specs(self, features_shape: Any) -> Any:
         return [spec(shape) for shape in features_shape]
+
+    def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        is_nested = isinstance(inputs[0], Sequence)
+        return tuple(inputs) if is_nested else (list(inputs[:-1]), inputs[-1])
 
     def _features(self, features: TensorLike) -> Any:
         return tf.nest.map_structure(super()._features, features)
@@ -123,6 +141,7 @@ class RoIPool(_RegionLayer):
         *,
         spatial_scale: float = _options.RoiPool.spatial_scale,
         return_argmax: bool = _options.RoiPool.return_argmax,
+        flatten: bool = False,
         box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
@@ -148,6 +167,7 @@ class PSRoIPool(_RegionLayer):
         spatial_scale: float = _options.PsRoiPool.spatial_scale,
         mode: str = _options.PsRoiPool.mode,
         convention: str = _options.PsRoiPool.convention,
+        flatten: bool = False,
         box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
@@ -174,6 +194,7 @@ class PSRoIAlign(_RegionLayer):
         sampling_ratio: int = _options.PsRoiAlign.sampling_ratio,
         aligned: bool = _options.PsRoiAlign.aligned,
         mode: str = _options.PsRoiAlign.mode,
+        flatten: bool = False,
         box_format: str = _options.BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,

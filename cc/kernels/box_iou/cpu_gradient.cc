@@ -1,5 +1,6 @@
 // Each box has one owner, which sums over the other list in a fixed order.
 #include "cc/kernels/box_iou/op.h"
+#include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/cpu/box_tile.h"
 #include "cc/kernels/cpu/parallel.h"
 #include "cc/kernels/geometry/overlap_gradient.h"
@@ -15,10 +16,11 @@ struct Owner {
 
   const IouArgs& args;
   BoxTile<Real, kOwned> own;
-  BoxTile<Real> others;
+  BoxTile<Real, kLongestPlainSum> others;
   // Vectors run along the rows of `upstream`. A box of the first list thus has a vector of partial
   // sums, and a box of the second has one lane.
   V sums[kOwned][4];
+  Compensated<V> totals[kOwned][4];  // Of earlier tiles, if there are several.
 
   explicit Owner(const IouArgs& args) : args(args) {}
 
@@ -47,12 +49,21 @@ struct Owner {
     }
   }
 
+  bool by_rows() const { return args.of_first && !args.paired; }
+
+  // Calls `body(sum, total)` for those in use.
+  template <typename Body>
+  void ForEachSum(Body body) {
+    for (int i = 0; i < (by_rows() ? own.size() : CeilDiv(own.size(), kLanes<Real>)); ++i) {
+      for (int k = 0; k < 4; ++k) body(sums[i][k], totals[i][k]);
+    }
+  }
+
   void Store(Real* gradient) const {
-    const bool by_rows = args.of_first && !args.paired;
     for (int i = 0; i < own.size(); ++i) {
       for (int k = 0; k < 4; ++k) {
         gradient[i * 4 + k] =
-            by_rows ? SumOfLanes(sums[i][k]) : sums[i / kLanes<Real>][k][i % kLanes<Real>];
+            by_rows() ? SumOfLanes(sums[i][k]) : sums[i / kLanes<Real>][k][i % kLanes<Real>];
       }
     }
   }
@@ -64,14 +75,20 @@ struct Owner {
       LoadOthers(0, box, count);
       return AddToLanes(static_cast<const Real*>(args.upstream) + box);
     }
+    const bool is_long =
+        args.images_of_a_list() > 1 || args.other().CountOf(list) > others.kCapacity;
+    if (is_long) ForEachSum([](V&, Compensated<V>& total) { total = {}; });
     for (int64_t image = list; image < list + args.images_of_a_list(); ++image) {
       const int64_t partners = args.other().CountOf(image);
       for (int64_t at = 0; at < partners; at += others.size()) {
         LoadOthers(image, at, partners - at);
         args.of_first ? AddToRows(args.UpstreamAt<Real>(image, box, at))
                       : AddToLanes(args.UpstreamAt<Real>(image, at, box));
+        if (is_long)
+          ForEachSum([](V& sum, Compensated<V>& total) { total += std::exchange(sum, V{}); });
       }
     }
+    if (is_long) ForEachSum([](V& sum, Compensated<V>& total) { sum = total.total; });
   }
 };
 

@@ -71,7 +71,11 @@ constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat1
 
 // The type of the sums over features of type T, and of the boxes beside them.
 template <typename T>
-using RealOf = std::conditional_t<kIsHalf<T>, float, T>;
+using RealOf = std::conditional_t<kIsHalf<T> || std::is_same_v<T, uint8_t>, float, T>;
+
+// The type of what is pooled from features of type T.
+template <typename T>
+using ResultOf = std::conditional_t<std::is_same_v<T, uint8_t>, float, T>;
 
 template <typename T>
 ROI_HD RealOf<T> ToReal(T value) {

@@ -20,7 +20,8 @@ struct VectorTraits {
 
   template <typename T>
   static ROI_HD void Load(const T* from, Unit* units) {
-    ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = LoadVector<kStep>(from + u * kStep);
+    constexpr int kRead = kStep == 3 ? 4 : kStep;  // See Channels::is_rgb.
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = LoadVector<kRead>(from + u * kStep);
   }
   static ROI_HD void Load(const int32_t* from, IndexUnit* units) {
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
@@ -54,6 +55,7 @@ struct VectorTraits {
 // The channels of one pixel, `stride` elements apart.
 struct Channels {
   int64_t count, stride = 1;
+  bool is_rgb = false;  // Three bytes, and a fourth may be read: the pixel is then one load.
 };
 
 template <typename Real, int width, typename Body>
@@ -73,6 +75,17 @@ ROI_HD void ForEachPackFrom(int64_t channel, Channels channels, Body& body) {
 template <typename Real, int vectors, typename Body>
 ROI_HD void ForEachPack(Channels channels, Body body) {
   ForEachPackFrom<Real, vectors * kLanes<Real>>(0, channels, body);
+}
+
+// The same for channels of type T.
+template <typename T, int vectors, typename Body>
+ROI_HD void ForEachPackOf(Channels channels, Body body) {
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    if (channels.is_rgb) return body(Pack<VectorTraits<float, 3>>{}, 0);
+    ForEachPackFrom<float, 4>(0, channels, body);
+  } else {
+    ForEachPack<RealOf<T>, vectors>(channels, body);
+  }
 }
 
 // Rounds sums to the type of the features.

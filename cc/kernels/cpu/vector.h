@@ -36,6 +36,12 @@ ROI_HD Vector<RealOf<T>> LoadVector(const T* from) {
     return FromFloat16(ReadBytes<Halves, count * 2>(from));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return BFloat16::Widen<Floats>(ToWords(ReadBytes<Halves, count * 2>(from)));
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    static_assert(count <= 4);
+    uint32_t word = 0;
+    memcpy(&word, from, count);
+    const Words bytes = Splat<Words>(word) >> Words{0, 8, 16, 24} & Words{255, 255, 255, 255};
+    return __builtin_convertvector(IndexVector<float>(bytes), Floats);
   } else {
     return ReadBytes<Vector<T>, count * sizeof(T)>(from);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/geometry/region.h"
 
 namespace roi {
@@ -9,19 +10,19 @@ namespace roi {
 // from the one pixel to the other, summed over channels.
 template <typename Real, typename Difference>
 ROI_HD void AddBoxGradient(const Region<SampledAxis<Real>>& region, int i, int j,
-                           Difference difference, Real* sums) {
+                           Difference difference, Compensated<Real>* sums) {
   const SampledBin<Real> rows = region.rows[i], columns = region.columns[j];
   region.columns.ForEachSlope(j, [&](int x, Real by_lo, Real by_hi) {
-    Real slope = 0;
+    Compensated<Real> slope;
     rows.ForEachTap([&](int y, Real weight) { slope += weight * difference(y, x, y, x + 1); });
-    sums[0] += slope * by_lo;
-    sums[2] += slope * by_hi;
+    sums[0] += slope.total * by_lo;
+    sums[2] += slope.total * by_hi;
   });
   region.rows.ForEachSlope(i, [&](int y, Real by_lo, Real by_hi) {
-    Real slope = 0;
+    Compensated<Real> slope;
     columns.ForEachTap([&](int x, Real weight) { slope += weight * difference(y, x, y + 1, x); });
-    sums[1] += slope * by_lo;
-    sums[3] += slope * by_hi;
+    sums[1] += slope.total * by_lo;
+    sums[3] += slope.total * by_hi;
   });
 }
 

@@ -125,7 +125,7 @@ enum class Reduction {
 template <typename T>
 struct MaximumBuffers {
   const int32_t* given_argmax;
-  T* values;
+  ResultOf<T>* values;
   int32_t* argmax;
   bool streams;
 };
@@ -138,9 +138,9 @@ ROI_HD void TakeMaximum(const Candidates& candidates, MapView<const T> map,
   using Indices = typename Pack::Indices;
   const bool empty = candidates.empty();
   Pack best = Pack::Fill(empty || reduction == Reduction::kAtArgmax ? 0 : -INFINITY);
-  Indices winners = reduction == Reduction::kAtArgmax
-                        ? Indices::Load(buffers.given_argmax + at)
-                        : Indices::Fill(empty ? -1 : candidates.first());
+  Indices winners = Indices::Fill(empty ? -1 : candidates.first());
+  if constexpr (reduction == Reduction::kAtArgmax)
+    winners = Indices::Load(buffers.given_argmax + at);
   if (!empty) {
     candidates.template ForEachValue<Pack>(map, [&](int index, const Pack& value) {
       if (reduction == Reduction::kMax) best.KeepGreater(value);

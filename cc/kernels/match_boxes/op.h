@@ -44,7 +44,6 @@ struct Match {
              : favoured != 0                               ? target
                                                            : unmatched;
     iou = Positive(iou);
-    if (args.targets.count == 0) return;
     target = box_area == box_area ? target : ignored;  // A diverged box should show.
     iou = box_area == box_area ? iou : box_area;
   }

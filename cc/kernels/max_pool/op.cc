@@ -22,8 +22,9 @@ struct WindowRule {
     if (map_size == kUnknown) return kUnknown;
     if (same) return CeilDiv(map_size, stride);
     const int64_t travel = map_size + 2 * padding - length;
-    Require(travel >= 0, "pool_size must fit the padded map, got a ", side, " of ", length,
-            " for a padded ", side, " of ", map_size + 2 * padding, ".");
+    // With ceil_mode, the only window may overhang as a last one would.
+    Require(travel > (ceil_mode ? -stride : -1), "pool_size must fit the padded map, got a ", side,
+            " of ", length, " for a padded ", side, " of ", map_size + 2 * padding, ".");
     if (!ceil_mode) return travel / stride + 1;
     // A last window that would start beyond the input is left out.
     return Min(CeilDiv(travel, stride) + 1, CeilDiv(map_size + padding, stride));

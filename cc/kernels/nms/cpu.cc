@@ -32,9 +32,10 @@ std::vector<Ranked<Score>> Ranking(const NmsArgs& args, int64_t image) {
   const Score* scores = static_cast<const Score*>(args.scores) + image * args.boxes.count;
   std::vector<Ranked<Score>> ranking(args.boxes.count);
   size_t count = 0;
+  const double threshold = args.score_threshold.value();
   for (int box = 0; box < args.boxes.count; ++box) {
     ranking[count] = {Ranked<Score>::KeyOf(scores[box]), box};
-    count += Candidate<Score>{scores[box], box}.Passes(args);
+    count += Candidate<Score>{scores[box], box}.Passes(threshold);
   }
   ranking.resize(count);
   std::vector<Ranked<Score>> sorted(count);
@@ -116,7 +117,7 @@ template <typename Real, typename Score>
 void SuppressInImage(const NmsArgs& args, int64_t image) {
   int32_t* indices = args.indices + image * args.max_output_size;
   int count = 0;
-  KeptBoxes<Real> kept(args.iou_threshold);
+  KeptBoxes<Real> kept(args.iou_threshold.value());
   for (const auto [key, index] : Ranking<Score>(args, image)) {
     if (count == args.max_output_size) break;
     const Box<Real> box = ReadBox(args.boxes.At<Real>(image, index));

@@ -105,7 +105,7 @@ __device__ void Compare(const Round<Real, Score>& round, int first, int part, in
   if (!round.Needed(first) || (!among_kept && begin >= Min(first + kThreads, round.size))) return;
   const bool exists = round.Has(candidate);
   const ClassedBox<Real> mine = exists ? round.BoxOf(candidate) : ClassedBox<Real>{};
-  const Real threshold = round.args.iou_threshold;
+  const Real threshold = Max(round.args.iou_threshold.value(), 0.0);
   if (!among_kept) {
     const auto read = [&](int k) { return round.BoxOf(begin + k); };
     Word found = SuppressorsAmong(Min(round.size - begin, +kWordBits), read, mine, threshold);

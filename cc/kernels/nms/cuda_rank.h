@@ -21,7 +21,8 @@ const Candidate<Score>* Rank(const NmsArgs& args, Context& context) {
     const auto candidate = [&](int index) {
       const Candidate<Score> given{
           Flushed(static_cast<const Score*>(args.scores)[item - box + index]), index};
-      return given.Passes(args) ? given : Candidate<Score>{-INFINITY, index};
+      return given.Passes(args.score_threshold.value()) ? given
+                                                        : Candidate<Score>{-INFINITY, index};
     };
     const Candidate<Score> mine = candidate(box);
     const int begin = box - box % kFirstRun, end = Min(begin + kFirstRun, count);

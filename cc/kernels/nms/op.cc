@@ -5,14 +5,15 @@
 namespace roi {
 namespace {
 
-// boxes, scores, classes -> indices, count
+// boxes, scores, classes, and with `at_run_time` the two thresholds -> indices, count
 class NmsOp : public Op {
  public:
-  explicit NmsOp(const Attrs& attrs)
+  NmsOp(const Attrs& attrs, bool at_run_time)
       : max_output_size_(attrs.Int("max_output_size", 0, kMaxKeptBoxes)),
-        iou_threshold_(attrs.Real("iou_threshold", 0, 1)),
-        score_threshold_(attrs.Real("score_threshold", -INFINITY, INFINITY)),
-        class_aware_(attrs.Flag("class_aware")) {}
+        iou_threshold_(at_run_time ? 0 : attrs.Real("iou_threshold", 0, 1)),
+        score_threshold_(at_run_time ? 0 : attrs.Real("score_threshold", -INFINITY, INFINITY)),
+        class_aware_(attrs.Flag("class_aware")),
+        at_run_time_(at_run_time) {}
 
   void Shapes(ShapeRules& rules) const override {
     const int64_t rank = rules.Rank(0) != kUnknown ? rules.Rank(0) - 1 : rules.Rank(1);
@@ -21,10 +22,23 @@ class NmsOp : public Op {
     rules.InputIfKnown("boxes", batch + Axes{"N", "4"});
     rules.InputIfKnown("scores", batch + Axes{"N"}, NAN);
     rules.InputIfKnown("classes", class_aware_ ? batch + Axes{"N"} : Axes{"0"});
+    if (at_run_time_) {
+      rules.Input("iou_threshold", {});
+      rules.Input("score_threshold", {});
+    }
     rules.Indexed("boxes", "N");
     rules.Set("K", max_output_size_);
     rules.OutputIfKnown(batch + Axes{"K"});
     rules.OutputIfKnown(batch);
+  }
+
+  void CheckValues(const Call& call, Context&) const override {
+    if (!at_run_time_) return;
+    const double iou = *call.inputs[3].as<double>(), score = *call.inputs[4].as<double>();
+    if (!(0 <= iou && iou <= 1)) {
+      Fail(Fault::kBadValue, "iou_threshold must be a number from 0 to 1, got ", iou, ".");
+    }
+    if (std::isnan(score)) Fail(Fault::kBadValue, "score_threshold must be a number, got nan.");
   }
 
   void Run(const Call& call, Context& context) const override {
@@ -33,8 +47,8 @@ class NmsOp : public Op {
     args.box_type = boxes.type;
     args.score_type = scores.type;
     args.max_output_size = max_output_size_;
-    args.iou_threshold = iou_threshold_;
-    args.score_threshold = score_threshold_;
+    args.iou_threshold = {iou_threshold_, at_run_time_ ? call.inputs[3].as<double>() : nullptr};
+    args.score_threshold = {score_threshold_, at_run_time_ ? call.inputs[4].as<double>() : nullptr};
     args.images = counts.size();
     args.boxes = BoxLists::Of(boxes);
     args.scores = scores.data;
@@ -47,11 +61,13 @@ class NmsOp : public Op {
  private:
   int max_output_size_;
   double iou_threshold_, score_threshold_;
-  bool class_aware_;
+  bool class_aware_, at_run_time_;
 };
 
 }  // namespace
 
-OpTable NmsOps() { return {Entry<NmsOp>("Nms", "nms")}; }
+OpTable NmsOps() {
+  return {Entry<NmsOp>("Nms", "nms", false), Entry<NmsOp>("NmsAtRunTime", "nms", true)};
+}
 
 }  // namespace roi

@@ -6,10 +6,18 @@
 
 namespace roi {
 
+// An attribute, or an input that only the device can read.
+struct Threshold {
+  double fixed;
+  const double* input;
+
+  ROI_HD double value() const { return input ? *input : fixed; }
+};
+
 struct NmsArgs {
   DType box_type, score_type;
   int max_output_size;
-  double iou_threshold, score_threshold;
+  Threshold iou_threshold, score_threshold;
   int64_t images;
   BoxLists boxes;
   const void* scores;
@@ -27,9 +35,7 @@ struct Candidate {
   int box;
 
   // The threshold is rounded as the scores were, so that a score of 0.1 is not above 0.1.
-  ROI_HD bool Passes(const NmsArgs& args) const {
-    return score > Flushed(Score(args.score_threshold));
-  }
+  ROI_HD bool Passes(double threshold) const { return score > Flushed(Score(threshold)); }
 
   ROI_HD bool GoesBefore(const Candidate& other) const {
     return (score > other.score) | ((score == other.score) & (box < other.box));

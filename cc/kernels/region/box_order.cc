@@ -28,7 +28,7 @@ std::vector<int64_t> OrderForCache(const RegionArgs& args) {
     return {};
 
   std::vector<std::pair<uint64_t, int64_t>> keyed(args.box_count);
-  WithBoxType(args.type, [&](auto real) {
+  WithBoxType(args.box_type(), [&](auto real) {
     for (int64_t box = 0; box < args.box_count; ++box) {
       const auto* xyxy = static_cast<const decltype(real)*>(args.boxes) + box * 4;
       const int level = LevelOf(args.layout, xyxy);

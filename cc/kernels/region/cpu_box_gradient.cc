@@ -28,16 +28,18 @@ void GradientOfBox(const RegionArgs& args, int64_t box, Real* gradient) {
   if (region.state != BoxState::kLive || args.channels == 0) return;
 
   const MapView<const T> map = args.MapOf<T>(region.level, region.image);
+  Compensated<Real> sums[4];
   for (int i = 0; i < args.layout.bins.height; ++i) {
     for (int j = 0; j < args.layout.bins.width; ++j) {
       const T* upstream = static_cast<const T*>(args.upstream) + args.BinOffset(box, i, j);
       const auto difference = [&](int y, int x, int y_next, int x_next) {
         return DotWithDifference(upstream, map.At(y, x), map.At(y_next, x_next), args.channels);
       };
-      AddBoxGradient(region, i, j, difference, gradient);
+      AddBoxGradient(region, i, j, difference, sums);
     }
   }
-  for (int k = 0; k < 4; ++k) gradient[k] *= Real(args.layout.levels[region.level].scale);
+  const Real scale = args.layout.levels[region.level].scale;
+  for (int k = 0; k < 4; ++k) gradient[k] = sums[k].total * scale;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What the forward and the gradient loops share.
 #pragma once
 
+#include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/cpu/pack.h"
 #include "cc/kernels/region/op.h"
 #include "cc/kernels/region/taps.h"
@@ -113,19 +114,51 @@ struct BoxTables {
   // are `source_stride` apart.
   template <typename T, typename Finish>
   ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
+    if (rows.MostTerms() * columns.MostTerms() <= kLongestPlainSum) {
+      return Sum<false>(source, source_stride, finish);
+    }
+    SumLong(source, source_stride, finish);
+  }
+
+ private:
+  // Out of line, so that it costs short sums no registers.
+  template <typename T, typename Finish>
+  __attribute__((noinline, flatten)) void SumLong(const T* source, int64_t source_stride,
+                                                  Finish finish) const {
+    Sum<true>(source, source_stride, finish);
+  }
+
+  template <bool is_long, typename T, typename Finish>
+  ROI_HD void Sum(const T* source, int64_t source_stride, Finish& finish) const {
     const Channels packs = channels;
     for (const auto& row : rows.sums()) {
       const auto row_terms = rows.TermsOf(row);
       for (const auto& column : columns.sums()) {
         const auto column_terms = columns.TermsOf(column);
         const int64_t to = row.to + column.to;
-        ForEachPack<Real, 8>(packs, [&](auto sum, int64_t c) {
+        ForEachPackOf<T, is_long ? 4 : 8>(packs, [&](auto pack, int64_t c) {
+          using Pack = decltype(pack);
+          std::conditional_t<is_long, LongSum<Pack>, Pack> sum{};
+          if constexpr (!is_long && std::is_same_v<T, uint8_t>) {
+            // One sample: for so few channels, the loops below would cost more than the sum.
+            if (row_terms.size() == 2 && column_terms.size() == 2) {
+              ROI_UNROLL for (int k = 0; k < 4; ++k) {
+                const auto &y = row_terms.first[k / 2], &x = column_terms.first[k % 2];
+                sum.AddScaled(y.weight * x.weight, Pack::Load(source + y.from + x.from + c));
+              }
+              return finish(sum, to, c);
+            }
+          }
           for (const auto& y : row_terms) {
             const T* line = source + y.from + c * source_stride;
             for (const auto& x : column_terms)
-              sum.AddScaled(y.weight * x.weight, decltype(sum)::Load(line + x.from));
+              sum.AddScaled(y.weight * x.weight, Pack::Load(line + x.from));
           }
-          finish(sum, to, c);
+          if constexpr (is_long) {
+            finish(sum.Total(), to, c);
+          } else {
+            finish(sum, to, c);
+          }
         });
       }
     }

@@ -10,7 +10,7 @@ namespace {
 
 template <typename T, typename Axis>
 __attribute__((flatten)) void Means(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
-                                    const T* map, T* pooled, bool streams) {
+                                    const T* map, ResultOf<T>* pooled, bool streams) {
   tables.rows.OfBins(region.rows, is, tables.row_strides);
   tables.columns.OfBins(region.columns, {0, region.columns.bins}, tables.column_strides);
   tables.ForEachSum(map, tables.channels.stride, [=](const auto& sum, int64_t to, int64_t c) {
@@ -25,7 +25,7 @@ __attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>
   constexpr int kVectors = reduction == Reduction::kMax ? 8 : 4;  // An argmax needs registers too.
   const Channels channels = tables.channels;
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
-    ForEachPack<RealOf<T>, kVectors>(channels, [&](auto pack, int64_t c) {
+    ForEachPackOf<T, kVectors>(channels, [&](auto pack, int64_t c) {
       TakeMaximum<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride),
                                              buffers, at + bin + c);
     });
@@ -35,12 +35,12 @@ __attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>
 // The rows `is` of a box's bins.
 template <typename T, typename Axis>
 void PoolBox(const RegionArgs& args, int64_t box, Range is, bool streams, BoxTables<Axis>& tables) {
-  T* const pooled = static_cast<T*>(args.pooled);
+  auto* const pooled = static_cast<ResultOf<T>*>(args.pooled);
   const Region<Axis> region = args.RegionOf<Axis>(box);
   if (region.state != BoxState::kLive) {
     const int64_t begin = args.BinOffset(box, is.begin, 0), end = args.BinOffset(box, is.end, 0);
-    const bool is_gradient = args.reduction == Reduction::kAtArgmax;
-    std::fill(pooled + begin, pooled + end, FromReal<T>(is_gradient ? 0 : region.filler()));
+    std::fill(pooled + begin, pooled + end,
+              FromReal<ResultOf<T>>(args.is_gradient ? 0 : region.filler()));
     if (args.reduction == Reduction::kMaxAndArgmax) {
       std::fill(args.argmax + begin, args.argmax + end, -1);
     }
@@ -50,10 +50,14 @@ void PoolBox(const RegionArgs& args, int64_t box, Range is, bool streams, BoxTab
   const MapView<const T> map = args.MapOf<T>(region.level, region.image);
   const int64_t at = args.BinOffset(box, 0, 0);
   tables.SetMapWidth(width);
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    const Range rows = Hull(region.rows.Reach(is.begin), region.rows.Reach(is.end - 1));
+    tables.channels.is_rgb = args.channels == 3 && rows.end < args.layout.levels[0].size.height;
+  }
   WithReduction(args.reduction, [&](auto reduction) {
     if constexpr (reduction == Reduction::kMean) {
       Means(tables, region, is, map.data, pooled + at, streams);
-    } else {
+    } else if constexpr (reduction == Reduction::kMax || std::is_same_v<T, ResultOf<T>>) {
       Maxima<reduction>(tables, region, is, map, width,
                         {args.given_argmax, pooled, args.argmax, streams}, at);
     }
@@ -78,11 +82,13 @@ template <typename T, typename Axis>
 void Pool(RegionArgs args, Context& context) {
   const double reads = EstimateReads<Axis>(args);
   const auto order = ChannelOrder::For<Axis>(args, reads);
-  if (order.regrouped) args.maps[0] = Regroup<T>(args, order, context);
+  if constexpr (std::is_same_v<T, ResultOf<T>>) {
+    if (order.regrouped) args.maps[0] = Regroup<T>(args, order, context);
+  }
 
   const std::vector<int64_t> boxes = OrderForCache(args);
-  const bool streams = ShouldStream<T>(args.BinOffset(args.box_count, 0, 0), args.channels,
-                                       {args.pooled, args.argmax});
+  const bool streams = ShouldStream<ResultOf<T>>(args.BinOffset(args.box_count, 0, 0),
+                                                 args.channels, {args.pooled, args.argmax});
 
   // The items are rows of bins, so that even one box is shared out.
   const int height = args.layout.bins.height;
@@ -102,6 +108,7 @@ void Pool(RegionArgs args, Context& context) {
 }  // namespace
 
 void PoolRegions(ThisIsa, const RegionArgs& args, Context& context) {
+  if (args.type == DType::kUInt8) return Pool<uint8_t, SampledAxis<float>>(args, context);
   WithRegionTypes(args, [&](auto element, auto axis) {
     Pool<decltype(element), decltype(axis)>(args, context);
   });

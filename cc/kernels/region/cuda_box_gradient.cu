@@ -14,7 +14,7 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
   const bool live = region.state == BoxState::kLive && args.channels > 0;
   const Size bins = args.layout.bins;
   const int lane = threadIdx.x % kThreadsPerBin;
-  Real sums[4] = {};
+  Compensated<Real> own[4];
   for (int bin = threadIdx.x / kThreadsPerBin; live && bin < bins.area();
        bin += kThreads / kThreadsPerBin) {
     const int i = bin / bins.width, j = bin % bins.width;
@@ -32,8 +32,9 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
       }
       return sum;
     };
-    AddBoxGradient(region, i, j, difference, sums);
+    AddBoxGradient(region, i, j, difference, own);
   }
+  Real sums[4] = {own[0].total, own[1].total, own[2].total, own[3].total};
   SumOverTeams(sums, kThreads, 1);
   if (threadIdx.x > 0) return;
   const Real scale = live ? args.layout.levels[region.level].scale : 0;

@@ -1,5 +1,6 @@
 // A block has a tile of one box's bins and a slab of its channels. A few threads work out the
 // geometry into shared memory. Then all threads run along the channels of bin after bin.
+#include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/cuda/launch.h"
 #include "cc/kernels/region/cuda_common.h"
 
@@ -20,6 +21,7 @@ template <typename Bin>
 struct PreparedBin {
   using Real = typename Bin::Real;
   static constexpr int kMostTaps = 16;
+  static_assert(kMostTaps * kMostTaps <= kLongestPlainSum);
 
   Bin bin;
   int group, tap_count;
@@ -43,21 +45,22 @@ template <typename Pack, typename Bin, typename T>
 __device__ __forceinline__ Pack Mean(const PreparedBin<Bin>& row, const PreparedBin<Bin>& column,
                                      MapView<const T> map) {
   using Real = typename Pack::Real;
-  Pack sum{};
   if (Max(row.tap_count, column.tap_count) <= row.kMostTaps) {
+    Pack sum{};
     for (int a = 0; a < row.tap_count; ++a) {
       for (int b = 0; b < column.tap_count; ++b) {
         sum.AddScaled(row.weights[a] * column.weights[b],
                       Pack::Load(map.At(row.pixels[a], column.pixels[b])));
       }
     }
-  } else {
-    row.bin.ForEachTap([&](int y, Real by_y) {
-      column.bin.ForEachTap(
-          [&](int x, Real by_x) { sum.AddScaled(by_y * by_x, Pack::Load(map.At(y, x))); });
-    });
+    return sum;
   }
-  return sum;
+  LongSum<Pack> sum;
+  row.bin.ForEachTap([&](int y, Real by_y) {
+    column.bin.ForEachTap(
+        [&](int x, Real by_x) { sum.AddScaled(by_y * by_x, Pack::Load(map.At(y, x))); });
+  });
+  return sum.Total();
 }
 
 template <typename T, typename Axis, typename Pack, Reduction reduction>
@@ -80,14 +83,14 @@ __device__ void PoolTile(const RegionArgs& args, int64_t box, Range is, Range js
   }
   __syncthreads();
 
-  T* const pooled = static_cast<T*>(args.pooled);
+  auto* const pooled = static_cast<ResultOf<T>*>(args.pooled);
   for (int item = thread; item < is.size() * js.size() * packs; item += kThreads) {
     int i = item;
     const int64_t channel = (first_pack + DivMod(i, packs)) * Pack::kChannels;
     const int j = DivMod(i, js.size());
     const int64_t at = args.BinOffset(box, is.begin + i, js.begin + j) + channel;
     if (region.state != BoxState::kLive) {
-      Pack::Fill(reduction == Reduction::kAtArgmax ? 0 : region.filler()).Store(pooled + at);
+      Pack::Fill(args.is_gradient ? 0 : region.filler()).Store(pooled + at);
       if (reduction == Reduction::kMaxAndArgmax) Pack::Indices::Fill(-1).Store(args.argmax + at);
       continue;
     }
@@ -122,6 +125,13 @@ void Pool(const RegionArgs& args, Context& context) {
 }  // namespace
 
 void PoolRegions(Cuda, const RegionArgs& args, Context& context) {
+  if (args.type == DType::kUInt8) {
+    using Axis = SampledAxis<float>;
+    using Single = Pack<ThreadTraits<float, 1>>;
+    return args.reduction == Reduction::kMean
+               ? Pool<uint8_t, Axis, Single, Reduction::kMean>(args, context)
+               : Pool<uint8_t, Axis, Single, Reduction::kMax>(args, context);
+  }
   WithRegionPack(args, [&](auto element, auto axis, auto pack) {
     WithReduction(args.reduction, [&](auto reduction) {
       Pool<decltype(element), decltype(axis), decltype(pack), decltype(reduction)::value>(args,

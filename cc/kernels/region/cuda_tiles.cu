@@ -95,8 +95,7 @@ void AddRuns(const RegionArgs& args, const TilePlan& plan, Context& context) {
 }  // namespace
 
 TilePlan PlanTiles(const RegionArgs& args, Context& context) {
-  const DType real = args.type == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-  const int64_t run_bytes = kTilePixels * args.map_channels() * SizeOf(real);
+  const int64_t run_bytes = kTilePixels * args.map_channels() * SizeOf(args.box_type());
   TilePlan plan = {TileGrid(args.layout), MostRuns(args, run_bytes)};
   plan.footprints = context.Scratch<Footprint>(args.box_count);
   plan.work = context.Scratch<TileWork>(plan.grid.count);
@@ -109,7 +108,7 @@ TilePlan PlanTiles(const RegionArgs& args, Context& context) {
     plan.work[tile] = {0, INT64_MAX, 0, 0, 0};
     if (tile == 0) *plan.totals = {};
   });
-  WithBoxType(real, [&](auto value) {
+  WithBoxType(args.box_type(), [&](auto value) {
     using Real = decltype(value);
     args.layout.sampled ? CountBins<SampledAxis<Real>>(args, plan, context)
                         : CountBins<CellAxis<Real>>(args, plan, context);

@@ -11,10 +11,14 @@ enum class Method { kRoiAlign, kMultilevelRoiAlign, kPsRoiAlign, kRoiPool, kPsRo
 // Each method is a set of ops that share their attributes and their first inputs.
 enum class Role {
   kForward,      // maps, boxes, batch_indices -> pooled, argmax
+  kOfBytes,      // The same from a uint8 map, into float32 and with no argmax.
   kMapGradient,  // ..., upstream, argmax -> a gradient for each map
   kAtArgmax,     // ..., argmax -> pooled
   kBoxGradient,  // ..., upstream -> the gradient of the boxes
 };
+
+// In levels. Rounding makes the side of (32.3, 32.3, 256.3, 256.3) a little less than 224.
+constexpr double kLevelTolerance = 1e-6;
 
 constexpr Convention kRoiPoolConvention = {Rounding::kAfterScaling, 1, 1, 0};
 
@@ -46,7 +50,7 @@ void ReadPyramid(const Attrs& attrs, RegionLayout& layout) {
     Require(l == 0 || strides[l] > strides[l - 1], "strides must rise, got [", attrs.Raw("strides"),
             "].");
     layout.levels[l].scale = 1 / strides[l];
-    layout.levels[l].least_side = size * (strides[l] / stride);
+    layout.levels[l].least_side = size * (strides[l] / stride) * std::exp2(-kLevelTolerance);
   }
 }
 
@@ -79,7 +83,7 @@ Reduction ReadReduction(const Attrs& attrs, Method method, Role role) {
   Require(max || !(with_argmax || role == Role::kAtArgmax), "only a maximum has an argmax.");
   Require(!max || role != Role::kBoxGradient, "a maximum has no gradient for the boxes.");
   if (!max) return Reduction::kMean;
-  if (role != Role::kForward) return Reduction::kAtArgmax;
+  if (role != Role::kForward && role != Role::kOfBytes) return Reduction::kAtArgmax;
   return with_argmax ? Reduction::kMaxAndArgmax : Reduction::kMax;
 }
 
@@ -88,7 +92,9 @@ class RegionOp : public Op {
   RegionOp(const Attrs& attrs, Method method, Role role)
       : layout_(ReadLayout(attrs, method)),
         reduction_(ReadReduction(attrs, method, role)),
-        role_(role) {}
+        role_(role),
+        is_gradient_(role == Role::kAtArgmax ||
+                     (role == Role::kForward && attrs.Flag("as_gradient"))) {}
 
   void Shapes(ShapeRules& rules) const override {
     for (int l = 0; l < layout_.level_count; ++l) {
@@ -116,6 +122,7 @@ class RegionOp : public Op {
 
     switch (role_) {
       case Role::kForward:
+      case Role::kOfBytes:
         rules.Output(pooled);
         return rules.Output(argmax);
       case Role::kMapGradient:
@@ -147,6 +154,7 @@ class RegionOp : public Op {
     const Tensor* own_inputs = call.inputs.data() + layout_.level_count + 2;
     switch (role_) {
       case Role::kForward:
+      case Role::kOfBytes:
         args.pooled = call.outputs[0].data;
         args.argmax = call.outputs[1].as<int32_t>();
         return PoolRegions(args, context);
@@ -175,14 +183,13 @@ class RegionOp : public Op {
   RegionArgs CommonArgs(const Call& call) const {
     const Tensor& first_map = call.inputs[0];
     const Tensor& boxes = call.inputs[layout_.level_count];
-    const DType box_type = first_map.type == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-    Require(boxes.type == box_type, "boxes must be ", NameOf(box_type), " beside ",
-            NameOf(first_map.type), " features, got ", NameOf(boxes.type), ".");
-
     RegionArgs args{};
     args.layout = layout_;
     args.reduction = reduction_;
+    args.is_gradient = is_gradient_;
     args.type = first_map.type;
+    Require(boxes.type == args.box_type(), "boxes must be ", NameOf(args.box_type()), " beside ",
+            NameOf(first_map.type), " features, got ", NameOf(boxes.type), ".");
     args.layout.images = first_map.shape[0];
     args.box_count = boxes.shape[0];
     args.channels = first_map.shape[3] / layout_.groups.area();
@@ -201,6 +208,7 @@ class RegionOp : public Op {
   RegionLayout layout_;
   Reduction reduction_;
   Role role_;
+  bool is_gradient_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace roi {
 struct RegionArgs {
   RegionLayout layout;
   Reduction reduction;
+  bool is_gradient;  // Of a gradient op, to which a diverged box gives 0 and not NaN.
   DType type;
   int64_t box_count;
   int64_t channels;  // Of the pooled values. A map has as many for each group.
@@ -28,6 +29,7 @@ struct RegionArgs {
   void* map_gradients[kMaxLevels];
   void* box_gradient;
 
+  DType box_type() const { return type == DType::kFloat64 ? type : DType::kFloat32; }
   ROI_HD int64_t map_channels() const { return channels * layout.groups.area(); }
   ROI_HD int64_t image_elements(int level) const {
     return layout.levels[level].size.area() * map_channels();

@@ -5,6 +5,7 @@
 // X(method, role, suffix of the op's name, public function)
 #define ROI_FOR_EACH_REGION_OP(X)                                       \
   X(RoiAlign, Forward, "", "roi_align")                                 \
+  X(RoiAlign, OfBytes, "OfBytes", "roi_align")                          \
   X(RoiAlign, MapGradient, "Grad", "roi_align")                         \
   X(RoiAlign, AtArgmax, "AtArgmax", "roi_align")                        \
   X(RoiAlign, BoxGradient, "BoxGrad", "roi_align")                      \

@@ -31,6 +31,7 @@ class Taps {
   };
   struct Terms {
     const Tap *first, *last;
+    size_t size() const { return last - first; }
     const Tap* begin() const { return first; }
     const Tap* end() const { return last; }
   };
@@ -38,6 +39,12 @@ class Taps {
   const std::vector<Sum>& sums() const { return sums_; }
   Terms TermsOf(const Sum& sum) const {
     return {taps_.data() + sum.first, taps_.data() + sum.last};
+  }
+
+  size_t MostTerms() const {
+    size_t most = 0;
+    for (const Sum& sum : sums_) most = Max(sum.last - sum.first, most);
+    return most;
   }
 
   // A sum of pixels for each of `bins`.

@@ -27,6 +27,8 @@ DType TypeOf(const tf::Tensor& tensor) {
       return DType::kInt32;
     case tf::DT_INT64:
       return DType::kInt64;
+    case tf::DT_UINT8:
+      return DType::kUInt8;
     default:
       return DType::kUnknown;
   }

@@ -24,6 +24,8 @@ inline DType TypeOf(const ffi::AnyBuffer& buffer) {
       return DType::kInt32;
     case ffi::S64:
       return DType::kInt64;
+    case ffi::U8:
+      return DType::kUInt8;
     default:
       return DType::kUnknown;
   }

@@ -16,6 +16,8 @@ FAMILY = Family(
         edge.hostile_box_cases,
         edge.maximum_cases,
         edge.pyramid_cases,
+        edge.long_sum_cases,
+        edge.photograph_cases,
     ],
     seeded_cases=[
         seeded.region_cases,
@@ -26,5 +28,11 @@ FAMILY = Family(
     good_calls=bad_calls.GOOD_CALLS,
     bad_calls=bad_calls.BAD_CALLS,
     as_raw_ops=raw_ops.as_raw_ops,
-    fuzz_rounds={raw_ops.fuzz: 12, raw_ops.fuzz_column: 1, raw_ops.fuzz_counts: 2},
+    fuzz_rounds={
+        raw_ops.fuzz: 12,
+        raw_ops.fuzz_bytes: 1,
+        raw_ops.fuzz_long_bins: 0.1,
+        raw_ops.fuzz_column: 1,
+        raw_ops.fuzz_counts: 2,
+    },
 )

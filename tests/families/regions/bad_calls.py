@@ -55,7 +55,17 @@ BAD_CALLS = {
         ),
         ({"batch_indices": np.array([2**32, 0])}, WrongValueError, "got 4294967296"),
         ({"batch_indices": ints([0, -2])}, WrongValueError, "got -2"),
-        ({"batch_indices": ones(2)}, TypeError, "batch_indices must hold integers"),
+        ({"batch_indices": ones(2) > 0}, TypeError, "batch_indices must hold floats or integers"),
+        ({"valid": ones(2)}, TypeError, "valid must hold bools, got float32"),
+        ({"valid": ones(1) > 0}, ValueError, "valid must have shape [N] with N = 2, got [1]"),
+        ({"boxes": BOXES[None], "valid": ones(2) > 0}, ValueError, "valid must have shape [B, N]"),
+        ({"flatten": "yes"}, TypeError, "flatten must be True or False"),
+        (
+            {"box_format": "rel_xyxy", "spatial_scale": 0.5},
+            ValueError,
+            "spatial_scale must be left at 1 with a relative box_format, got 0.5",
+        ),
+        ({"boxes": [ones(2, 4), ones(1, 4)]}, ValueError, "tf.ragged.stack"),
         (
             {"boxes": ones(0, 4), "batch_indices": ints([0, 1])},
             ValueError,
@@ -86,11 +96,12 @@ BAD_CALLS = {
         ({"features": ones(1, 2**16, 2**16, 0)}, ValueError, "height times the width of features"),
     ],
     "roi_pool": [
+        ({"features": MAP.astype(np.uint8)}, TypeError, "float64, got uint8"),
         (
             {"boxes": ones(2, 5)},
             WrongValueError,
             "batch_indices[0] must be -1 or one of the 1 images",
-        )
+        ),
     ],
     "ps_roi_pool": [
         ({"output_size": 2}, ValueError, "multiple of group_size, 2 x 2, got 6"),

@@ -1,5 +1,7 @@
 """Inputs that broke other libraries, each named for the kind of fault."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tests.cases.case import Case, stated
@@ -125,3 +127,45 @@ def pyramid_cases():
         {**options, "canonical_size": 28},
         ("features",),
     )
+    # Rounding leaves many of these a little short of the canonical size.
+    corners = floats(np.arange(1000) * 0.1 + 0.3)[:, None]
+    inputs = {"features": [x[:1] for x in maps[1:3]], "boxes": corners + floats([0, 0, 224, 224])}
+    options = {"output_size": 1, "strides": [8, 16], "sampling_ratio": 1}
+    yield stated(
+        "level-boundary",
+        "multilevel_roi_align",
+        inputs,
+        options,
+        floats(np.full((1000, 1, 1, 1), 16)),
+    )
+
+
+def long_sum_cases():
+    tenths, whole = np.full((1, 60, 70, 1), 0.1, np.float32), floats([(0, 0, 70, 60)])
+    for function, options in [
+        ("roi_align", {}),
+        ("roi_align", {"sampling_ratio": 100}),
+        ("ps_roi_align", {}),
+        ("ps_roi_pool", {}),
+        ("multilevel_roi_align", {"strides": [1]}),
+    ]:
+        inputs = {"features": [tenths] if "strides" in options else tenths, "boxes": whole}
+        name, options = f"long-bin{len(options)}", {"output_size": 1, **options}
+        yield replace(stated(name, function, inputs, options, tenths[:, :1, :1]), error=2e-6)
+    spotted = tenths[:, :20].copy()
+    spotted[0, 1, 1] = INF
+    inputs, infinite = {"features": spotted, "boxes": whole}, floats(INF, (1, 1, 1, 1))
+    yield stated("long-bin-with-inf", "roi_align", inputs, {"output_size": 1}, infinite)
+
+
+def photograph_cases():
+    rng = np.random.default_rng(0)
+    boxes = floats([(1.3, 2, 9, 7.5), (-4, 3, 50, 30), (NAN, 0, 1, 1), (2, 2, 3, 3)])
+    for k, channels in enumerate((3, 3, 1, 4, 23)):
+        features = rng.integers(0, 256, (2, 20, 41, channels), np.uint8)
+        inputs = {"features": features, "boxes": boxes.reshape(2, 2, 4)}
+        options = {"output_size": (1, 2), "mode": ["avg", "max"][k % 2]}
+        yield Case(f"uint8-{k}", "roi_align", inputs, options)
+        yield Case(f"uint8-one-sample{k}", "roi_align", inputs, options | {"sampling_ratio": 1})
+    corner = {"features": features[:1, :3, :3, :3], "boxes": floats([(0, 0, 3, 3)])}
+    yield Case("uint8-last-pixel", "roi_align", corner, {"output_size": 3})

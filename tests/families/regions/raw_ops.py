@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tests.cases.case import Result
+from tests.cases.case import Case, Result, rounded
 from tests.cases.inputs import (
     real_of,
 )
@@ -33,7 +33,11 @@ def as_raw_ops(case, run, second_order):
     op, attrs = op_and_attrs(case)
     features = case.inputs["features"]
     is_pyramid = isinstance(features, list)
-    maps = [Typed(x, case.dtype) for x in (features if is_pyramid else [features])]
+    is_bytes = not is_pyramid and features.dtype == np.uint8
+    maps = [
+        Typed(x, "uint8" if is_bytes else case.dtype)
+        for x in (features if is_pyramid else [features])
+    ]
     boxes, indices = flat_boxes(case, run, maps[0])
     attrs["levels"] = len(maps)
     return_argmax = attrs.pop("return_argmax", False)
@@ -43,13 +47,18 @@ def as_raw_ops(case, run, second_order):
         inputs = [*maps, boxes, indices, *extra_inputs]
         return run(RawCall(op + role, inputs, attrs | extra_attrs, output_types))
 
-    values, argmax = call("", [], [case.dtype, "int32"], return_argmax=return_argmax)
+    def forward(return_argmax):
+        if is_bytes:
+            return call("OfBytes", [], [case.dtype, "int32"])
+        return call("", [], [case.dtype, "int32"], return_argmax=return_argmax, as_gradient=False)
+
+    values, argmax = forward(return_argmax)
     outputs = [values, argmax] if return_argmax else [values]
     gradients = {}
     if case.wrt:
         upstream = Typed(case.upstream.reshape(values.shape), case.dtype)
         if is_max and not return_argmax:
-            argmax = call("", [], [case.dtype, "int32"], return_argmax=True)[1]
+            argmax = forward(True)[1]
         of_maps = call("Grad", [upstream, Typed(argmax, "int32")], [case.dtype] * len(maps))
         gradients["features"] = of_maps if is_pyramid else of_maps[0]
         if is_max and second_order:
@@ -91,7 +100,7 @@ def fuzz(g, run):
     inputs += [g.tensor([count, 4], real_of(dtype)), g.tensor([count], "int64", -1, images)]
 
     is_max = op == "RoiPool" or attrs.get("mode") == "max"
-    forward_attrs = attrs | {"return_argmax": is_max and g.chance(0.8)}
+    forward_attrs = attrs | {"return_argmax": is_max and g.chance(0.8), "as_gradient": False}
     pooled, found = run(op, inputs, forward_attrs, [dtype, "int32"])
     upstream = g.tensor(pooled.shape, dtype)
     argmax = g.pick(Typed(found, "int32"), g.tensor(found.shape, "int32", -1, height * width))
@@ -100,6 +109,30 @@ def fuzz(g, run):
         run(op + "AtArgmax", [*inputs, argmax], attrs, [dtype])
     elif op in ("RoiAlign", "MultilevelRoiAlign"):
         run(op + "BoxGrad", [*inputs, upstream], attrs, [real_of(dtype)])
+
+
+def fuzz_bytes(g, run):
+    shape, count = g.lengths(4), g.length()
+    attrs = region_attrs(g, "RoiAlign", 1, is_tiny=False)
+    photographs = Typed(g.tensor(shape, "int32", 0, 256).array.astype(np.uint8), "uint8")
+    inputs = [
+        photographs,
+        g.tensor([count, 4], "float32"),
+        g.tensor([count], "int64", -1, shape[0]),
+    ]
+    run("RoiAlignOfBytes", inputs, attrs, ["float32", "int32"])
+
+
+def fuzz_long_bins(g, run):
+    """Values of one sign, as errors in those do not cancel."""
+    height, width = g.rng.integers(100, 500, 2).tolist()
+    function, dtype = g.pick("roi_align", "ps_roi_align", "ps_roi_pool"), g.feature_type()
+    values = g.rng.uniform(1, g.pick(1, 2), (1, height, width, g.pick(1, 2, 3))) * g.pick(0.1, 1)
+    box = np.array([[0, 0, width, height]]) + g.rng.uniform(-9, 9, 4)
+    inputs = {"features": rounded(values, dtype), "boxes": box.astype(real_of(dtype))}
+    case = Case("long", function, inputs, {"output_size": 1}, dtype=dtype)
+    case.error = 1e-5 if dtype == "float32" else None
+    case.check(as_raw_ops(case, lambda call: run(*call), False))
 
 
 def fuzz_column(g, run):

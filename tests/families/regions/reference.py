@@ -95,15 +95,16 @@ def pool(
             for i, j in np.ndindex(ph, pw):
                 if len(rows[i]) == 0 or len(columns[j]) == 0:
                     continue
-                weights = np.kron(rows[i], columns[j])  # [candidates, height * width]
                 channels = (np.arange(depth) * gh + i * gh // ph) * gw + j * gw // pw
                 pixels = maps[level][image][..., channels].reshape(height * width, depth)
-                is_cell = axis.func is cells
-                candidates = pixels[weights.argmax(1)] if is_cell else weights @ pixels
                 if mode == "avg":
-                    values[r, i, j] = candidates.mean(0, np.float64)
-                    read = weights.mean(0, keepdims=True)
+                    read = np.kron(rows[i].mean(0), columns[j].mean(0))[None]
+                    used = read[0] > 0  # Others may be infinite.
+                    values[r, i, j] = read[0, used] @ pixels[used]
                 else:
+                    weights = np.kron(rows[i], columns[j])  # [candidates, height * width]
+                    is_cell = axis.func is cells
+                    candidates = pixels[weights.argmax(1)] if is_cell else weights @ pixels
                     values[r, i, j], winners = first_maximum(candidates)
                     read = weights[winners]
                     argmax[r, i, j] = read.argmax(1)
@@ -180,7 +181,8 @@ def multilevel_roi_align(
 ):
     def level_of(box):
         side = np.sqrt(np.prod(np.maximum(box[2:] - box[:2], 0), dtype=np.float64))
-        return max(np.sum(np.array(strides) <= canonical_stride * side / canonical_size) - 1, 0)
+        wanted = canonical_stride * side / canonical_size * 2**1e-6
+        return max(np.sum(np.array(strides) <= wanted) - 1, 0)
 
     axis = partial(samples, ratio=sampling_ratio, aligned=aligned, least=1)
     scales = [1 / stride for stride in strides]

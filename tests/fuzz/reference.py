@@ -1,0 +1,105 @@
+"""Holds the results of a call that was accepted against its float64 reference."""
+
+import dataclasses
+
+import numpy as np
+
+from tests.cases.case import RELATIVE_ERROR, rounded
+from tests.families import REFERENCES
+from tests.fuzz.stock import largest_finite, options_of
+from tf_roi_ops import _options
+
+LONGEST_SIDE = 400  # Of an input, or of a box in samples. The references are slow.
+MOST_BINS = 2000
+
+
+def flushed(array):
+    if array.dtype.kind != "f" or array.dtype == np.float16:
+        return array
+    return np.where(np.abs(array) < np.finfo(array.dtype).tiny, 0, array)
+
+
+def as_sent(array, dtype):
+    return flushed(rounded(array, dtype) if dtype == "bfloat16" else np.asarray(array, dtype))
+
+
+def of_regions(call, inputs):
+    role = "Grad" if call.op.endswith("Grad") else ""
+    options = options_of(call._replace(op=call.op.removesuffix(role)))
+    levels = call.attrs["levels"]
+    maps, (boxes, indices, *rest) = inputs[:levels], inputs[levels:]
+    given = dataclasses.asdict(options)
+    samples = 1
+    if isinstance(options, _options.Sampled):
+        scale = given.get("spatial_scale") or 1 / options.strides[0]
+        live = np.all(np.abs(boxes * given.get("spatial_scale", 0)) <= 2**24, 1) & (indices >= 0)
+        reach = largest_finite((boxes[:, 2:] - boxes[:, :2])[live]) * scale
+        samples = options.sampling_ratio or reach / min(options.output_size) + 1
+    bins = len(boxes) * np.prod(options.output_size)
+    if samples > LONGEST_SIDE or bins > MOST_BINS:
+        return None
+    if options.is_maximum:
+        # A weight of 0 would spoil a sample beside an infinity.
+        spoiled = isinstance(options, _options.Sampled) and not np.isfinite(maps[0]).all()
+        cells = maps[0].shape[1] * maps[0].shape[2]
+        if role or spoiled or bins * max(samples**2, cells / 4) * cells > 1e7:
+            return None
+    features = maps if "strides" in given else maps[0]
+    outputs, gradients = REFERENCES[options.function](
+        features, boxes, batch_indices=indices, **given
+    )
+    if not role:
+        return outputs
+    if not np.isfinite(rest[0]).all():
+        return None
+    of_maps = gradients["features"](rest[0])
+    return of_maps if "strides" in given else [of_maps]
+
+
+def is_tame(boxes):
+    """The references do not clamp coordinates."""
+    sizes = np.abs(boxes[~np.isnan(boxes)])
+    return np.all((sizes == 0) | ((sizes > 1e-6) & (sizes < 1e9)))
+
+
+def expected_of(call, inputs):
+    op, attrs = call.op, call.attrs
+    if op.endswith(("BoxGrad", "AtArgmax")) or attrs.get("as_gradient"):
+        return None
+    if "levels" in attrs:
+        return of_regions(call, inputs)
+    if op == "MaxUnpool":
+        return REFERENCES["max_unpool"](*inputs[:2], inputs[2].shape[:2])[0]
+    if op not in ("MaxPoolWithMask", "BoxIou", "MatchBoxes", "Nms", "NmsAtRunTime"):
+        return None
+    options = options_of(call)
+    given = dataclasses.asdict(options)
+    if op == "MaxPoolWithMask":
+        given["padding"] = "same" if given.pop("same") else options.padding
+        if not inputs[0].size:
+            return None
+    elif op.startswith("Nms"):
+        given |= dict(zip(("iou_threshold", "score_threshold"), inputs[3:], strict=False))
+        given["classes"] = inputs[2] if attrs["class_aware"] else None
+        if not is_tame(inputs[0]) or options.max_output_size > LONGEST_SIDE:
+            return None
+    elif attrs.get("ragged") or not all(map(is_tame, inputs[:2])):
+        return None
+    return REFERENCES[options.function](*inputs[:2], **given)[0]
+
+
+def compare(call, results):
+    """`results` has the outputs of each device. Returns whether there was a reference."""
+    if any(max(np.shape(array), default=0) > LONGEST_SIDE for array, _ in call.inputs):
+        return False
+    inputs = [as_sent(*typed) for typed in call.inputs]
+    # A sum is as exact as its largest term, and among huge ones its order decides overflow.
+    scale = max([largest_finite(x) for x in inputs if x.ndim == 4 and x.dtype.kind != "i"] + [1])
+    expected = expected_of(call, inputs) if scale < 1e30 else None
+    for outputs in results if expected else []:
+        for actual, wanted, dtype in zip(outputs, expected, call.output_types, strict=False):
+            error = RELATIVE_ERROR.get(dtype, 0) * 2
+            wanted = np.asarray(wanted).astype(actual.dtype)  # It may overflow too.
+            message = f"{call.op} with {call.attrs}"
+            np.testing.assert_allclose(actual, wanted, error, error * scale, err_msg=message)
+    return bool(expected)

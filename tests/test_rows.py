@@ -1,0 +1,119 @@
+"""`take` and `sample_matches`."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_array_equal
+
+import tf_roi_ops as ops
+from tests.through_tensorflow import in_mode
+
+modes = pytest.mark.parametrize("mode", ["eager", "function", "xla"])
+VALUES = tf.reshape(tf.range(1.0, 13), [2, 3, 2])
+
+
+@modes
+def test_take_gives_fill_and_no_gradient_for_a_negative_index(mode):
+    def step(values, indices):
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            taken = ops.take(values, indices, fill=-7)
+        return taken, tape.gradient(taken, values)
+
+    taken, gradient = in_mode(step, mode)(VALUES, tf.constant([[2, -1, 2], [-2, 0, 1]]))
+    assert_array_equal(taken[..., 0], [[5, -7, 5], [-7, 7, 9]])
+    assert_array_equal(gradient[..., 0], [[0, 0, 2], [1, 1, 0]])
+    taken, gradient = in_mode(step, mode)(VALUES[:, :0], tf.constant([[-1], [-2]]))
+    assert_array_equal(taken, np.full((2, 1, 2), -7), strict=False)
+    assert (taken.shape, gradient.shape) == ((2, 1, 2), (2, 0, 2))
+
+
+def test_take_with_other_batch_axes_and_types():
+    assert_array_equal(ops.take([10, 20], [[1, -1], [0, 0]], batch_dims=0), [[20, 0], [10, 10]])
+    assert_array_equal(ops.take(VALUES, [2, -1], batch_dims=1), [[5, 6], [0, 0]])
+    assert_array_equal(ops.take(VALUES, [[[1]] * 3, [[-1]] * 3])[..., 0], [[2, 4, 6], [0, 0, 0]])
+    assert_array_equal(ops.take([True, True], [1.0, -1.0]), [True, False])
+    assert ops.take([4, 5], 1) == 5
+
+
+def test_an_index_past_the_end_is_an_error_or_else_padding():
+    past = tf.constant([[3], [2**40]])
+    with (
+        tf.device("/CPU:0"),
+        pytest.raises(tf.errors.InvalidArgumentError, match="take: indices must be less"),
+    ):
+        ops.take(VALUES, past)
+    assert not np.any(in_mode(ops.take, "xla")(VALUES, past))
+    with ops.portable():
+        assert not np.any(ops.take(VALUES, past))
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (
+            lambda: ops.take(VALUES, [[0]]),
+            r"take: values must have shape \[B0, M, D0\] with B0 = 1",
+        ),
+        (
+            lambda: ops.take(VALUES, [0], batch_dims=2),
+            "take: batch_dims must be from 0 to 1, got 2",
+        ),
+        (lambda: ops.take(VALUES, [0], fill=[1, 2]), r"take: fill must have shape \[\]"),
+        (lambda: ops.sample_matches([0], -1, seed=[0, 0]), "sample_matches: count must be"),
+        (lambda: ops.sample_matches([0], 1, seed=3), r"sample_matches: seed must have shape \[2\]"),
+        (
+            lambda: ops.sample_matches([0], 1, seed=[0, 0], positive_fraction=2),
+            "positive_fraction must be",
+        ),
+    ],
+)
+def test_bad_calls(call, words):
+    with pytest.raises(ValueError, match=words):
+        call()
+
+
+@modes
+@pytest.mark.parametrize(
+    ("boxes", "count", "fraction"), [(40, 9, 0.25), (5, 8, 0.5), (0, 2, 1), (6, 3, 0)]
+)
+def test_samples_meet_their_counts(mode, boxes, count, fraction):
+    rng = np.random.default_rng(0)
+    indices = np.stack(
+        [rng.choice([-2, -1, 3], boxes, p=rng.dirichlet([0.4] * 3)) for _ in range(50)]
+    )
+    sample = in_mode(
+        lambda x, seed: ops.sample_matches(x, count, seed=seed, positive_fraction=fraction), mode
+    )
+    for row, drawn in zip(
+        indices, sample(tf.constant(indices), tf.constant([1, 2])).numpy(), strict=True
+    ):
+        matched = min(np.sum(row >= 0), int(count * fraction))
+        total = min(matched + np.sum(row == -1), count)
+        assert row[drawn[:total]].tolist() == [3] * matched + [-1] * (total - matched)
+        assert len(set(drawn[:total])) == total and min(drawn[:total], default=0) >= 0
+        assert drawn[total:].tolist() == [-1] * (count - total)
+
+
+@pytest.mark.parametrize("mode", ["eager", "xla"])
+def test_samples_are_uniform(mode):
+    """Each of the 45 pairs of 10 boxes is as likely as any other."""
+    indices = tf.constant(np.tile([0, -1, -2], (9000, 10)))
+    drawn = in_mode(lambda x: ops.sample_matches(x, 4, seed=[3, 4]), mode)(indices).numpy() // 3
+    for pairs in np.split(drawn, 2, 1):
+        _, counts = np.unique(np.sort(pairs), axis=0, return_counts=True)
+        assert len(counts) == 45
+        assert np.sum((counts - 200) ** 2 / 200) < 78.7  # Chi-squared, at p = 0.001.
+
+
+@modes
+def test_a_seed_generator_draws_anew(mode):
+    def two_draws():
+        seeds = keras.random.SeedGenerator(5)
+        draw = in_mode(lambda: ops.sample_matches(tf.fill([99], -1), 9, seed=seeds), mode)
+        return draw().numpy().tolist(), draw().numpy().tolist()
+
+    first, second = two_draws()
+    assert first != second
+    assert two_draws() == (first, second)

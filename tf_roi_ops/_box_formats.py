@@ -1,0 +1,46 @@
+"""Keras's box formats."""
+
+import tensorflow as tf
+
+from tf_roi_ops._arguments import Arguments, lengths
+from tf_roi_ops._options import MultilevelRoiAlign, OnOneMap, Region, RoiPool, text_of
+
+_IN_PIXELS = ("xyxy", "yxyx", "xywh", "center_xywh")
+BOX_FORMATS = (*_IN_PIXELS, "center_yxhw", *(f"rel_{name}" for name in _IN_PIXELS))
+
+
+def is_relative(box_format: str) -> bool:
+    return box_format.startswith("rel_")
+
+
+def corners(check: Arguments, name: str, boxes: tf.Tensor, box_format: str) -> tf.Tensor:
+    """Converts boxes to `xyxy`, in the units that they have."""
+    layout = check.choice("box_format", box_format, BOX_FORMATS).removeprefix("rel_")
+    if box_format == "xyxy":
+        return boxes
+    if not boxes.shape[-1:].is_compatible_with([4]) and boxes.shape.rank is not None:
+        raise check.error(ValueError, name, "have shape [..., 4]", boxes.shape.as_list())
+    if layout in ("yxyx", "center_yxhw"):
+        y1, x1, y2, x2 = tf.split(boxes, [1, 1, 1, 1], axis=-1)
+        boxes = tf.concat([x1, y1, x2, y2], axis=-1)
+    if layout in ("xyxy", "yxyx"):
+        return boxes
+    point, size = tf.split(boxes, [2, 2], axis=-1)
+    if layout == "xywh":
+        return tf.concat([point, point + size], axis=-1)
+    return tf.concat([point - size / 2, point + size / 2], axis=-1)
+
+
+def in_pixels(
+    check: Arguments, boxes: tf.Tensor, features: tf.Tensor, options: Region
+) -> tf.Tensor:
+    """Scales relative corners, so that (0, 0, 1, 1) is the whole of the first map."""
+    if isinstance(options, OnOneMap) and options.spatial_scale != 1:
+        rule = "be left at 1 with a relative box_format"
+        raise check.error(ValueError, "spatial_scale", rule, text_of(options.spatial_scale))
+    height, width = (tf.cast(side, boxes.dtype) for side in lengths(features, 4)[1:3])
+    size = tf.stack([width, height, width, height])
+    if isinstance(options, MultilevelRoiAlign):
+        size *= options.strides[0]
+    has_end_pixel = isinstance(options, RoiPool) or getattr(options, "convention", "") == "paddle"
+    return boxes * size - [0, 0, 1, 1] if has_end_pixel else boxes * size

@@ -1,0 +1,71 @@
+"""Marks padding, ahead of any back end."""
+
+import tensorflow as tf
+
+from tf_roi_ops._arguments import Arguments, TensorLike, real_type
+from tf_roi_ops._portable import context
+from tf_roi_ops._portable.arithmetic import select
+from tf_roi_ops._portable.shapes import Shapes
+
+_as_is = tf.autograph.experimental.do_not_convert
+
+
+def keep(valid: tf.Tensor, values: tf.Tensor, padding: float) -> tf.Tensor:
+    """Replaces the rows that are not valid, whatever they hold."""
+    if values.shape.rank > valid.shape.rank:
+        valid = tf.expand_dims(valid, -1)
+    if values.dtype.is_floating:
+        return select(valid, values, padding)
+    return tf.where(valid, values, tf.cast(padding, values.dtype))
+
+
+def _axes(rank: int) -> list[str]:
+    return ["B", "N"][2 - rank :] if rank <= 2 else [f"N{axis}" for axis in range(rank)]
+
+
+@_as_is
+def flags_of(
+    check: Arguments, valid: TensorLike, boxes: tf.Tensor, name: str = "valid"
+) -> tf.Tensor:
+    valid, shapes = check.tensor(name, valid, tf.bool), Shapes(check.function)
+    if valid.dtype != tf.bool:
+        raise check.error(TypeError, name, "hold bools", valid.dtype.name)
+    axes = _axes(max(shapes.rank("boxes", boxes) - 1, 0))
+    shapes.input("boxes", boxes, *axes, "coordinates")
+    return shapes.input(name, valid, *axes)
+
+
+@_as_is
+def one_for_each_box(check: Arguments, name: str, values: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
+    """Checks a shape that would otherwise broadcast with `valid`."""
+    shapes = Shapes(check.function)
+    axes = _axes(shapes.rank("valid", valid))
+    shapes.input("valid", valid, *axes)
+    return shapes.input(name, values, *axes)
+
+
+@_as_is
+def require_values(check: Arguments, holds: tf.Tensor, rule: str) -> None:
+    """Raises where a compiled op would. Elsewhere the caller takes a wrong value for padding."""
+    on_cpu = "CPU" in holds.device or not tf.config.get_visible_devices("GPU")
+    if on_cpu and not context.in_xla() and not context.is_requested():
+        tf.debugging.Assert(tf.reduce_all(holds), [f"{check.function}: {rule}."])
+
+
+@_as_is
+def whole_numbers(
+    check: Arguments, name: str, value: TensorLike, valid: tf.Tensor | None = None
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """As int64 with -1 for padding, and which are valid. Keras keeps labels as floats."""
+    numbers = check.numbers(name, value, None if hasattr(value, "dtype") else tf.int64)
+    if valid is not None:
+        numbers = one_for_each_box(check, name, numbers, valid)
+    if numbers.dtype.is_floating:
+        numbers = tf.cast(numbers, real_type(numbers))
+        is_whole = (tf.abs(numbers) <= 2.0**62) & tf.equal(numbers, tf.floor(numbers))
+        holds = is_whole if valid is None else is_whole | ~valid
+        require_values(check, holds, f"{name} must hold whole numbers")
+        valid = is_whole if valid is None else is_whole & valid
+        return tf.cast(select(valid, numbers, -1), tf.int64), valid
+    numbers = tf.cast(numbers, tf.int64)
+    return numbers if valid is None else keep(valid, numbers, -1), valid

@@ -1,0 +1,68 @@
+"""Keras losses."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_roi_ops import _box_formats, _options
+from tf_roi_ops._arguments import Arguments, TensorLike, real_type
+from tf_roi_ops._box_ops import box_iou
+from tf_roi_ops._keras import check_keras, mask_of, register, set_mask
+from tf_roi_ops._padding import keep
+
+__all__ = ["IoULoss"]
+
+_CHECK = Arguments("IoULoss")
+
+
+@register
+class IoULoss(keras.losses.Loss):
+    """`1 - box_iou(y_pred, y_true, paired=True)`, for boxes `[..., 4]`.
+
+    A target with no area is padding, and adds nothing to the sum or to the count. Each predicted
+    box has its corners put in order first, so an inverted one still learns. It works in float32
+    under mixed precision.
+
+    Args:
+        mode: As in `box_iou`.
+        box_format: As in `box_iou`.
+        **kwargs: For `keras.losses.Loss`, such as `reduction`.
+
+    >>> float(IoULoss("iou")([[0, 0, 2, 2], [0, 0, 0, 0]], [[0, 0, 2, 1], [5, 5, 9, 9]]))
+    0.5
+    """
+
+    def __init__(
+        self, mode: str = "giou", box_format: str = _options.BOX_FORMAT, **kwargs: Any
+    ) -> None:
+        check_keras("IoULoss")
+        super().__init__(**kwargs)
+        self.mode = _options.BoxIou(mode=mode).mode
+        self.box_format = _CHECK.choice("box_format", box_format, _box_formats.BOX_FORMATS)
+
+    def call(self, y_true: TensorLike, y_pred: TensorLike) -> tf.Tensor:
+        y_true, y_pred = map(tf.convert_to_tensor, (y_true, y_pred))
+        for name, boxes in [("y_true", y_true), ("y_pred", y_pred)]:
+            if not (
+                boxes.shape[-1:].is_compatible_with([4])
+                and boxes.shape.is_compatible_with(y_true.shape)
+            ):
+                rule = "have the shape [..., 4] of the other boxes"
+                raise _CHECK.error(ValueError, name, rule, boxes.shape)
+        targets, boxes = (
+            _box_formats.corners(_CHECK, "boxes", tf.cast(x, real_type(x)), self.box_format)
+            for x in (y_true, y_pred)
+        )
+        is_real = tf.reduce_all(targets[..., 2:] > targets[..., :2], -1)
+        for mask in map(mask_of, (y_true, y_pred)):
+            is_real = is_real if mask is None else is_real & mask
+        near, far = tf.split(keep(is_real, boxes, 0), 2, -1)
+        ordered = tf.concat([tf.where(near > far, far, near), tf.where(near > far, near, far)], -1)
+        overlaps = box_iou(ordered, keep(is_real, targets, 0), mode=self.mode, paired=True)
+        losses = keep(is_real, 1 - overlaps, 0)
+        set_mask(losses, is_real)
+        return losses
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "mode": self.mode, "box_format": self.box_format}
