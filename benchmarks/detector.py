@@ -21,7 +21,7 @@ class CropAndResizePyramid(keras.layers.Layer):
         super().__init__()
         self.like = like.get_config()
 
-    def call(self, maps: list[tf.Tensor], boxes: tf.Tensor) -> tf.Tensor:
+    def call(self, maps: list[tf.Tensor], boxes: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
         strides, size, ratio = (
             self.like[key] for key in ("strides", "output_size", "sampling_ratio")
         )

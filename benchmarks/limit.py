@@ -1,5 +1,6 @@
 """The time that no kernel can do much better than: reading the inputs and writing the results."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,7 +13,7 @@ from benchmarks.workloads import Workload
 
 
 def bytes_of(tensors: Any) -> int:
-    return sum(x.shape.num_elements() * x.dtype.size for x in tf.nest.flatten(tensors))
+    return sum(math.prod(x.shape) * tf.as_dtype(x.dtype).size for x in tf.nest.flatten(tensors))
 
 
 def time_traffic(read: int, written: int) -> float:

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,15 @@ def resident(field: str) -> int:
     return int(kilobytes) * 1024
 
 
+def peak_megabytes(run: Callable[[], Any]) -> float:
+    """What a call holds beyond its results."""
+    ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse pages that are already counted.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+    before = resident("VmRSS")
+    results = run()
+    return (resident("VmHWM") - before - bytes_of(results)) / 1e6
+
+
 def measure(name: str) -> None:
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(THREADS)
@@ -45,12 +55,8 @@ def measure(name: str) -> None:
     # Loads the code and starts the threads, with tensors too small for the pool of pages.
     few = tf.nest.map_structure(lambda x: x[:1, :8, :8] if x.ndim == 4 else x[:1], inputs)
     call(few)
-    ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse pages that are already counted.
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-    before = resident("VmRSS")
-    results = bytes_of(call(inputs))
-    beyond = resident("VmHWM") - before - results
-    print(f"| `{name}` | {(bytes_of(inputs) + results) / 1e6:.1f} | {beyond / 1e6:.1f} |")
+    beyond = peak_megabytes(partial(call, inputs))
+    print(f"| `{name}` | {bytes_of([inputs, call(inputs)]) / 1e6:.1f} | {beyond:.1f} |")
 
 
 def main() -> None:

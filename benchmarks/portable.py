@@ -3,7 +3,6 @@
 python -m benchmarks.portable [WORKLOAD...]
 """
 
-import ctypes
 import sys
 import tempfile
 from collections.abc import Callable
@@ -12,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops
 from benchmarks import in_onnx_runtime
-from benchmarks.memory import resident
+from benchmarks.memory import peak_megabytes
 from benchmarks.timing import ROUNDS, THREADS, in_new_process, milliseconds
 from benchmarks.workloads import IMAGE, PYRAMID_STRIDES, Workload, planes, regions, scored
 from examples import runtimes
@@ -72,15 +70,6 @@ def runner(work: Workload, way: str) -> Callable[[], Any]:
         path = Path(folder, runtimes.FILES[way])
         tf_roi_ops.export(model, path, way, input_signature=[specs])
         return partial(runtimes.load(path, way, THREADS), named)
-
-
-def peak_megabytes(run: Callable[[], Any]) -> float:
-    """Of a first call, so with whatever a runtime sets aside, and with XLA's compiler."""
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident("VmRSS")
-    results = sum(np.asarray(x).nbytes for x in tf.nest.flatten(run()))
-    return (resident("VmHWM") - before - results) / 1e6
 
 
 def measure(name: str) -> None:

@@ -118,14 +118,14 @@ def batches(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Endless batches of images, boxes and labels, with random mirroring, shifts and colour.
 
-    Boxes are padded with zeros, which `match_boxes` ignores, so every batch has one shape.
+    Boxes are padded with zeros and labels with -1, so every batch has one shape.
     """
     rng = np.random.default_rng(0)
     most = max(1, *(len(scene.boxes) for scene in scenes))
     height, width, _ = scenes[0].image.shape
     while True:
         images = np.zeros((size, height, width, 3), np.float32)
-        boxes, labels = np.zeros((size, most, 4), np.float32), np.zeros((size, most), np.int32)
+        boxes, labels = np.zeros((size, most, 4), np.float32), np.full((size, most), -1, np.int32)
         for k, index in enumerate(rng.integers(len(scenes), size=size)):
             scene = scenes[index]
             image, corners = Image.fromarray(scene.image), scene.boxes

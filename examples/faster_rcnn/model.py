@@ -7,8 +7,9 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-import tf_roi_ops
 from tf_roi_ops import layers as roi_layers
+from tf_roi_ops import match_boxes, nms, sample_matches, take
+from tf_roi_ops.losses import IoULoss
 
 STRIDES = (8, 16, 32)
 ANCHOR_SHAPES = [
@@ -17,7 +18,8 @@ ANCHOR_SHAPES = [
 POOLINGS = ("roi_align", "roi_pool", "ps_roi_pool")
 CHANNELS = 64
 BINS = 7
-TRAINING_PROPOSALS, PROPOSALS, DETECTIONS = 64, 150, 100
+TRAINING_PROPOSALS, PROPOSALS, DETECTIONS = 96, 150, 100
+DRAWN_ANCHORS, DRAWN_PROPOSALS = 256, 96
 LOSSES = ("objectness", "proposal_giou", "class", "box_giou")
 
 
@@ -53,19 +55,11 @@ def decode(references: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
     return keras.utils.bounding_boxes.decode_deltas_to_boxes(references, bounded, "xyxy", "xyxy")
 
 
-def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """For each image, the rows that `indices` names. A negative index gives row 0."""
-    return tf.gather(values, tf.maximum(indices, 0), batch_dims=1)
-
-
-def mean_where(mask: tf.Tensor, losses: tf.Tensor) -> tf.Tensor:
-    count = tf.reduce_sum(tf.cast(mask, tf.float32))
-    return tf.reduce_sum(tf.where(mask, losses, 0.0)) / tf.maximum(count, 1)
-
-
-def giou_loss(boxes: tf.Tensor, targets: tf.Tensor, matches: tf.Tensor) -> tf.Tensor:
-    giou = tf_roi_ops.box_iou(boxes, pick(targets, matches), mode="giou", paired=True)
-    return mean_where(matches >= 0, 1 - giou)
+def class_loss(classes: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """Class 0 is the background, and -1 is padding."""
+    return keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1)(
+        classes, logits
+    )
 
 
 @keras.saving.register_keras_serializable(package="examples")
@@ -112,16 +106,13 @@ class FasterRCNN(keras.Model):
         outputs = tf.reshape(tf.concat(levels, 1), [-1, len(anchors), 5])
         return decode(anchors[None], outputs[..., :4]), outputs[..., 4]
 
-    def propose(self, boxes: tf.Tensor, logits: tf.Tensor, count: int) -> tf.Tensor:
-        """The best boxes, padded with zeros."""
-        kept = tf_roi_ops.nms(boxes, logits, count, iou_threshold=0.7).indices
-        return tf.stop_gradient(tf.where(kept[..., None] >= 0, pick(boxes, kept), 0.0))
-
-    def refine(self, maps: list[tf.Tensor], proposals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def refine(
+        self, maps: list[tf.Tensor], proposals: tf.Tensor, valid: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         features = maps if self.pooling == "roi_align" else maps[0]
         if self.pooling == "ps_roi_pool":
             features = self.to_groups(features)
-        pooled = self.pool(features, proposals)
+        pooled = self.pool(features, proposals, valid=valid)
         outputs = self.head(
             tf.reshape(pooled, [-1, proposals.shape[1], pooled.shape[2:].num_elements()])
         )
@@ -131,42 +122,51 @@ class FasterRCNN(keras.Model):
         """The best `DETECTIONS` boxes of each image. Padding has a score of 0."""
         height, width = images.shape[1:3]
         maps = self.pyramid(images, training=False)
-        proposals = self.propose(*self.score_anchors(maps, make_anchors(height, width)), PROPOSALS)
-        boxes, logits = self.refine(maps, proposals)
+        boxes, logits = self.score_anchors(maps, make_anchors(height, width))
+        proposed = nms(boxes, logits, PROPOSALS, iou_threshold=0.7).indices
+        boxes, logits = self.refine(maps, take(boxes, proposed), proposed >= 0)
         boxes = tf.clip_by_value(boxes, 0, [width, height] * 2)
-        scores = tf.where(has_area(boxes)[..., None], tf.nn.softmax(logits)[..., 1:], 0.0)
 
         # Each box stands once for each class.
         count = len(self.classes)
-        boxes, scores = tf.repeat(boxes, count, axis=1), tf.reshape(scores, [-1, PROPOSALS * count])
+        boxes, valid = (tf.repeat(x, count, axis=1) for x in (boxes, proposed))
+        scores = tf.reshape(tf.nn.softmax(logits)[..., 1:], [-1, PROPOSALS * count])
         labels = tf.broadcast_to(tf.range(PROPOSALS * count) % count, tf.shape(scores))
-        kept, _ = tf_roi_ops.nms(boxes, scores, DETECTIONS, classes=labels, score_threshold=0.01)
-        scores = tf.where(kept >= 0, pick(scores, kept), 0.0)
-        return {"boxes": pick(boxes, kept), "labels": pick(labels, kept), "scores": scores}
+        kept, _ = nms(
+            boxes, scores, DETECTIONS, classes=labels, valid=valid >= 0, score_threshold=0.01
+        )
+        return {
+            "boxes": take(boxes, kept),
+            "labels": take(labels, kept),
+            "scores": take(scores, kept),
+        }
 
     def detection_losses(
         self, images: tf.Tensor, targets: tf.Tensor, labels: tf.Tensor
     ) -> list[tf.Tensor]:
+        """Padding has a label of -1."""
         maps, anchors = self.pyramid(images, training=True), make_anchors(*images.shape[1:3])
+        step, box_loss = tf.cast(self.optimizer.iterations, tf.int32), IoULoss()
         boxes, logits = self.score_anchors(maps, anchors)
-        of_anchors = tf_roi_ops.match_boxes(
+        of_anchors = match_boxes(
             anchors, targets, positive_threshold=0.6, negative_threshold=0.35, keep_best=True
         ).indices
-        # Equal weight for the few objects and the much background does the work of sampling.
-        missed = mean_where(of_anchors >= 0, tf.nn.softplus(-logits))
-        imagined = mean_where(of_anchors == -1, tf.nn.softplus(logits))
+        drawn = sample_matches(of_anchors, DRAWN_ANCHORS, seed=[step, 0])
+        is_object = take(tf.cast(of_anchors >= 0, tf.int32), drawn, fill=-1)
+        objectness = take(logits, drawn)
 
         # The true boxes join the proposals, so the head learns from the first step.
-        proposals = tf.concat([self.propose(boxes, logits, TRAINING_PROPOSALS), targets], 1)
-        refined, class_logits = self.refine(maps, proposals)
-        of_proposals = tf_roi_ops.match_boxes(proposals, targets).indices
-        wanted = tf.where(of_proposals >= 0, pick(labels, of_proposals) + 1, 0)
-        class_losses = tf.nn.sparse_softmax_cross_entropy_with_logits(wanted, class_logits)
+        proposed = nms(boxes, logits, TRAINING_PROPOSALS, iou_threshold=0.7).indices
+        proposals = tf.concat([tf.stop_gradient(take(boxes, proposed)), targets], 1)
+        valid = tf.concat([proposed, labels], 1) >= 0
+        of_proposals = match_boxes(proposals, targets, valid=valid).indices
+        drawn = sample_matches(of_proposals, DRAWN_PROPOSALS, seed=[step, 1], positive_fraction=0.6)
+        refined, class_logits = self.refine(maps, take(proposals, drawn), drawn >= 0)
         return [
-            missed + imagined,
-            giou_loss(boxes, targets, of_anchors),
-            mean_where(has_area(proposals), class_losses),
-            giou_loss(refined, targets, of_proposals),
+            class_loss(is_object, tf.stack([tf.zeros_like(objectness), objectness], -1)),
+            box_loss(take(targets, of_anchors), boxes),
+            class_loss(take(take(labels + 1, of_proposals), drawn, fill=-1), class_logits),
+            box_loss(take(take(targets, of_proposals), drawn), refined),
         ]
 
     def train_step(self, data: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -180,7 +180,3 @@ class FasterRCNN(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "classes": list(self.classes), "pooling": self.pooling}
-
-
-def has_area(boxes: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_all(boxes[..., 2:] > boxes[..., :2], -1)
