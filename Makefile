@@ -60,7 +60,7 @@ stand-in: build
 	  $(VENV)/bin/pytest --import-mode=append -n 2 --dist worksteal tests/stand_in_gpu $(ARGS)
 
 fuzz: build asan-harness
-	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) build/asan/emulated/harness
+	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) $(ARGS) build/asan/emulated/harness
 
 # Unoptimised, as that compiles five times sooner.
 asan-harness:

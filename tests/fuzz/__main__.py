@@ -41,7 +41,8 @@ def expect_refusal(call, message):
 
 
 class Fuzzer:
-    def __init__(self, harnesses):
+    def __init__(self, harnesses, stock_share):
+        self.stock_share = stock_share
         self.harnesses, self.accepted, self.refused, self.on_cuda = harnesses, Counter(), 0, 0
         self.on_stock_ops = self.by_reference = 0
 
@@ -81,7 +82,8 @@ class Fuzzer:
             raise
         self.accepted[call.op] += 1
         assert [x.shape for x in outputs] == [x.shape for x in run_op(call)]
-        self.on_stock_ops += stock.compare(call)
+        if g.chance(self.stock_share):
+            self.on_stock_ops += stock.compare(call)
         self.by_reference += reference.compare(call, [outputs, *on_cuda])
         return outputs
 
@@ -91,12 +93,13 @@ def main():
     parser.add_argument("harness")
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--stock-share", type=float, default=0.1, help="stock ops are slow")
     parser.add_argument("--first-round", type=int, default=0, help="to go straight to a failure")
     args = parser.parse_args()
     np.seterr(all="ignore")
     tf.config.set_visible_devices([], "GPU")
     with contextlib.ExitStack() as stack:
-        fuzzer = Fuzzer([])
+        fuzzer = Fuzzer([], args.stock_share)
         for isa in ("baseline", "avx2", "avx512"):
             environment = {**os.environ, "ASAN_OPTIONS": ASAN_OPTIONS, "TF_ROI_OPS_MAX_ISA": isa}
             harness = Harness([args.harness], environment=environment)

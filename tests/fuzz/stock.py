@@ -70,7 +70,10 @@ def compare(call):
     if function is None or not is_quick(call):
         return False
     inputs = tensors_for(call)
-    outputs, gradients = run(_native, function, inputs)
+    try:
+        outputs, gradients = run(_native, function, inputs)
+    except tf.errors.ResourceExhaustedError:  # The gradient of an empty map with huge sides.
+        return False
     stock_outputs, stock_gradients = run(_portable, function, inputs)
 
     # A sum is as exact as its largest term, and among huge ones its order decides overflow.

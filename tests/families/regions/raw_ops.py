@@ -129,7 +129,11 @@ def fuzz_long_bins(g, run):
     function, dtype = g.pick("roi_align", "ps_roi_align", "ps_roi_pool"), g.feature_type()
     values = g.rng.uniform(1, g.pick(1, 2), (1, height, width, g.pick(1, 2, 3))) * g.pick(0.1, 1)
     box = np.array([[0, 0, width, height]]) + g.rng.uniform(-9, 9, 4)
-    inputs = {"features": rounded(values, dtype), "boxes": box.astype(real_of(dtype))}
+    inputs = {
+        "features": rounded(values, dtype),
+        "boxes": box.astype(real_of(dtype)),
+        "batch_indices": np.zeros(1, int),
+    }
     case = Case("long", function, inputs, {"output_size": 1}, dtype=dtype)
     case.error = 1e-5 if dtype == "float32" else None
     case.check(as_raw_ops(case, lambda call: run(*call), False))
