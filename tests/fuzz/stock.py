@@ -23,6 +23,8 @@ def as_backend_call(call):
     if op == "IndicesFromColumn":
         return lambda backend, boxes: backend.indices_from_column("roi_align", boxes)
     if op == "IndicesFromCounts":
+        if call.inputs[3].array != len(call.inputs[1].array):  # Only XLA pads the boxes.
+            return None
         return lambda backend, *xs: backend.indices_from_counts("roi_align", *xs[:3], "rows")
     if op == "MaxUnpool":
         return lambda backend, values, mask, extent: backend.max_unpool(

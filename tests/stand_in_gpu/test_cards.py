@@ -15,13 +15,15 @@ UNUSABLE = {
 }
 # Keras turns XLA on by itself, as it sees a GPU and cannot know what the user's layer calls.
 FIT = """if True:
+    import os
+    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"  # The stand-in cannot time a kernel.
     import keras, tensorflow as tf, tf_roi_ops
 
     class Head(keras.layers.Layer):
         def call(self, features):
             return tf_roi_ops.roi_align(features, tf.constant([[0.0, 0, 3, 3]]), 2)
 
-    model = keras.Sequential([keras.Input((4, 4, 2), batch_size=1), keras.layers.Dense(2), Head()])
+    model = keras.Sequential([keras.Input((4, 4, 2), batch_size=1), keras.layers.PReLU(), Head()])
     model.compile("sgd", "mse")
     batches = tf.data.Dataset.from_tensors((tf.ones([1, 4, 4, 2]), tf.ones([1, 2, 2, 2]))).repeat()
     model.fit(batches, steps_per_epoch=1, shuffle=False, verbose=0)

@@ -25,7 +25,12 @@ def box_iou(
     boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIou
 ) -> tf.Tensor:
     lists, shaped = _lay_out(boxes1, boxes2, row_starts, options)
-    return shaped(_compare(lists, options))
+    overlaps = shaped(_compare(lists, options))
+    if overlaps.shape.num_elements() != 0:
+        return overlaps
+    # TensorFlow's own gradients fail on an empty tensor with a side beyond an int32.
+    given = [boxes1, boxes2]
+    return with_gradient(overlaps, given, lambda _: list(map(tf.zeros_like, given)))
 
 
 def tangent(
