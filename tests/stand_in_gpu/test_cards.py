@@ -16,12 +16,13 @@ UNUSABLE = {
 # Keras turns XLA on by itself, as it sees a GPU and cannot know what the user's layer calls.
 FIT = """if True:
     import os
-    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"  # The stand-in cannot time a kernel.
+    # The stand-in cannot time a kernel, record a CUDA graph, or decide when a loop ends.
+    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer="
     import keras, tensorflow as tf, tf_roi_ops
 
     class Head(keras.layers.Layer):
         def call(self, features):
-            return tf_roi_ops.roi_align(features, tf.constant([[0.0, 0, 3, 3]]), 2)
+            return tf_roi_ops.roi_align(features, tf.constant([[0.0, 0, 3, 3]]), 2, sampling_ratio=2)
 
     model = keras.Sequential([keras.Input((4, 4, 2), batch_size=1), keras.layers.PReLU(), Head()])
     model.compile("sgd", "mse")
