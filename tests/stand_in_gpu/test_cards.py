@@ -67,7 +67,7 @@ def test_ops_give_the_same_message(monkeypatch, card, cause):
 
 
 def test_xla_on_an_unusable_card_gets_stock_ops(run_python):
-    card, cause = UNUSABLE["old chip"]
+    card, cause = UNUSABLE["old driver"]
     result = run_python("-c", FIT, **card)
     assert result.stderr.count(f"slower, because XLA cannot run its own on this GPU: {cause}") == 1
     assert result.stdout == "cuda True xla True\n"
