@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager import record
 from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 from tf_roi_ops._derivatives import refuse_second_derivative
@@ -18,7 +19,11 @@ def with_gradient(
     if context.target().format:  # Exported files serve, and would only grow.
         return result
     stopped = tf.stop_gradient(result)
-    return tf.custom_gradient(lambda *_: (stopped, gradient))(*inputs)
+    # In a graph, forward mode would take the custom gradient's node for an identity, and give 0.
+    with record.stop_recording():
+        tied = tf.custom_gradient(lambda *_: (stopped, gradient))(*inputs)
+    record.record_operation("StockOps", [tied], inputs, lambda x: tf.nest.flatten(gradient(x)))
+    return tied
 
 
 def local(values: Any) -> Any:

@@ -10,7 +10,7 @@ from tf_roi_ops._portable import context
 from tf_roi_ops._portable.arithmetic import constant, is_nan
 
 MOST_UNROLLED = 16
-LONGEST_PLAIN_SUM = 256
+BLOCK = 64  # Terms of a long sum that are added plainly.
 
 Stop = TypeVar("Stop")
 Length: TypeAlias = int | tf.Tensor
@@ -113,16 +113,16 @@ def add_up(
     steps, stops = _in_order(rows, columns, unrolls)
 
     def block(first: Length, start: tf.Tensor | None) -> tf.Tensor:
-        count = least(steps - first, LONGEST_PLAIN_SUM)
+        count = least(steps - first, BLOCK)
         return _repeat(count, lambda k, total: add(total, *stops(first + k)), start)
 
     def add_block(k: Length, state: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         before, shortfall = state
-        wanted = block(k * LONGEST_PLAIN_SUM, shortfall)
+        wanted = block(k * BLOCK, shortfall)
         total = before + wanted
         shortfall = wanted - (total - before)
         return total, tf.where(is_nan(shortfall), constant(0, total.dtype), shortfall)
 
-    if isinstance(steps, int) and steps <= LONGEST_PLAIN_SUM:
+    if isinstance(steps, int) and steps <= BLOCK:
         return block(0, None if unrolls else zeros())
-    return _repeat((steps - 1) // LONGEST_PLAIN_SUM + 1, add_block, (zeros(),) * 2)[0]
+    return _repeat((steps - 1) // BLOCK + 1, add_block, (zeros(),) * 2)[0]

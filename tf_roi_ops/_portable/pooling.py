@@ -72,7 +72,7 @@ def max_pool_with_mask(
     shapes.indexed("the result", POOLED)
     if shapes.is_empty(*POOLED):
         values = shapes.shaped(reshape(features, shapes.of(*POOLED)), *POOLED)
-        return values, tf.zeros_like(values, tf.int32)
+        return values, shapes.shaped(tf.zeros(shapes.of(*POOLED), tf.int32), *POOLED)
 
     images, height, width, channels = shapes.of(*MAP)
     cells = shapes.size("N", "H", "W")

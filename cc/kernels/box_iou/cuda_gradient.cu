@@ -62,7 +62,8 @@ __device__ void SumChunk(const IouArgs& args, Tiling tiling, int64_t first_box, 
   const int64_t end_box = Min(first_box + tiling.boxes, own.total());
   const Box<Real> mine = ReadBox(own.At<Real>(0, Min(flat_box, end_box - 1)), rule);
 
-  Compensated<Real> totals[4];
+  Real sums[4] = {};
+  Compensated<Real> totals[4];  // Doubles do without, as they would run out of registers.
   own.ForEachPart(first_box, end_box, [&](int64_t list, int64_t first, int64_t count) {
     const int64_t box = flat_box - own.Start(list);
     const bool in_list = first <= box && box < first + count;
@@ -73,16 +74,18 @@ __device__ void SumChunk(const IouArgs& args, Tiling tiling, int64_t first_box, 
       const int size = Min<int64_t>(end - begin, kThreads);
       if (thread < size) partners[thread] = ReadPartner<Real>(args, rule, list, begin + thread);
       __syncthreads();
-      Real sums[4] = {};
       for (int k = member; in_list && k < size; k += tiling.members) {
         AddOverlapGradient(mine, partners[k].box, args.of_first, mode, partners[k].upstream[offset],
                            sums);
       }
-      ROI_UNROLL for (int k = 0; k < 4; ++k) totals[k] += sums[k];
+      ROI_UNROLL for (int k = 0; k < 4 && sizeof(Real) == 4; ++k) {
+        totals[k] += sums[k];
+        sums[k] = 0;
+      }
       __syncthreads();
     }
   });
-  Real sums[4] = {totals[0].total, totals[1].total, totals[2].total, totals[3].total};
+  ROI_UNROLL for (int k = 0; k < 4 && sizeof(Real) == 4; ++k) sums[k] = totals[k].total;
   SumOverTeams(sums, tiling.members, stride);
   if (member > 0 || flat_box >= end_box) return;
   ROI_UNROLL for (int k = 0; k < 4; ++k) chunk_sums[flat_box * 4 + k] = sums[k];
