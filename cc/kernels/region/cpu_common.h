@@ -109,27 +109,13 @@ struct BoxTables {
     }
   }
 
+  bool HasLongSums() const { return rows.MostTerms() * columns.MostTerms() > kLongestPlainSum; }
+
   // The inner loop of a mean and of its gradient. It calls `finish(sum, to, channel)` with each
   // pack of each sum, which has stayed in registers across all its taps. The channels of `source`
   // are `source_stride` apart.
-  template <typename T, typename Finish>
-  ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
-    if (rows.MostTerms() * columns.MostTerms() <= kLongestPlainSum) {
-      return Sum<false>(source, source_stride, finish);
-    }
-    SumLong(source, source_stride, finish);
-  }
-
- private:
-  // Out of line, so that it costs short sums no registers.
-  template <typename T, typename Finish>
-  __attribute__((noinline, flatten)) void SumLong(const T* source, int64_t source_stride,
-                                                  Finish finish) const {
-    Sum<true>(source, source_stride, finish);
-  }
-
   template <bool is_long, typename T, typename Finish>
-  ROI_HD void Sum(const T* source, int64_t source_stride, Finish& finish) const {
+  ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
     const Channels packs = channels;
     for (const auto& row : rows.sums()) {
       const auto row_terms = rows.TermsOf(row);

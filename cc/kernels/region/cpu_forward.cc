@@ -8,14 +8,22 @@
 namespace roi {
 namespace {
 
+// Out of line, so that the long form costs the short one no registers.
+template <bool is_long, typename T, typename Axis>
+__attribute__((flatten, noinline)) void SumBins(const BoxTables<Axis>& tables, const T* map,
+                                                ResultOf<T>* pooled, bool streams) {
+  tables.template ForEachSum<is_long>(
+      map, tables.channels.stride,
+      [=](const auto& sum, int64_t to, int64_t c) { sum.Store(pooled + to + c, streams); });
+}
+
 template <typename T, typename Axis>
 __attribute__((flatten)) void Means(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
                                     const T* map, ResultOf<T>* pooled, bool streams) {
   tables.rows.OfBins(region.rows, is, tables.row_strides);
   tables.columns.OfBins(region.columns, {0, region.columns.bins}, tables.column_strides);
-  tables.ForEachSum(map, tables.channels.stride, [=](const auto& sum, int64_t to, int64_t c) {
-    sum.Store(pooled + to + c, streams);
-  });
+  tables.HasLongSums() ? SumBins<true>(tables, map, pooled, streams)
+                       : SumBins<false>(tables, map, pooled, streams);
 }
 
 template <Reduction reduction, typename T, typename Axis>

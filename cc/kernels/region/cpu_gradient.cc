@@ -20,23 +20,30 @@ struct Lookahead {
 };
 
 // Each pixel collects from the bins that read it, so it is loaded and stored once for a box.
+template <bool is_long, typename T, typename Axis, typename Real>
+__attribute__((flatten, noinline)) void SumPixels(const BoxTables<Axis>& tables, const T* upstream,
+                                                  Real* sums, Lookahead ahead) {
+  const int64_t stride = tables.channels.stride;
+  const int64_t values =
+      tables.rows.sums().size() * tables.columns.sums().size() * tables.channels.count;
+  const int64_t bytes_per_value =
+      Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
+  tables.template ForEachSum<is_long>(upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
+    using Pack = std::decay_t<decltype(sum)>;
+    if (Pack::kChannels >= kLanes<Real>) ahead.Fetch(Pack::kChannels * bytes_per_value);
+    Real* pixel = sums + to + c * stride;
+    (sum + Pack::Load(pixel)).Store(pixel);
+  });
+}
+
 template <typename T, typename Axis, typename Real>
 __attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region,
                                        Range rows, int map_width, const T* upstream, Real* sums,
                                        Lookahead ahead) {
   tables.rows.OfPixels(region.rows, rows, tables.row_strides);
   tables.columns.OfPixels(region.columns, {0, map_width}, tables.column_strides);
-  const int64_t stride = tables.channels.stride;
-  const int64_t values =
-      tables.rows.sums().size() * tables.columns.sums().size() * tables.channels.count;
-  const int64_t bytes_per_value =
-      Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
-  tables.ForEachSum(upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
-    using Pack = std::decay_t<decltype(sum)>;
-    if (Pack::kChannels >= kLanes<Real>) ahead.Fetch(Pack::kChannels * bytes_per_value);
-    Real* pixel = sums + to + c * stride;
-    (sum + Pack::Load(pixel)).Store(pixel);
-  });
+  tables.HasLongSums() ? SumPixels<true>(tables, upstream, sums, ahead)
+                       : SumPixels<false>(tables, upstream, sums, ahead);
 }
 
 template <typename T, typename Axis, typename Real>
