@@ -22,7 +22,7 @@ FIT = """if True:
 
     class Head(keras.layers.Layer):
         def call(self, features):
-            return tf_roi_ops.roi_align(features, tf.constant([[0.0, 0, 3, 3]]), 2, sampling_ratio=2)
+            return tf_roi_ops.roi_align(features, [[0, 0, 3, 3]], 2, sampling_ratio=2)
 
     model = keras.Sequential([keras.Input((4, 4, 2), batch_size=1), keras.layers.PReLU(), Head()])
     model.compile("sgd", "mse")
