@@ -28,6 +28,12 @@ TARGETS = {
     "iou_rpn_swapped": (3,),
     "match_rpn": (4,),
     "nms_rpn": (2,),
+    "nms_huge": (4,),
+    "detect_rcnn": (3,),
+    "detect_dense": (5,),
+    "soft_nms": (2,),
+    "crop_masks": (15,),
+    "paste_masks": (30,),
     "mask_segnet": (2, 2),
 }
 
@@ -87,7 +93,7 @@ def print_table(rows: list[Row]) -> None:
 
 
 def draw_ratios(rows: list[Row], path: Path) -> None:
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure = Figure(figsize=(9, 5), layout="constrained")
     titles = ["Forward", "Forward plus backward"]
     for axes, kind, title in zip(figure.subplots(1, 2), Times._fields, titles, strict=True):
         shown = [row for row in reversed(rows) if row.kind == kind]

@@ -10,8 +10,8 @@ import tensorflow as tf
 from benchmarks.in_tensorflow import crop_and_resize
 from benchmarks.timing import THREADS
 from examples.faster_rcnn import data
-from examples.faster_rcnn.__main__ import prepare
 from examples.faster_rcnn.model import FasterRCNN
+from examples.faster_rcnn.training import prepare
 
 
 class CropAndResizePyramid(keras.layers.Layer):

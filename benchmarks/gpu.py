@@ -48,6 +48,9 @@ def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
     # A harness of its own, as a fault on the device spoils a whole process.
     with Harness([program], "cuda", repeats=1 if rehearse else REPEATS) as harness:
         ours = in_harness.run(work, harness).passes(lambda cost: cost.milliseconds)
+    if not in_pytorch.has_peer(work):
+        print(f"| `{name}` | forward | {ours.forward:.3f} | | | |")
+        return
     theirs = in_pytorch.passes(work, *(("cpu", host_clock) if rehearse else ("cuda", device_clock)))
     for kind, mine, peer, target in zip(Passes._fields, ours, theirs, TARGETS, strict=True):
         if mine is not None and peer is not None:

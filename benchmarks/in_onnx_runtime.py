@@ -58,13 +58,8 @@ def times(work: Workload) -> Times | None:
         arrays = [nchw(x), np.column_stack([indices, boxes]).astype(np.float32)]
         shape = [options["output_size"]] * 2
         return Times(time_node("MaxRoiPool", arrays, pooled_shape=shape, spatial_scale=scale))
-    if work.function == "nms":
-        limits = (
-            np.array([options["max_output_size"]]),
-            np.array([options["iou_threshold"]], np.float32),
-        )
-        arrays = [work.inputs["boxes"][None], work.inputs["scores"][None, None], *limits]
-        return Times(time_node("NonMaxSuppression", arrays))
+    if work.function.endswith("nms") and "method" not in options:
+        return Times(time_node("NonMaxSuppression", work.by_class()))
     if work.function == "max_pool_with_mask":
         window = [options["pool_size"]] * 2
         return Times(

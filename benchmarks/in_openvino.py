@@ -76,13 +76,11 @@ def times(work: Workload) -> Times | None:
                 mode="average",
             )
         return Times(time_on_map(pool, x, np.column_stack([indices, boxes]).astype(np.float32)))
-    if work.function == "nms":
-        nms = partial(
-            ops.non_max_suppression,
-            max_output_boxes_per_class=ops.constant(np.int64(options["max_output_size"])),
-            iou_threshold=ops.constant(np.float32(options["iou_threshold"])),
-        )
+    if work.function.endswith("nms"):
+        boxes, scores, *limits = work.by_class()
+        half_sigma = np.array([0.25 * ("method" in options)], np.float32)
+        constants = [ops.constant(x[0]) for x in (*limits, half_sigma)]
         return Times(
-            time_node(nms, [work.inputs["boxes"][None], work.inputs["scores"][None, None]])
+            time_node(lambda *xs: ops.non_max_suppression(*xs, *constants), [boxes, scores])
         )
     return None  # Max pooling with indices has only a slow reference implementation.

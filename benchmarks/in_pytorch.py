@@ -7,11 +7,30 @@ from typing import Any
 import numpy as np
 import torch
 from torchvision import ops
+from torchvision.models.detection import roi_heads
 
 from benchmarks.timing import Passes, Times, milliseconds
 from benchmarks.workloads import Workload
 
 Forward = Callable[[], list[torch.Tensor]]
+
+
+MOST_UNSELECTED = 100_000  # Scores. Its NMS goes through all that it is given, which takes minutes.
+
+
+def detect(boxes: torch.Tensor, scores: torch.Tensor, options: dict[str, Any]) -> torch.Tensor:
+    """One image, as torchvision's detectors do it."""
+    rows, classes = torch.where(scores > options["score_threshold"])
+    chosen = boxes[rows, classes] if boxes.ndim == 3 else boxes[rows]
+    return ops.batched_nms(chosen, scores[rows, classes], classes, 0.5)[
+        : options["max_output_size"]
+    ]
+
+
+def has_peer(work: Workload) -> bool:
+    scores = work.inputs.get("scores", np.zeros(0))
+    passing = np.count_nonzero(scores > work.options.get("score_threshold", -np.inf))
+    return "method" not in work.options and passing <= MOST_UNSELECTED
 
 
 def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
@@ -25,7 +44,15 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
         lists = [tensor(boxes).requires_grad_() for boxes in work.inputs.values()]
         return lambda: [ops.box_iou(*lists)], lists
     if not work.differentiable:
-        first, second = map(tensor, work.inputs.values())
+        first, second, *rest = map(tensor, work.inputs.values())
+        if work.function == "multiclass_nms":
+            return lambda: [detect(*pair, options) for pair in zip(first, second, strict=True)], []
+        if work.function == "crop_masks":
+            arguments = first[0], second[0], rest[0][0], options["output_size"]
+            return lambda: [roi_heads.project_masks_on_boxes(*arguments)], []
+        if work.function == "paste_masks":
+            size = options["image_size"]
+            return lambda: [roi_heads.paste_masks_in_image(first[:, None], second, size)], []
         if work.function == "nms":
             most, threshold = options["max_output_size"], options["iou_threshold"]
             return lambda: [ops.nms(first, second, threshold)[:most]], []
@@ -62,7 +89,9 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
     return lambda: [call() for call in calls], maps
 
 
-def times(work: Workload) -> Times:
+def times(work: Workload) -> Times | None:
+    if not has_peer(work):
+        return None
     forward, sources = prepare(work, "cpu")
     with torch.no_grad():
         forward_time = milliseconds(forward)

@@ -29,13 +29,28 @@ def time_function(function: Callable[..., Any], inputs: dict[str, Any], xla: boo
     return Times(milliseconds(forward), milliseconds(partial(compiled(train), upstream, **inputs)))
 
 
+def time_in_sequence(function: Callable[..., Any], work: Workload, xla: bool = False) -> Times:
+    """One call's share. Its inputs are variables, as a model's do not pass through Python."""
+    if not work.later_inputs:
+        return time_function(function, work.inputs, xla)
+    calls = tf.nest.map_structure(tf.Variable, [work.inputs, *work.later_inputs])
+
+    def in_sequence() -> list[Any]:
+        results: list[Any] = []
+        for inputs in calls:
+            with tf.control_dependencies(tf.nest.flatten(results[-1:])):
+                results.append(function(**inputs))
+        return results
+
+    return Times(time_function(in_sequence, {}, xla).forward / len(calls))
+
+
 def ours(work: Workload, xla: bool = False) -> Times:
-    inputs = dict(work.inputs)
-    if work.trains:
-        inputs["features"] = tf.nest.map_structure(
-            lambda x: tf.cast(x, work.dtype), inputs["features"]
-        )
-    return time_function(partial(getattr(tf_roi_ops, work.function), **work.options), inputs, xla)
+    function = partial(getattr(tf_roi_ops, work.function), **work.options)
+    if not work.trains:
+        return time_in_sequence(function, work, xla)
+    features = tf.nest.map_structure(lambda x: tf.cast(x, work.dtype), work.inputs["features"])
+    return time_function(function, work.inputs | {"features": features}, xla)
 
 
 def crop_and_resize(
@@ -64,6 +79,23 @@ def best_targets(boxes: tf.Tensor, targets: tf.Tensor, axis: int) -> Any:
     return tf.argmax(matrix, axis, tf.int32), tf.reduce_max(matrix, axis)
 
 
+def suppress_classes(
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    max_output_size: int,
+    score_threshold: float,
+    method: str = "hard",
+) -> Any:
+    if method == "gaussian":
+        return tf.image.non_max_suppression_with_scores(
+            boxes[0], scores[0, :, 0], max_output_size, 1.0, score_threshold, soft_nms_sigma=0.25
+        )
+    boxes = boxes if boxes.shape.rank == 4 else boxes[:, :, None]
+    return tf.image.combined_non_max_suppression(
+        boxes, scores, max_output_size, max_output_size, 0.5, score_threshold, clip_boxes=False
+    )
+
+
 def peers(work: Workload) -> dict[str, Times]:
     options = work.options
     if work.function.endswith("roi_align") and options["sampling_ratio"] > 0:
@@ -87,10 +119,10 @@ def peers(work: Workload) -> dict[str, Times]:
         return {"TensorFlow with XLA": min(ways)}
     if work.function == "nms":
         return {
-            "TensorFlow": time_function(
-                partial(tf.image.non_max_suppression, **options), work.inputs
-            )
+            "TensorFlow": time_in_sequence(partial(tf.image.non_max_suppression, **options), work)
         }
+    if work.function == "multiclass_nms":
+        return {"TensorFlow": time_in_sequence(partial(suppress_classes, **options), work)}
     if work.function == "max_pool_with_mask":
         size = options["pool_size"]
         return {

@@ -53,7 +53,9 @@ def measure(name: str) -> None:
 
     inputs = tf.nest.map_structure(tf.convert_to_tensor, work.inputs)
     # Loads the code and starts the threads, with tensors too small for the pool of pages.
-    few = tf.nest.map_structure(lambda x: x[:1, :8, :8] if x.ndim == 4 else x[:1], inputs)
+    few = tf.nest.map_structure(
+        lambda x: x[:1, :8, :8] if x.ndim == 4 and work.trains else x[:1], inputs
+    )
     call(few)
     beyond = peak_megabytes(partial(call, inputs))
     print(f"| `{name}` | {bytes_of([inputs, call(inputs)]) / 1e6:.1f} | {beyond:.1f} |")

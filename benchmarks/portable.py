@@ -17,7 +17,17 @@ import tf_roi_ops
 from benchmarks import in_onnx_runtime
 from benchmarks.memory import peak_megabytes
 from benchmarks.timing import ROUNDS, THREADS, in_new_process, milliseconds
-from benchmarks.workloads import IMAGE, PYRAMID_STRIDES, Workload, planes, regions, scored
+from benchmarks.workloads import (
+    IMAGE,
+    PYRAMID_STRIDES,
+    Workload,
+    detections,
+    masks_to_crop,
+    masks_to_paste,
+    planes,
+    regions,
+    scored,
+)
 from examples import runtimes
 
 
@@ -36,6 +46,9 @@ CASES: dict[str, Callable[[], Workload]] = {
     "align_adaptive": partial(on_map, "roi_align", sampling_ratio=0),
     "roi_pool": partial(on_map, "roi_pool"),
     "nms": lambda: Workload("nms", scored(300).inputs, {"max_output_size": 100}),
+    "multiclass_nms": partial(detections, (1, 1000, 80), True, 0.05, 100),
+    "crop_masks": partial(masks_to_crop, 20, 128, (256, 320)),
+    "paste_masks": partial(masks_to_paste, 100, (256, 320)),
     "max_pool": partial(planes, 1, 50, 76, 256),
     "max_unpool": unpooling,
 }
@@ -81,7 +94,7 @@ def measure(name: str) -> None:
     rounds = [{way: milliseconds(run) for way, run in runs.items()} for _ in range(ROUNDS)]
     best = {way: min(times[way] for times in rounds) for way in runs}
     cells = [f"{best[way] / best['compiled']:.1f}x" for way in COLUMNS]
-    node = in_onnx_runtime.times(work) if work.function.startswith(("roi_", "multi")) else None
+    node = in_onnx_runtime.times(work) if work.function.startswith(("roi_", "multilevel")) else None
     of_node = f"{best['onnx'] / node.forward:.2f}x" if node else ""
     print(f"| `{name}` | {best['compiled']:.2f} | {' | '.join(cells)} | {of_node} | {memory:.0f} |")
 

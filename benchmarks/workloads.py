@@ -1,7 +1,7 @@
 """The benchmark inputs, as NumPy arrays: NHWC features, and xyxy boxes in image pixels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ class Workload:
     inputs: dict[str, Any]
     options: dict[str, Any] = field(default_factory=dict)
     dtype: str = "float32"  # That the features are cast to.
+    # Of the calls that follow in one `tf.function`, whose own cost would hide that of a short op.
+    later_inputs: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def trains(self) -> bool:
@@ -27,6 +29,20 @@ class Workload:
     def differentiable(self) -> tuple[str, ...]:
         """The inputs whose gradients are timed on a GPU."""
         return tuple(k for k in self.inputs if k in ("features", "values", "boxes1", "boxes2"))
+
+    def by_class(self) -> list[np.ndarray]:
+        """For NMS as ONNX has it: `[B, N, 4]` boxes, `[B, C, N]` scores, and three limits."""
+        boxes, scores = self.inputs["boxes"], self.inputs["scores"]
+        if self.function == "nms":
+            boxes, scores = boxes[None], scores[None, :, None]
+        scores = scores.transpose(0, 2, 1)
+        if boxes.ndim == 4:  # Each class becomes an image.
+            boxes = boxes.transpose(0, 2, 1, 3).reshape(-1, boxes.shape[1], 4)
+            scores = scores.reshape(len(boxes), 1, -1)
+        iou = 1 if "method" in self.options else self.options.get("iou_threshold", 0.5)
+        thresholds = np.array([[iou], [self.options.get("score_threshold", -1)]], np.float32)
+        most = np.array([self.options["max_output_size"]])
+        return [np.ascontiguousarray(boxes), np.ascontiguousarray(scores), most, *thresholds]
 
     def by_level(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
         """For peers that pool one map at a time: each map with its boxes, indices and scale."""
@@ -87,13 +103,59 @@ def anchors_and_targets(anchor_count: int, target_count: int) -> Workload:
     return Workload("match_boxes", {"boxes": anchors, "targets": targets})
 
 
-def scored(count: int) -> Workload:
-    rng = np.random.default_rng(0)
+def scored(count: int, most: int = 1000, seed: int = 0) -> Workload:
+    rng = np.random.default_rng(seed)
     inputs = {
         "boxes": proposals(rng, count),
         "scores": rng.permutation(count).astype(np.float32) / count,
     }
-    return Workload("nms", inputs, {"max_output_size": 1000, "iou_threshold": 0.7})
+    return Workload("nms", inputs, {"max_output_size": most, "iou_threshold": 0.7})
+
+
+def softly(work: Workload) -> Workload:
+    inputs = {"boxes": work.inputs["boxes"][None], "scores": work.inputs["scores"][None, :, None]}
+    most = work.options["max_output_size"]
+    options = {"max_output_size": most, "score_threshold": 0.001, "method": "gaussian"}
+    return Workload("multiclass_nms", inputs, options)
+
+
+def detections(
+    shape: tuple[int, int, int], per_class: bool, least: float, most: int, seed: int = 0
+) -> Workload:
+    """Scores as after a sigmoid: nearly all tiny, and high where a box has its cluster's class."""
+    rng, (images, count, classes) = np.random.default_rng(seed), shape
+    boxes = np.stack([proposals(rng, count) for _ in range(images)])
+    label = (boxes[..., :2].sum(-1) // 64).astype(int) % classes
+    logits = rng.normal(-8, 1.5, shape)
+    logits += (label[..., None] == np.arange(classes)) * rng.exponential(3, (images, count, 1))
+    if per_class:
+        boxes = boxes[:, :, None] + rng.uniform(-2, 2, (*shape, 4)).astype(np.float32)
+    inputs = {"boxes": boxes, "scores": (1 / (1 + np.exp(-logits))).astype(np.float32)}
+    return Workload("multiclass_nms", inputs, {"max_output_size": most, "score_threshold": least})
+
+
+def masks_to_crop(objects: int, count: int, image: tuple[int, int] = IMAGE) -> Workload:
+    rng = np.random.default_rng(0)
+    coarse = rng.integers(0, 2, (1, objects, image[0] // 16, image[1] // 16), np.uint8)
+    inputs = {
+        "masks": coarse.repeat(16, 2).repeat(16, 3),
+        "boxes": proposals(rng, count, image)[None],
+        "indices": rng.integers(0, objects, (1, count), np.int32),
+    }
+    return Workload("crop_masks", inputs, {"output_size": 28})
+
+
+def masks_to_paste(count: int, image: tuple[int, int] = IMAGE) -> Workload:
+    rng = np.random.default_rng(0)
+    inputs = {
+        "masks": rng.random((count, 28, 28), np.float32),
+        "boxes": proposals(rng, count, image),
+    }
+    return Workload("paste_masks", inputs, {"image_size": image})
+
+
+def eight_calls(make: Callable[..., Workload], *args: Any) -> Workload:
+    return replace(make(*args), later_inputs=[make(*args, seed=k).inputs for k in range(1, 8)])
 
 
 def planes(*shape: int) -> Workload:
@@ -113,6 +175,12 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "iou_rpn": lambda: pairs(30, 242991),
     "iou_rpn_swapped": lambda: pairs(30, 242991, swapped=True),
     "match_rpn": lambda: anchors_and_targets(242991, 30),
-    "nms_rpn": lambda: scored(6000),
+    "nms_rpn": lambda: eight_calls(scored, 6000),
+    "nms_huge": lambda: scored(1_000_000, 100),
+    "detect_rcnn": lambda: eight_calls(detections, (4, 1000, 80), True, 0.05, 100),
+    "detect_dense": lambda: detections((1, 49104, 90), False, 0.001, 300),
+    "soft_nms": lambda: softly(scored(6000)),
+    "crop_masks": lambda: masks_to_crop(20, 128),
+    "paste_masks": lambda: masks_to_paste(100),
     "mask_segnet": lambda: planes(4, 360, 480, 64),
 }

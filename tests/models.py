@@ -8,6 +8,18 @@ from tests.cases.inputs import random_boxes
 from tf_roi_ops import layers
 
 
+def later_layers(images, boxes):
+    """Those that are not in the model of release 0.1.0, except `Take`."""
+    found = layers.MultiClassNMS(5, method="gaussian", max_per_class=3)(boxes, boxes[..., :3])
+    planes = keras.ops.transpose(images, [0, 3, 1, 2]) > 0
+    crops = layers.CropMasks((3, 4))(planes, found.boxes, found.classes)
+    return {
+        "final_scores": found.scores,
+        "crops": crops,
+        "pasted": layers.PasteMasks(threshold=0.45)(crops, found.boxes, like=images),
+    }
+
+
 def every_layer(stem=None):
     images, boxes = (
         keras.Input((None, None, 3), name="images"),
@@ -32,6 +44,7 @@ def every_layer(stem=None):
     scores = keras.layers.Dense(1, dtype="float32")(joined)[..., 0]
     kept = layers.NMS(4, iou_threshold=0.2)(boxes, boxes[..., 0]).indices
     outputs = {
+        **later_layers(images, boxes),
         "scores": scores,
         "giou": layers.BoxIoU(mode="giou", paired=True)(moved, boxes),
         "matches": layers.MatchBoxes(keep_best=True)(boxes, boxes[:, :2]).indices,

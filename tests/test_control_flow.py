@@ -21,7 +21,7 @@ def test_registry_has_every_op_on_every_device():
     devices = {"CPU", "XLA_CPU_JIT", "XLA_GPU_JIT"} | (
         {"GPU"} if ops.build_info()["cuda"] else set()
     )
-    assert len(raw.OPS) == 29
+    assert len(raw.OPS) == 34
     for name in raw.OPS:
         registered = kernels.get_registered_kernels_for_op(raw.PREFIX + name).kernel
         assert {kernel.device_type for kernel in registered} == devices, name
@@ -49,6 +49,9 @@ def head(features, boxes, indices):
         tape.gradient(loss, [features, boxes]),
         matches,
         ops.nms(boxes, -boxes[:, 0] - 9, 8),
+        ops.multiclass_nms(boxes, -boxes[:, :2] - 9, 8),
+        ops.crop_masks(tf.transpose(features[:1], [0, 3, 1, 2]), boxes[None], indices[None], 2),
+        ops.paste_masks(pooled[0][..., 0], boxes, 9, threshold=None),
     )
 
 

@@ -60,6 +60,12 @@ def shared_out_cases():
     )
     yield Case("many", "match_boxes", {"boxes": first, "targets": second}, {"keep_best": True})
     yield Case("many", "nms", {"boxes": first, "scores": first[..., 0]}, {"max_output_size": 300})
+    inputs = {"boxes": first, "scores": rng.random((3, 700, 200), np.float32)}
+    yield Case("many", "multiclass_nms", inputs, {"max_output_size": 200, "method": "gaussian"})
+    inputs = {"masks": rng.random((3, 700, 5, 4), np.float32), "boxes": first}
+    yield Case("many", "paste_masks", inputs, {"image_size": (37, 45)})
+    inputs = inputs | {"indices": rng.integers(-1, 700, (3, 700))}
+    yield Case("many", "crop_masks", inputs, {"output_size": 11})
     features = random_map(rng, (1, 90, 70, 40), "float32")
     yield Case(
         "large",
@@ -104,6 +110,21 @@ def test_results_too_large_for_the_cache_equal_those_of_few_boxes(harness, funct
     harness.misalign = True
     for many, few in zip(outputs, run_as_raw_ops(case, harness).outputs, strict=True):
         np.testing.assert_array_equal(many[::50], few)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_nms_that_keeps_more_boxes_than_a_list_holds(harness, dtype):
+    rng = np.random.default_rng(0)
+    corners, sizes = rng.integers(0, 300, (7000, 2)), rng.choice([0, 4, 5, 6, 7, 90], (7000, 2))
+    inputs = {
+        "boxes": np.hstack([corners, corners + sizes]).astype(dtype),
+        "scores": rng.integers(-50, 50, 7000).astype(np.float32),
+        "classes": rng.random(7000) < 0.2,
+    }
+    for most, threshold in [(7000, 0.3), (2700, 0.05)]:
+        options = {"max_output_size": most, "iou_threshold": threshold}
+        case = Case("many", "nms", inputs, options, dtype=dtype)
+        case.check(run_as_raw_ops(case, harness))
 
 
 def test_max_pool_that_writes_past_the_cache(harness):

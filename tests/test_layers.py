@@ -48,6 +48,14 @@ LAYERS = [
         [(N, 7, N, 8)],
         ((N, 4, N, 8),) * 2,
     ),
+    (
+        layers.MultiClassNMS,
+        {"max_output_size": 3, "method": "linear", "max_per_class": 2},
+        [BOXES, (N, 5, N)],
+        ((N, 3, 4), (N, 3), (N, 3), (N, 3), (N,)),
+    ),
+    (layers.CropMasks, {"output_size": (2, 3)}, [MAP, BOXES, (N, N)], (N, 5, 2, 3)),
+    (layers.PasteMasks, {"image_size": (7, 9), "threshold": None}, [MAP, BOXES], (N, 5, 7, 9)),
     (layers.Take, {"fill": -1, "batch_dims": 1}, [BOXES, (N, 3)], (N, 3, 4)),
     (layers.MaxUnpool, {"output_size": (5, 7)}, [MAP, MAP], (N, 5, 7, 8)),
 ]

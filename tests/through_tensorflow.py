@@ -13,7 +13,7 @@ from tf_roi_ops._native import raw
 def tensors_of(case):
     def convert(name, array):
         tensor = tf.constant(array)
-        is_feature = name in FEATURE_INPUTS and tensor.dtype != tf.uint8
+        is_feature = name in FEATURE_INPUTS and tensor.dtype.is_floating
         return tf.cast(tensor, case.dtype) if is_feature else tensor
 
     return {
@@ -60,7 +60,8 @@ def arguments_of(case):
 def run_case(case, mode="eager", device="/CPU:0"):
     with tf.device(device):
         outputs, gradients = step_of(case, mode)(*arguments_of(case))
-    assert all(x.dtype in (case.dtype, tf.int32) for x in outputs)
+    real = tf.float32 if case.function == "crop_masks" else case.dtype
+    assert all(x.dtype in (real, tf.int32, tf.bool) for x in outputs)
     return Result(*tf.nest.map_structure(to_numpy, (outputs, gradients)))
 
 

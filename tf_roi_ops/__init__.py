@@ -3,9 +3,10 @@
 from typing import Any
 
 from tf_roi_ops._backend import portable
-from tf_roi_ops._box_ops import Matches, Selection, box_iou, match_boxes, nms
+from tf_roi_ops._box_ops import Matches, box_iou, match_boxes
 from tf_roi_ops._build_info import BuildInfo, build_info
 from tf_roi_ops._export import export
+from tf_roi_ops._masks import crop_masks, paste_masks
 from tf_roi_ops._max_pool import ValuesAndMask, max_pool_with_mask, max_unpool
 from tf_roi_ops._regions import (
     ValuesAndArgmax,
@@ -16,6 +17,7 @@ from tf_roi_ops._regions import (
     roi_pool,
 )
 from tf_roi_ops._rows import sample_matches, take
+from tf_roi_ops._suppression import Detections, Selection, multiclass_nms, nms
 
 try:
     from tf_roi_ops import layers, losses  # Now, so that stored models find their classes.
@@ -35,20 +37,24 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BuildInfo",
+    "Detections",
     "Matches",
     "Selection",
     "ValuesAndArgmax",
     "ValuesAndMask",
     "box_iou",
     "build_info",
+    "crop_masks",
     "export",
     "layers",
     "losses",
     "match_boxes",
     "max_pool_with_mask",
     "max_unpool",
+    "multiclass_nms",
     "multilevel_roi_align",
     "nms",
+    "paste_masks",
     "portable",
     "ps_roi_align",
     "ps_roi_pool",

@@ -88,6 +88,27 @@ class Arguments(Checks):
         is_bare = boxes.shape.rank in (1, 2) and boxes.shape[-1] == 0
         return tf.reshape(boxes, [*lengths(boxes, boxes.shape.rank), 4]) if is_bare else boxes
 
+    def sides(self, name: str, size: Any) -> list[int | tf.Tensor]:
+        """A height and a width that may be known only at run time."""
+        size = plain(size)
+        if tf.is_tensor(size):
+            size = self.integers(name, size)
+            if size.shape.rank != 0 and not size.shape.is_compatible_with([2]):
+                raise self.error(ValueError, name, "have shape [] or [2]", size.shape)
+            size = size if size.shape.rank == 0 else tf.unstack(size, 2)
+        sides = size if isinstance(size, Sequence) else (size, size)
+        if len(sides) != 2:
+            raise self.error(ValueError, name, "be an int or (height, width)", size)
+
+        def one(side: Any) -> int | tf.Tensor:
+            if tf.is_tensor(side):
+                return as_int32(self.integers(name, side))
+            if not 0 <= self.number(name, side, whole=True) < 2**31:
+                raise self.error(ValueError, name, "be from 0 to 2147483647", size)
+            return side
+
+        return [one(side) for side in sides]
+
     def ragged_values(self, name: str, boxes: tf.RaggedTensor) -> tf.Tensor:
         """The `[R, 4]` boxes of a ragged `[N, (K), 4]`."""
         if boxes.shape.rank != 3:
@@ -101,6 +122,14 @@ class Arguments(Checks):
         check = tf.debugging.assert_equal(lengths, tf.constant(4, tf.int64), message=message)
         with tf.control_dependencies([check]):
             return tf.reshape(rows.values, [-1, 4])
+
+
+def as_int32(integers: tf.Tensor) -> tf.Tensor:
+    """What is out of range stays so. LiteRT has no `saturate_cast`."""
+    if integers.dtype == tf.int32:  # On a GPU, the ops below would take it through the host.
+        return integers
+    least, most = max(integers.dtype.min, tf.int32.min), min(integers.dtype.max, tf.int32.max)
+    return tf.cast(tf.maximum(tf.minimum(integers, most), least), tf.int32)
 
 
 def real_type(*tensors: TensorLike) -> tf.DType:

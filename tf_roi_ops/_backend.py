@@ -69,6 +69,27 @@ class Backend(Protocol):
     ) -> Pair:
         """`thresholds`, of IoU and of score, are float64 and take the place of the options'."""
 
+    def multiclass_nms(
+        self,
+        boxes: tf.Tensor,
+        scores: tf.Tensor,
+        options: _options.MulticlassNms,
+        thresholds: Pair | None,
+    ) -> Sequence[tf.Tensor]:
+        """Boxes and scores have one type."""
+
+    def crop_masks(
+        self, masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: _options.CropMasks
+    ) -> tf.Tensor: ...
+
+    def paste_masks(
+        self,
+        masks: tf.Tensor,
+        boxes: tf.Tensor,
+        size: Sequence[int | tf.Tensor],
+        options: _options.PasteMasks,
+    ) -> tf.Tensor: ...
+
     def max_pool_with_mask(
         self, features: tf.Tensor, options: _options.MaxPoolWithMask
     ) -> Pair: ...

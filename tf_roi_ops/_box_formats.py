@@ -1,8 +1,10 @@
 """Keras's box formats."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
-from tf_roi_ops._arguments import Arguments, lengths
+from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
 from tf_roi_ops._options import MultilevelRoiAlign, OnOneMap, Region, RoiPool, text_of
 
 _IN_PIXELS = ("xyxy", "yxyx", "xywh", "center_xywh")
@@ -31,6 +33,22 @@ def corners(check: Arguments, name: str, boxes: tf.Tensor, box_format: str) -> t
     return tf.concat([point - size / 2, point + size / 2], axis=-1)
 
 
+def corners_of_lists(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.Tensor]:
+    """The lists as `xyxy`, in one type."""
+    # Python numbers have no type of their own, and take that of the other list.
+    real = real_type(*(boxes for boxes in lists.values() if hasattr(boxes, "dtype")))
+    return [
+        corners(check, name, check.boxes(name, boxes, real), box_format)
+        for name, boxes in lists.items()
+    ]
+
+
+def whole_image(size: Sequence[int | tf.Tensor], real: tf.DType) -> tf.Tensor:
+    """What relative corners are multiplied by."""
+    height, width = (tf.cast(side, real) for side in size)
+    return tf.stack([width, height, width, height])
+
+
 def in_pixels(
     check: Arguments, boxes: tf.Tensor, features: tf.Tensor, options: Region
 ) -> tf.Tensor:
@@ -38,8 +56,7 @@ def in_pixels(
     if isinstance(options, OnOneMap) and options.spatial_scale != 1:
         rule = "be left at 1 with a relative box_format"
         raise check.error(ValueError, "spatial_scale", rule, text_of(options.spatial_scale))
-    height, width = (tf.cast(side, boxes.dtype) for side in lengths(features, 4)[1:3])
-    size = tf.stack([width, height, width, height])
+    size = whole_image(lengths(features, 4)[1:3], boxes.dtype)
     if isinstance(options, MultilevelRoiAlign):
         size *= options.strides[0]
     has_end_pixel = isinstance(options, RoiPool) or getattr(options, "convention", "") == "paddle"

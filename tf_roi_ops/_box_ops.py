@@ -1,25 +1,19 @@
 """The ops that compare boxes with boxes."""
 
-import math
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from tf_roi_ops import _backend, _box_formats
-from tf_roi_ops._arguments import Arguments, TensorLike, options_from, real_type
-from tf_roi_ops._options import BOX_FORMAT, BoxIou, MatchBoxes, Nms
-from tf_roi_ops._padding import flags_of, keep, one_for_each_box, whole_numbers
+from tf_roi_ops._arguments import Arguments, TensorLike, options_from
+from tf_roi_ops._options import BOX_FORMAT, BoxIou, MatchBoxes
+from tf_roi_ops._padding import flags_of, keep
 from tf_roi_ops._ragged import padded_boxes, values_of_equal_rows, without_padded_columns
 
 
 class Matches(NamedTuple):
     indices: tf.Tensor
     iou: tf.Tensor
-
-
-class Selection(NamedTuple):
-    indices: tf.Tensor
-    count: tf.Tensor
 
 
 def box_iou(
@@ -65,7 +59,9 @@ def box_iou(
         columns = None if options.paired else columns
         if columns is not None:
             boxes2 = padded_boxes(check, "boxes2", columns)
-        first, second = _corners(check, box_format, boxes1=boxes1, boxes2=boxes2)
+        first, second = _box_formats.corners_of_lists(
+            check, box_format, boxes1=boxes1, boxes2=boxes2
+        )
         row_starts = None
         if ragged is not None and not options.paired:
             if second.shape.rank is None:
@@ -123,83 +119,11 @@ def match_boxes(
     with tf.name_scope(name or check.function):
         if isinstance(targets, tf.RaggedTensor):
             targets = padded_boxes(check, "targets", targets)
-        boxes, targets = _corners(check, box_format, boxes=boxes, targets=targets)
+        boxes, targets = _box_formats.corners_of_lists(
+            check, box_format, boxes=boxes, targets=targets
+        )
         if valid is None:
             return Matches(*_backend.current().match_boxes(boxes, targets, options))
         valid = flags_of(check, valid, boxes)
         indices, iou = _backend.current().match_boxes(keep(valid, boxes, 0), targets, options)
         return Matches(tf.where(valid, indices, -2), iou)
-
-
-def nms(
-    boxes: TensorLike,
-    scores: TensorLike,
-    max_output_size: int,
-    *,
-    iou_threshold: float | tf.Tensor = Nms.iou_threshold,
-    score_threshold: float | tf.Tensor = Nms.score_threshold,
-    classes: TensorLike | None = None,
-    valid: TensorLike | None = None,
-    box_format: str = BOX_FORMAT,
-    name: str | None = None,
-) -> Selection:
-    """Greedy non-maximum suppression, with a result of fixed shape. There is no gradient.
-
-    Args:
-        boxes: `[N, 4]` or `[B, N, 4]`.
-        scores: `[N]` or `[B, N]`. Higher goes first, and the lower index on a tie. NaN is dropped.
-        max_output_size: The search stops when it has kept this many boxes of an image.
-        iou_threshold: A box is dropped if its IoU with a kept box of its class is above this.
-        score_threshold: A box is dropped unless its score is above this. Either threshold may be
-            a scalar tensor or variable.
-        classes: Whole numbers shaped like `scores`. By default all boxes are of one class.
-        valid: Bools shaped like `scores`. False marks padding, which is never kept.
-        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
-        name: A name scope for the ops.
-
-    Returns:
-        `(indices, count)`: the kept boxes from the best down, `[..., max_output_size]` and padded
-        with -1, and how many there are, `[]` or `[B]`.
-
-    >>> boxes = [[0, 0, 10, 10], [1, 0, 10, 10], [20, 20, 30, 30]]
-    >>> nms(boxes, [0.8, 0.9, 0.1], 4).indices.numpy().tolist()
-    [1, 2, -1, -1]
-    """
-    check = Arguments("nms")
-    given = {"iou_threshold": iou_threshold, "score_threshold": score_threshold}
-    at_run_time = {k: v for k, v in given.items() if tf.is_tensor(v)}
-    fixed = {k: v for k, v in given.items() if k not in at_run_time}
-    options = options_from(Nms, max_output_size=max_output_size, **fixed)
-    with tf.name_scope(name or check.function):
-        scores = check.numbers("scores", scores)
-        # Integers get 64 bits, in which different ones stay different.
-        score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
-        scores = tf.cast(scores, score_type)
-        [boxes] = _corners(check, box_format, boxes=boxes)
-        if valid is not None:
-            valid = flags_of(check, valid, boxes)
-        if classes is not None:
-            classes, valid = whole_numbers(check, "classes", classes, valid)
-        if valid is not None:
-            scores = keep(valid, one_for_each_box(check, "scores", scores, valid), -math.inf)
-        thresholds = None
-        if at_run_time:
-            iou, score = (
-                tf.cast(
-                    check.numbers(name, at_run_time.get(name, getattr(options, name)), tf.float64),
-                    tf.float64,
-                )
-                for name in given
-            )
-            thresholds = iou, score
-        return Selection(*_backend.current().nms(boxes, scores, classes, options, thresholds))
-
-
-def _corners(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.Tensor]:
-    """The lists as `xyxy`, in one type."""
-    # Python numbers have no type of their own, and take that of the other list.
-    real = real_type(*(boxes for boxes in lists.values() if hasattr(boxes, "dtype")))
-    return [
-        _box_formats.corners(check, name, check.boxes(name, boxes, real), box_format)
-        for name, boxes in lists.items()
-    ]

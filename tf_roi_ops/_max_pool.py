@@ -1,12 +1,18 @@
 """Max pooling that remembers its winners, and its inverse."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from tf_roi_ops import _backend
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_from, plain
+from tf_roi_ops._arguments import (
+    Arguments,
+    Size,
+    TensorLike,
+    as_int32,
+    lengths,
+    options_from,
+)
 from tf_roi_ops._options import DATA_FORMAT, MaxPoolWithMask
 
 
@@ -87,43 +93,14 @@ def max_unpool(
     check = Arguments("max_unpool")
     with tf.name_scope(name or check.function):
         values = check.features("values", values)
-        mask = _as_int32(check.rank_four("mask", check.integers("mask", mask)))
-        size, backend = _sides(check, output_size), _backend.current()
+        mask = as_int32(check.rank_four("mask", check.integers("mask", mask)))
+        size, backend = check.sides("output_size", output_size), _backend.current()
         if not check.channels_first(data_format):
             return backend.max_unpool(values, mask, size)
         if not mask.shape.is_compatible_with(values.shape):
             raise check.error(ValueError, "mask", f"have shape {values.shape}", mask.shape)
         planes = backend.max_unpool(_as_planes(backend, values), _as_planes(backend, mask), size)
         return _from_planes(backend, planes, values)
-
-
-def _as_int32(integers: tf.Tensor) -> tf.Tensor:
-    """What is out of range stays so. LiteRT has no `saturate_cast`."""
-    if integers.dtype == tf.int32:  # On a GPU, the ops below would take it through the host.
-        return integers
-    least, most = max(integers.dtype.min, tf.int32.min), min(integers.dtype.max, tf.int32.max)
-    return tf.cast(tf.maximum(tf.minimum(integers, most), least), tf.int32)
-
-
-def _sides(check: Arguments, size: Any) -> list[int | tf.Tensor]:
-    size = plain(size)
-    if tf.is_tensor(size):
-        size = check.integers("output_size", size)
-        if size.shape.rank != 0 and not size.shape.is_compatible_with([2]):
-            raise check.error(ValueError, "output_size", "have shape [] or [2]", size.shape)
-        size = size if size.shape.rank == 0 else tf.unstack(size, 2)
-    sides = size if isinstance(size, Sequence) else (size, size)
-    if len(sides) != 2:
-        raise check.error(ValueError, "output_size", "be an int or (height, width)", size)
-
-    def one(side: Any) -> int | tf.Tensor:
-        if tf.is_tensor(side):
-            return _as_int32(check.integers("output_size", side))
-        if not 0 <= check.number("output_size", side, whole=True) < 2**31:
-            raise check.error(ValueError, "output_size", "be from 0 to 2147483647", size)
-        return side
-
-    return [one(side) for side in sides]
 
 
 def _as_planes(backend: _backend.Backend, x: tf.Tensor) -> tf.Tensor:

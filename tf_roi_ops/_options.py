@@ -17,6 +17,7 @@ DATA_FORMAT = "channels_last"
 
 MAX_SIDE = 16384
 MAX_LEVELS = 16
+MAX_COUNT = 2**24
 MAX_SCALE = 2.0**20
 
 
@@ -89,6 +90,10 @@ def _number(least: float, most: float, whole: bool = False) -> Rule:
     return rule
 
 
+def _or_none(rule: Rule) -> Rule:
+    return lambda check, name, value: None if value is None else rule(check, name, value)
+
+
 def _sides(least: int) -> Rule:
     def rule(check: Checks, name: str, value: Any) -> tuple[int, ...]:
         sides = value if isinstance(value, tuple | list) else (value, value)
@@ -119,6 +124,7 @@ Flag: TypeAlias = Annotated[bool, flag]
 Sides: TypeAlias = Annotated[tuple[int, int], _sides(1)]
 Scale: TypeAlias = Annotated[float, _number(1 / MAX_SCALE, MAX_SCALE)]
 Fraction: TypeAlias = Annotated[float, _number(0, 1)]
+Count: TypeAlias = Annotated[int, _number(0, MAX_COUNT, whole=True)]
 Mode: TypeAlias = Annotated[str, _one_of("avg", "max")]
 
 
@@ -251,16 +257,41 @@ class MatchBoxes(Options):
 @dataclass(frozen=True, kw_only=True)
 class SampleMatches(Options):
     function = "sample_matches"
-    count: Annotated[int, _number(0, 2**24, whole=True)]
+    count: Count
     positive_fraction: Fraction = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Nms(Options):
     function = "nms"
-    max_output_size: Annotated[int, _number(0, 2**24, whole=True)]
+    max_output_size: Count
     iou_threshold: Fraction = 0.5
     score_threshold: Annotated[float, _number(-math.inf, math.inf)] = -math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class MulticlassNms(Nms):
+    function = "multiclass_nms"
+    max_per_class: Count = None  # type: ignore[assignment]
+    method: Annotated[str, _one_of("hard", "linear", "gaussian")] = "hard"
+    sigma: Scale = 0.5
+
+    def __post_init__(self) -> None:
+        if self.max_per_class is None:
+            self._set("max_per_class", MAX_COUNT)
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CropMasks(Options):
+    function = "crop_masks"
+    output_size: Sides
+
+
+@dataclass(frozen=True, kw_only=True)
+class PasteMasks(Options):
+    function = "paste_masks"
+    threshold: Annotated[float | None, _or_none(_number(-math.inf, math.inf))] = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -298,7 +329,7 @@ def as_attributes(options: Options) -> dict[str, Any]:
 def from_attributes(kind: type[Options], attributes: dict[str, Any]) -> Options:
     def parsed(name: str, value: Any) -> Any:
         value = value.decode() if isinstance(value, bytes) else value
-        if name in ("mode", "convention") or not isinstance(value, str):
+        if name in ("mode", "method", "convention") or not isinstance(value, str):
             return value
         return tuple(map(float, value.split(","))) if name == "strides" else float(value)
 

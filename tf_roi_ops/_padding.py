@@ -23,16 +23,30 @@ def _axes(rank: int) -> list[str]:
     return ["B", "N"][2 - rank :] if rank <= 2 else [f"N{axis}" for axis in range(rank)]
 
 
+def _bools(check: Arguments, name: str, value: TensorLike) -> tf.Tensor:
+    bools = check.tensor(name, value, tf.bool)
+    if bools.dtype != tf.bool:
+        raise check.error(TypeError, name, "hold bools", bools.dtype.name)
+    return bools
+
+
 @_as_is
 def flags_of(
     check: Arguments, valid: TensorLike, boxes: tf.Tensor, name: str = "valid"
 ) -> tf.Tensor:
-    valid, shapes = check.tensor(name, valid, tf.bool), Shapes(check.function)
-    if valid.dtype != tf.bool:
-        raise check.error(TypeError, name, "hold bools", valid.dtype.name)
+    valid, shapes = _bools(check, name, valid), Shapes(check.function)
     axes = _axes(max(shapes.rank("boxes", boxes) - 1, 0))
     shapes.input("boxes", boxes, *axes, "coordinates")
     return shapes.input(name, valid, *axes)
+
+
+@_as_is
+def flags_of_scores(check: Arguments, valid: TensorLike, scores: tf.Tensor) -> tf.Tensor:
+    """For each row of `[B, N, C]` scores, or for each score."""
+    valid, shapes = _bools(check, "valid", valid), Shapes(check.function)
+    axes = ["B"] * (shapes.rank("scores", scores) >= 3) + ["N", "C"]
+    shapes.input("scores", scores, *axes)
+    return shapes.input("valid", valid, *(axes if valid.shape.rank == len(axes) else axes[:-1]))
 
 
 @_as_is

@@ -6,6 +6,7 @@
 #include "cc/kernels/box_iou/op.h"
 #include "cc/kernels/cpu/page_pool.h"
 #include "cc/kernels/cuda/probe.h"
+#include "cc/kernels/masks/op.h"
 #include "cc/kernels/match_boxes/op.h"
 #include "cc/kernels/max_pool/op.h"
 #include "cc/kernels/max_unpool/op.h"
@@ -19,7 +20,7 @@ const OpTable& AllOps() {
   static const OpTable all = [] {
     OpTable table;
     for (const OpTable& family : {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(),
-                                  NmsOps(), MaxPoolOps(), MaxUnpoolOps()}) {
+                                  NmsOps(), MaskOps(), MaxPoolOps(), MaxUnpoolOps()}) {
       table.insert(table.end(), family.begin(), family.end());
     }
     return table;

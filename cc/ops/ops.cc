@@ -102,8 +102,51 @@ REGISTER_ROI_OP("MatchBoxes")
       .Output("indices: int32")          \
       .Output("count: int32")
 
-NMS_OP("Nms").Attr("iou_threshold: string = '0.5'").Attr("score_threshold: string = '-inf'");
-NMS_OP("NmsAtRunTime").Input("iou_threshold: double").Input("score_threshold: double");
+#define MULTICLASS_NMS_OP(name)        \
+  REGISTER_ROI_OP(name)                \
+      .Input("boxes: Tboxes")          \
+      .Input("scores: Tboxes")         \
+      .Attr(BOX_TYPE)                  \
+      .Attr("max_output_size: int")    \
+      .Attr("max_per_class: int")      \
+      .Attr("method: string = 'hard'") \
+      .Attr("sigma: string = '0.5'")   \
+      .Output("kept_boxes: Tboxes")    \
+      .Output("kept_scores: Tboxes")   \
+      .Output("classes: int32")        \
+      .Output("indices: int32")        \
+      .Output("count: int32")
+
+#define FIXED_THRESHOLDS \
+  .Attr("iou_threshold: string = '0.5'").Attr("score_threshold: string = '-inf'")
+#define RUN_TIME_THRESHOLDS .Input("iou_threshold: double").Input("score_threshold: double")
+
+NMS_OP("Nms") FIXED_THRESHOLDS;
+NMS_OP("NmsAtRunTime") RUN_TIME_THRESHOLDS;
+MULTICLASS_NMS_OP("MulticlassNms") FIXED_THRESHOLDS;
+MULTICLASS_NMS_OP("MulticlassNmsAtRunTime") RUN_TIME_THRESHOLDS;
+
+// Masks of objects.
+
+REGISTER_ROI_OP("CropMasks")
+    .Input("masks: T")
+    .Input("boxes: float")
+    .Input("indices: int64")
+    .Attr("T: {bool, uint8, half, bfloat16, float, double}")
+    .Attr("output_size: list(int)")
+    .Output("crops: float");
+
+// `extent` is empty, of shape [H, W, 0].
+#define PASTE_OP(name)        \
+  REGISTER_ROI_OP(name)       \
+      .Input("masks: T")      \
+      .Input("boxes: Tboxes") \
+      .Input("extent: float") \
+      .Attr(FEATURE_TYPE)     \
+      .Attr(BOX_TYPE)
+
+PASTE_OP("PasteMasks").Attr("threshold: string = '0.5'").Output("pasted: bool");
+PASTE_OP("PasteMaskValues").Output("pasted: T");
 
 // Max pooling with a mask, and its inverse.
 

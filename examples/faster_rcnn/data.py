@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
+from pycocotools import mask as coco_mask
 
 Canvas = tuple[int, int]  # Height and width.
+MaskCode = dict[str, Any]  # pycocotools' run-length code.
 
 
 class DataError(Exception):
@@ -21,7 +24,12 @@ class Scene:
     image: np.ndarray  # [H, W, 3] uint8, the size of the canvas
     boxes: np.ndarray  # [M, 4] xyxy, in pixels of `image`
     names: list[str]
-    difficult: list[bool]
+    difficult: list[bool]  # Or a crowd. Neither counts in the evaluation.
+    masks: list[MaskCode] = field(default_factory=list)
+
+
+def encode(mask: np.ndarray) -> MaskCode:
+    return coco_mask.encode(np.asfortranarray(mask, np.uint8))
 
 
 def read_voc(folder: Path, split: str, canvas: Canvas) -> list[Scene]:
@@ -80,12 +88,23 @@ def read_annotation(path: Path) -> tuple[np.ndarray, list[str], list[bool]]:
 
 
 def read_image(path: Path, canvas: Canvas) -> tuple[np.ndarray, float]:
-    """Fits the image into the top left of the canvas, and also returns the scale."""
+    return fit_image(open_image(path), canvas)
+
+
+def open_image(path: Path) -> Image.Image:
     try:
         with Image.open(path) as file:
-            image = ImageOps.exif_transpose(file).convert("RGB")
-    except OSError as error:
+            image = ImageOps.exif_transpose(file)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise DataError(f"{path}: cannot read this image. {error}") from None
+    if image.mode[0] in "IF":  # As from a microscope. Converting would clip it at 255.
+        levels = np.asarray(image, np.float32)
+        image = Image.fromarray(levels * (255 / (levels.max() or 1)))
+    return image.convert("RGB")
+
+
+def fit_image(image: Image.Image, canvas: Canvas) -> tuple[np.ndarray, float]:
+    """Fits the image into the top left of the canvas, and also returns the scale."""
     scale = min(canvas[0] / image.height, canvas[1] / image.width)
     return np.asarray(ImageOps.pad(image, canvas[::-1], centering=(0, 0))), scale
 
@@ -95,30 +114,33 @@ def generate(count: int, canvas: Canvas, seed: int) -> list[Scene]:
     rng = np.random.default_rng(seed)
     scenes = []
     for _ in range(count):
-        image = Image.fromarray(rng.integers(0, 90, (*canvas, 3), np.uint8))
-        draw = ImageDraw.Draw(image)
+        image = rng.integers(0, 90, (*canvas, 3), np.uint8)
+        numbers = Image.new("L", canvas[::-1])  # Of the shape on top, from 1.
+        draw = ImageDraw.Draw(numbers)
         sizes = (
             rng.uniform(0.12, 0.45, (rng.integers(5), 1)) * min(canvas) * rng.uniform(0.8, 1.2, 2)
         )
         near = rng.uniform(size=sizes.shape) * (np.array(canvas[::-1]) - sizes)
         boxes = np.hstack([near, near + sizes]).round().astype(np.float32)
         names = [str(name) for name in rng.choice(["disc", "square", "triangle"], len(boxes))]
-        for (x1, y1, x2, y2), name in zip(boxes.tolist(), names, strict=True):
-            colour = tuple(rng.integers(110, 256, 3).tolist())
+        for k, ((x1, y1, x2, y2), name) in enumerate(zip(boxes.tolist(), names, strict=True), 1):
             if name == "triangle":
-                draw.polygon([(x1, y2), (x2, y2), ((x1 + x2) / 2, y1)], colour)
+                draw.polygon([(x1, y2 - 1), (x2 - 1, y2 - 1), ((x1 + x2 - 1) / 2, y1)], k)
             else:
-                (draw.ellipse if name == "disc" else draw.rectangle)((x1, y1, x2, y2), colour)
-        scenes.append(Scene(np.asarray(image), boxes, names, [False] * len(names)))
+                (draw.ellipse if name == "disc" else draw.rectangle)((x1, y1, x2 - 1, y2 - 1), k)
+        masks = [np.asarray(numbers) == k + 1 for k in range(len(names))]
+        for mask in masks:
+            image[mask] = rng.integers(110, 256, 3)
+        scenes.append(Scene(image, boxes, names, [False] * len(names), list(map(encode, masks))))
     return scenes
 
 
 def batches(
-    scenes: Sequence[Scene], classes: Sequence[str], size: int
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Endless batches of images, boxes and labels, with random mirroring, shifts and colour.
+    scenes: Sequence[Scene], classes: Sequence[str], size: int, with_masks: bool = False
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Endless batches of images, boxes, labels and masks, mirrored, shifted and tinted at random.
 
-    Boxes are padded with zeros and labels with -1, so every batch has one shape.
+    Boxes and masks are padded with zeros and labels with -1, so every batch has one shape.
     """
     rng = np.random.default_rng(0)
     most = max(1, *(len(scene.boxes) for scene in scenes))
@@ -126,15 +148,25 @@ def batches(
     while True:
         images = np.zeros((size, height, width, 3), np.float32)
         boxes, labels = np.zeros((size, most, 4), np.float32), np.full((size, most), -1, np.int32)
+        masks = np.zeros((size, most * with_masks, height, width), np.uint8)
         for k, index in enumerate(rng.integers(len(scenes), size=size)):
             scene = scenes[index]
-            image, corners = Image.fromarray(scene.image), scene.boxes
-            if rng.integers(2):
-                image = ImageOps.mirror(image)
+            # A crowd is no one object.
+            rows = [i for i, crowd in enumerate(scene.difficult) if not (crowd and with_masks)]
+            corners, mirror = scene.boxes[rows], bool(rng.integers(2))
+            if mirror:
                 corners = corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
             dx, dy = rng.integers(-8, 9, 2).tolist()
-            images[k] = np.asarray(image.crop((dx, dy, dx + width, dy + height)))
+            images[k] = _moved(scene.image, mirror, dx, dy)
             images[k] *= rng.uniform(0.85, 1.15) * rng.uniform(0.95, 1.05, 3).astype(np.float32)
-            boxes[k, : len(corners)] = np.clip(corners - (dx, dy, dx, dy), 0, (width, height) * 2)
-            labels[k, : len(corners)] = [classes.index(name) for name in scene.names]
-        yield images, boxes, labels
+            boxes[k, : len(rows)] = np.clip(corners - (dx, dy, dx, dy), 0, (width, height) * 2)
+            labels[k, : len(rows)] = [classes.index(scene.names[i]) for i in rows]
+            for place, i in enumerate(rows if with_masks else []):
+                masks[k, place] = _moved(coco_mask.decode(scene.masks[i]), mirror, dx, dy)
+        yield (images, boxes, labels, masks) if with_masks else (images, boxes, labels)
+
+
+def _moved(pixels: np.ndarray, mirror: bool, dx: int, dy: int) -> np.ndarray:
+    image = Image.fromarray(pixels)
+    image = ImageOps.mirror(image) if mirror else image
+    return np.asarray(image.crop((dx, dy, dx + image.width, dy + image.height)))

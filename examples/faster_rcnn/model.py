@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras import layers
 
 from tf_roi_ops import layers as roi_layers
-from tf_roi_ops import match_boxes, nms, sample_matches, take
+from tf_roi_ops import match_boxes, multiclass_nms, nms, sample_matches, take
 from tf_roi_ops.losses import IoULoss
 
 STRIDES = (8, 16, 32)
@@ -18,18 +18,17 @@ ANCHOR_SHAPES = [
 POOLINGS = ("roi_align", "roi_pool", "ps_roi_pool")
 CHANNELS = 64
 BINS = 7
-TRAINING_PROPOSALS, PROPOSALS, DETECTIONS = 96, 150, 100
+DETECTIONS = 100
 DRAWN_ANCHORS, DRAWN_PROPOSALS = 256, 96
-LOSSES = ("objectness", "proposal_giou", "class", "box_giou")
 
 
-def feature_pyramid() -> keras.Model:
+def feature_pyramid(finest_stride: int) -> keras.Model:
     def block(x: Any, channels: int, stride: int) -> Any:
         x = layers.Conv2D(channels, 3, stride, "same", use_bias=False)(x)
         return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
 
     images = keras.Input((None, None, 3))
-    x = block(block(layers.Rescaling(1 / 128, -1)(images), 16, 2), 32, 2)
+    x = block(block(layers.Rescaling(1 / 128, -1)(images), 16, 2), 32, finest_stride // 4)
     maps = []
     for channels in (64, 96, 128):
         x = block(x, channels, 2)
@@ -40,10 +39,10 @@ def feature_pyramid() -> keras.Model:
     return keras.Model(images, maps, name="pyramid")
 
 
-def make_anchors(height: int, width: int) -> np.ndarray:
+def make_anchors(height: int, width: int, strides: tuple[int, ...] = STRIDES) -> np.ndarray:
     """`[A, 4]`, in the order of the proposal network's outputs. Their shapes are in strides."""
     anchors = []
-    for stride in STRIDES:
+    for stride in strides:
         y, x = np.mgrid[: height // stride, : width // stride] + 0.5
         centres, half = np.stack([x, y], -1)[:, :, None], np.array(ANCHOR_SHAPES) / 2
         anchors.append(np.concatenate([centres - half, centres + half], -1).reshape(-1, 4) * stride)
@@ -66,10 +65,14 @@ def class_loss(classes: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 class FasterRCNN(keras.Model):
     """Takes `[N, H, W, 3]` images from 0 to 255, whose sides are multiples of 32."""
 
+    strides = STRIDES
+    training_proposals, proposals = 96, 150
+    loss_names: tuple[str, ...] = ("objectness", "proposal_giou", "class", "box_giou")
+
     def __init__(self, classes: list[str], pooling: str = "roi_align", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.classes, self.pooling = list(classes), pooling
-        self.pyramid = feature_pyramid()
+        self.pyramid = feature_pyramid(self.strides[0])
         self.proposer = keras.Sequential(
             [
                 layers.Conv2D(CHANNELS, 3, padding="same", activation="relu"),
@@ -78,13 +81,13 @@ class FasterRCNN(keras.Model):
         )
         if pooling == "roi_align":
             self.pool = roi_layers.MultiLevelRoIAlign(
-                BINS, strides=STRIDES, canonical_size=80, sampling_ratio=2
+                BINS, strides=self.strides, canonical_size=80, sampling_ratio=2
             )
         elif pooling == "roi_pool":
-            self.pool = roi_layers.RoIPool(BINS, spatial_scale=1 / STRIDES[0])
+            self.pool = roi_layers.RoIPool(BINS, spatial_scale=1 / self.strides[0])
         else:
             self.to_groups = layers.Conv2D(8 * BINS * BINS, 1)
-            self.pool = roi_layers.PSRoIPool(BINS, spatial_scale=1 / STRIDES[0])
+            self.pool = roi_layers.PSRoIPool(BINS, spatial_scale=1 / self.strides[0])
         # For each proposal: four deltas, a logit for the background, and one for each class.
         self.head = keras.Sequential(
             [
@@ -93,7 +96,7 @@ class FasterRCNN(keras.Model):
                 layers.Dense(5 + len(classes), kernel_initializer="zeros"),
             ]
         )
-        self.means = [keras.metrics.Mean(name=name) for name in ("loss", *LOSSES)]
+        self.means = [keras.metrics.Mean(name=name) for name in ("loss", *self.loss_names)]
 
     @property
     def metrics(self) -> list[keras.Metric]:
@@ -119,33 +122,32 @@ class FasterRCNN(keras.Model):
         return decode(proposals, outputs[..., :4]), outputs[..., 4:]
 
     def call(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The best `DETECTIONS` boxes of each image. Padding has a score of 0."""
-        height, width = images.shape[1:3]
-        maps = self.pyramid(images, training=False)
-        boxes, logits = self.score_anchors(maps, make_anchors(height, width))
-        proposed = nms(boxes, logits, PROPOSALS, iou_threshold=0.7).indices
+        return self.detect(self.pyramid(images, training=False), tuple(images.shape[1:3]))
+
+    def detect(self, maps: list[tf.Tensor], size: tuple[int, int]) -> dict[str, tf.Tensor]:
+        """The best `DETECTIONS` boxes of each image. Padding has a score of 0 and a label of -1."""
+        boxes, logits = self.score_anchors(maps, make_anchors(*size, self.strides))
+        proposed = nms(boxes, logits, self.proposals, iou_threshold=0.7).indices
         boxes, logits = self.refine(maps, take(boxes, proposed), proposed >= 0)
-        boxes = tf.clip_by_value(boxes, 0, [width, height] * 2)
-
-        # Each box stands once for each class.
-        count = len(self.classes)
-        boxes, valid = (tf.repeat(x, count, axis=1) for x in (boxes, proposed))
-        scores = tf.reshape(tf.nn.softmax(logits)[..., 1:], [-1, PROPOSALS * count])
-        labels = tf.broadcast_to(tf.range(PROPOSALS * count) % count, tf.shape(scores))
-        kept, _ = nms(
-            boxes, scores, DETECTIONS, classes=labels, valid=valid >= 0, score_threshold=0.01
+        found = multiclass_nms(
+            tf.clip_by_value(boxes, 0, size[::-1] * 2),
+            tf.nn.softmax(logits)[..., 1:],
+            DETECTIONS,
+            score_threshold=0.01,
+            valid=proposed >= 0,
         )
-        return {
-            "boxes": take(boxes, kept),
-            "labels": take(labels, kept),
-            "scores": take(scores, kept),
-        }
+        return {"boxes": found.boxes, "labels": found.classes, "scores": found.scores}
 
-    def detection_losses(
-        self, images: tf.Tensor, targets: tf.Tensor, labels: tf.Tensor
-    ) -> list[tf.Tensor]:
-        """Padding has a label of -1."""
-        maps, anchors = self.pyramid(images, training=True), make_anchors(*images.shape[1:3])
+    def detection_losses(self, batch: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
+        images, targets, labels = batch
+        maps = self.pyramid(images, training=True)
+        return self.box_losses(maps, images.shape[1:3], targets, labels)[0]
+
+    def box_losses(
+        self, maps: list[tf.Tensor], size: tuple[int, int], targets: tf.Tensor, labels: tf.Tensor
+    ) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
+        """Also gives the proposals that it drew, and their targets. Padding has a label of -1."""
+        anchors = make_anchors(*size, self.strides)
         step, box_loss = tf.cast(self.optimizer.iterations, tf.int32), IoULoss()
         boxes, logits = self.score_anchors(maps, anchors)
         of_anchors = match_boxes(
@@ -156,22 +158,24 @@ class FasterRCNN(keras.Model):
         objectness = take(logits, drawn)
 
         # The true boxes join the proposals, so the head learns from the first step.
-        proposed = nms(boxes, logits, TRAINING_PROPOSALS, iou_threshold=0.7).indices
+        proposed = nms(boxes, logits, self.training_proposals, iou_threshold=0.7).indices
         proposals = tf.concat([tf.stop_gradient(take(boxes, proposed)), targets], 1)
         valid = tf.concat([proposed, labels], 1) >= 0
         of_proposals = match_boxes(proposals, targets, valid=valid).indices
         drawn = sample_matches(of_proposals, DRAWN_PROPOSALS, seed=[step, 1], positive_fraction=0.6)
-        refined, class_logits = self.refine(maps, take(proposals, drawn), drawn >= 0)
-        return [
+        proposals, matches = take(proposals, drawn), take(of_proposals, drawn, fill=-1)
+        refined, class_logits = self.refine(maps, proposals, drawn >= 0)
+        losses = [
             class_loss(is_object, tf.stack([tf.zeros_like(objectness), objectness], -1)),
             box_loss(take(targets, of_anchors), boxes),
             class_loss(take(take(labels + 1, of_proposals), drawn, fill=-1), class_logits),
-            box_loss(take(take(targets, of_proposals), drawn), refined),
+            box_loss(take(targets, matches), refined),
         ]
+        return losses, proposals, matches
 
-    def train_step(self, data: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def train_step(self, data: tuple[tf.Tensor, ...]) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            losses = self.detection_losses(*data)
+            losses = self.detection_losses(data)
             total = tf.add_n(losses)
         self.optimizer.apply(tape.gradient(total, self.trainable_weights), self.trainable_weights)
         for mean, loss in zip(self.means, [total, *losses], strict=True):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-FEATURE_INPUTS = ("features", "values")
+FEATURE_INPUTS = ("features", "values", "masks")
 RELATIVE_ERROR = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 1e-4, "float64": 1e-10}
 
 
@@ -71,8 +71,8 @@ class Case:
         for name, expected in self.expected.arrays().items():
             expected, label = np.asarray(expected), f"{self}: {name}"
             assert actual[name].shape == expected.shape, label
-            if expected.dtype == np.int32:
-                assert actual[name].dtype == np.int32, label
+            if expected.dtype in (np.int32, bool):
+                assert actual[name].dtype == expected.dtype, label
                 np.testing.assert_array_equal(actual[name], expected, label)
                 continue
             rtol = self.error or RELATIVE_ERROR[self.dtype]

@@ -24,12 +24,13 @@ def cases():
         with np.load(path) as file:
             archive = dict(file)
         for number in sorted({key.partition("/")[0] for key in archive}):
+            call = json.loads(str(archive[f"{number}/call"]))
             gradients = named_arrays(archive, f"{number}/gradient/")
             yield Case(
                 f"golden{number}",
-                path.stem,
+                call.get("function", path.stem),
                 named_arrays(archive, f"{number}/input/"),
-                json.loads(str(archive[f"{number}/call"]))["options"],
+                call["options"],
                 wrt=tuple(gradients),
                 given=Result(list(named_arrays(archive, f"{number}/output/").values()), gradients),
                 given_upstream=archive.get(f"{number}/upstream"),

@@ -143,34 +143,41 @@ BAD_CALLS = {
 }
 
 
+def at_run_time(call, given):
+    """Makes the thresholds inputs, if they are given."""
+    if "iou_threshold" not in given:
+        return call
+    inputs = [*call.inputs, *(Typed(given[name], "float64") for name in THRESHOLDS)]
+    attrs = {k: v for k, v in call.attrs.items() if k not in THRESHOLDS}
+    return call._replace(op=f"{call.op}AtRunTime", inputs=inputs, attrs=attrs)
+
+
 def as_raw_ops(case, run, second_order):
     class_aware, scores = "classes" in case.inputs, case.inputs["scores"]
     attrs = op_and_attrs(case)[1] | {"class_aware": class_aware}
     classes = Typed(case.inputs["classes"], "int64") if class_aware else NO_INDICES
     inputs = [Typed(case.inputs["boxes"], case.dtype), Typed(scores, scores.dtype.name), classes]
-    op = "Nms"
-    if "iou_threshold" in case.inputs:
-        op, attrs = "NmsAtRunTime", {k: v for k, v in attrs.items() if k not in THRESHOLDS}
-        inputs += [Typed(case.inputs[name], "float64") for name in THRESHOLDS]
-    return Result(run(RawCall(op, inputs, attrs, ["int32", "int32"])), {})
+    return Result(run(at_run_time(RawCall("Nms", inputs, attrs, ["int32"] * 2), case.inputs)), {})
 
 
-def fuzz(g, run):
-    boxes, _ = g.box_lists(g.box_type())
-    shape = boxes.array.shape[:-1]
+def fuzzed_limits(g):
+    """Attributes, and at times thresholds to take their place."""
     attrs = {
         "max_output_size": g.length(),
         "iou_threshold": g.pick("0", "0.3", "1"),
         "score_threshold": g.pick("-inf", "-inf", "0", "5", "1e300"),
-        "class_aware": g.chance(0.5),
     }
+    values = g.tensor([], "float64", 0, 1).array, g.tensor([], "float64").array
+    return attrs, dict(zip(THRESHOLDS, values, strict=True)) if g.chance(0.4) else {}
+
+
+def fuzz(g, run):
+    boxes, _ = g.box_lists(g.box_type())
+    shape, (attrs, thresholds) = boxes.array.shape[:-1], fuzzed_limits(g)
+    attrs["class_aware"] = g.chance(0.5)
     classes = g.tensor(shape if attrs["class_aware"] else [0], "int64")
     inputs = [boxes, g.tensor(shape, g.box_type()), classes]
-    if g.chance(0.6):
-        return run("Nms", inputs, attrs, ["int32", "int32"])
-    inputs += [g.tensor([], "float64", 0, 1), g.tensor([], "float64")]
-    attrs = {k: v for k, v in attrs.items() if k not in THRESHOLDS}
-    run("NmsAtRunTime", inputs, attrs, ["int32", "int32"])
+    run(*at_run_time(RawCall("Nms", inputs, attrs, ["int32"] * 2), thresholds))
 
 
 FAMILY = Family(

@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.cases.case import RELATIVE_ERROR, rounded
 from tests.families import REFERENCES
-from tests.fuzz.stock import largest_finite, options_of
+from tests.fuzz.stock import largest_finite, options_of, summed
 from tf_roi_ops import _options
 
 LONGEST_SIDE = 400  # Of an input, or of a box in samples. The references are slow.
@@ -56,6 +56,10 @@ def of_regions(call, inputs):
     return of_maps if "strides" in given else [of_maps]
 
 
+def is_finite(array):
+    return np.isfinite(array.astype(np.float32)).all()
+
+
 def is_tame(boxes):
     """The references do not clamp coordinates."""
     sizes = np.abs(boxes[~np.isnan(boxes)])
@@ -68,9 +72,18 @@ def expected_of(call, inputs):
         return None
     if "levels" in attrs:
         return of_regions(call, inputs)
+    if op == "CropMasks":
+        masks, boxes, indices = inputs
+        size = options_of(call).output_size
+        is_quick = (
+            indices.size * np.prod(size) <= MOST_BINS and largest_finite(boxes) < LONGEST_SIDE
+        )
+        return REFERENCES["crop_masks"](*inputs, size)[0] if is_quick and is_finite(masks) else None
+    if op == "PasteMaskValues" and is_finite(inputs[0]):
+        return REFERENCES["paste_masks"](*inputs[:2], inputs[2].shape[:2], threshold=None)[0]
     if op == "MaxUnpool":
         return REFERENCES["max_unpool"](*inputs[:2], inputs[2].shape[:2])[0]
-    if op not in ("MaxPoolWithMask", "BoxIou", "MatchBoxes", "Nms", "NmsAtRunTime"):
+    if op not in ("MaxPoolWithMask", "BoxIou", "MatchBoxes") and "Nms" not in op:
         return None
     options = options_of(call)
     given = dataclasses.asdict(options)
@@ -78,9 +91,13 @@ def expected_of(call, inputs):
         given["padding"] = "same" if given.pop("same") else options.padding
         if not inputs[0].size:
             return None
-    elif op.startswith("Nms"):
-        given |= dict(zip(("iou_threshold", "score_threshold"), inputs[3:], strict=False))
-        given["classes"] = inputs[2] if attrs["class_aware"] else None
+    elif "Nms" in op:
+        if op.endswith("AtRunTime"):
+            given["iou_threshold"], given["score_threshold"] = inputs[-2:]
+        if attrs.get("class_aware"):
+            given["classes"] = inputs[2]
+        if given.get("method") == "gaussian":  # The last bit of `exp` would decide ties.
+            return None
         if not is_tame(inputs[0]) or options.max_output_size > LONGEST_SIDE:
             return None
     elif attrs.get("ragged") or not all(map(is_tame, inputs[:2])):
@@ -94,7 +111,7 @@ def compare(call, results):
         return False
     inputs = [as_sent(*typed) for typed in call.inputs]
     # A sum is as exact as its largest term, and among huge ones its order decides overflow.
-    scale = max([largest_finite(x) for x in inputs if x.ndim == 4 and x.dtype.kind != "i"] + [1])
+    scale = max([*map(largest_finite, summed(call)), 1])
     expected = expected_of(call, inputs) if scale < 1e30 else None
     for outputs in results if expected else []:
         for actual, wanted, dtype in zip(outputs, expected, call.output_types, strict=False):

@@ -8,11 +8,13 @@ from tests.through_tensorflow import tensors_for, to_numpy
 from tf_roi_ops import _native, _options, _portable
 
 MOST_STEPS = 1000  # Of an eager loop.
-FORWARD_OF = {"RoiAlignOfBytes": "RoiAlign", "NmsAtRunTime": "Nms"}
 
 
 def options_of(call):
-    return _options.from_attributes(getattr(_options, FORWARD_OF.get(call.op, call.op)), call.attrs)
+    if call.op == "PasteMaskValues":
+        return _options.PasteMasks(threshold=None)
+    kind = getattr(_options, call.op.removesuffix("OfBytes").removesuffix("AtRunTime"))
+    return _options.from_attributes(kind, call.attrs)
 
 
 def as_backend_call(call):
@@ -41,11 +43,17 @@ def as_backend_call(call):
         return lambda backend, *xs: backend.nms(
             *xs[:2], xs[2] if attrs["class_aware"] else None, options, xs[3:] or None
         )
+    if op.startswith("MulticlassNms"):
+        return lambda backend, *xs: backend.multiclass_nms(*xs[:2], options, xs[2:] or None)
+    if op.startswith("Paste"):
+        return lambda backend, *xs: backend.paste_masks(*xs[:2], xs[2].shape[:2], options)
     return lambda backend, *xs: getattr(backend, options.function)(*xs, options)
 
 
 def is_quick(call):
     maps = [x.shape for x, _ in call.inputs if x.ndim == 4 and x.size]
+    if call.op == "CropMasks":
+        maps = [shape[1:] for shape in maps]
     searches_samples = call.attrs.get("mode") == "max" and call.attrs.get("sampling_ratio", 0) > 30
     return not searches_samples and all(shape[1] * shape[2] <= MOST_STEPS for shape in maps)
 
@@ -63,7 +71,16 @@ def run(backend, function, inputs):
 
 
 def largest_finite(array):
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+    return float(np.abs(array[np.isfinite(array)], dtype=float).max(initial=0))
+
+
+def summed(call):
+    """The inputs that results are weighted sums of."""
+    if call.op.startswith("Paste"):
+        return [call.inputs[0].array]
+    return [
+        x for x, _ in call.inputs if x.ndim == 4 and x.dtype.kind != "i" and "Nms" not in call.op
+    ]
 
 
 def compare(call):
@@ -79,7 +96,7 @@ def compare(call):
     stock_outputs, stock_gradients = run(_portable, function, inputs)
 
     # A sum is as exact as its largest term, and among huge ones its order decides overflow.
-    scale = max([largest_finite(x) for x, _ in call.inputs if x.ndim == 4], default=1)
+    scale = max(map(largest_finite, summed(call)), default=1)
     for ours, stock in zip(outputs, stock_outputs, strict=True):
         assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), (call.op, call.attrs)
         if ours.dtype.is_integer or scale < 1e30:

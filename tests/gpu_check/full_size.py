@@ -23,7 +23,7 @@ def compare(work, program):
     assert_same_bits(first, second, "run again")
     worst = 0.0
     for name, actual in first.arrays().items():
-        if actual.dtype == np.int32:
+        if actual.dtype in (np.int32, bool):
             assert np.array_equal(actual, on_cpu[name]), f"{name} differs from the CPU's"
             continue
         expected = on_cpu[name].astype(np.float32)

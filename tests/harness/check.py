@@ -31,7 +31,7 @@ def check_case(case, number, harness, once):
     harness.device = "cpu"
     on_cpu = run_as_raw_ops(case, harness).arrays()
     for name, array in result.arrays().items():
-        if array.dtype == np.int32:
+        if array.dtype in (np.int32, bool):
             np.testing.assert_array_equal(array, on_cpu[name], f"{case}: {name} against the CPU")
 
 

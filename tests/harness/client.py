@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 ROOT = Path(__file__).parents[2]
-TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8")
+TYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "uint8", "bool")
 
 
 class Typed(NamedTuple):

@@ -14,7 +14,7 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 import tf_roi_ops
 from examples.runtimes import FILES
 from tests import test_docs
-from tests.models import sample_inputs
+from tests.models import later_layers, sample_inputs
 from tf_roi_ops import layers
 
 STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
@@ -79,7 +79,9 @@ def upright(batch):
 def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     first = keras.saving.load_model(STORED / "model.keras")
     taken = layers.Take(fill=-1)(first.input["boxes"], first.output["kept"])
-    model = keras.Model(first.input, {**first.output, "taken": taken})
+    model = keras.Model(
+        first.input, {**first.output, "taken": taken, **later_layers(**first.input)}
+    )
     assert {type(layer) for layer in model.layers} >= {
         getattr(layers, name) for name in layers.__all__
     }
@@ -118,6 +120,8 @@ def other_options():
             images, boxes / 32, valid=indices != 1, **named
         ),
         "mask": mask,
+        "classes": layers.MultiClassNMS(9, box_format="xywh")(boxes, boxes).classes,
+        "linear": layers.MultiClassNMS(9, method="linear")(boxes, boxes[:, :1]).scores,
         "unpooled": layers.MaxUnpool(**first)(values, mask, like=planes),
     }
     return keras.Model({"images": images, "boxes": boxes, "indices": indices}, outputs)

@@ -16,7 +16,15 @@ def one_of_each_kind(cases):
     def kind(case):
         boxes = case.inputs.get("boxes", np.zeros(0))
         is_bytes = getattr(case.inputs.get("features"), "dtype", None) == np.uint8
-        form = boxes.ndim, boxes.shape[-1], is_bytes, *case.inputs
+        is_bool = case.options.get("threshold", 0.5) is not None
+        form = (
+            case.options.get("method"),
+            is_bool,
+            boxes.ndim,
+            boxes.shape[-1],
+            is_bytes,
+            *case.inputs,
+        )
         return case.function, case.options.get("mode") == "max", case.wrt, form
 
     return list({kind(case): case for case in reversed(cases)}.values())

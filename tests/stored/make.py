@@ -40,6 +40,8 @@ def remaining_ops(inputs):
         "by_boxes": by_boxes,
         "second_order": outer.gradient(by_features, x),
         "of_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), boxes, 2),
+        "detected": ops.multiclass_nms(boxes, boxes, 2, score_threshold=tf.constant(0.1)).scores,
+        "values": ops.paste_masks(x[..., 0], boxes[:, 0], 4, threshold=None),
         "at_run_time": ops.nms(boxes, boxes[..., 0], 2, iou_threshold=tf.constant(0.1)).indices,
     }
 

@@ -1,12 +1,14 @@
 """The back end of compiled ops. Importing it loads them."""
 
 from tf_roi_ops._native import gpus, loader
-from tf_roi_ops._native.boxes import box_iou, match_boxes, nms
+from tf_roi_ops._native.boxes import box_iou, match_boxes, multiclass_nms, nms
+from tf_roi_ops._native.masks import crop_masks, paste_masks
 from tf_roi_ops._native.max_pool import max_pool_with_mask, max_unpool, reshape
 from tf_roi_ops._native.regions import indices_from_column, indices_from_counts, pool_regions
 
 __all__ = [
     "box_iou",
+    "crop_masks",
     "gpus",
     "indices_from_column",
     "indices_from_counts",
@@ -14,7 +16,9 @@ __all__ = [
     "match_boxes",
     "max_pool_with_mask",
     "max_unpool",
+    "multiclass_nms",
     "nms",
+    "paste_masks",
     "pool_regions",
     "reshape",
 ]

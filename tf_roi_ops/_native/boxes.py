@@ -1,5 +1,7 @@
 """The compiled ops that compare boxes with boxes."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from tf_roi_ops import _options, _portable
@@ -28,10 +30,30 @@ def nms(
     thresholds: tuple[tf.Tensor, tf.Tensor] | None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     inputs = boxes, scores, raw.optional(classes)
+    return _suppress("Nms", inputs, options, thresholds, class_aware=classes is not None)
+
+
+def multiclass_nms(
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    options: _options.MulticlassNms,
+    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
+) -> tuple[tf.Tensor, ...]:
+    return _suppress("MulticlassNms", (boxes, scores), options, thresholds)
+
+
+def _suppress(
+    op: str,
+    inputs: tuple[tf.Tensor, ...],
+    options: _options.Nms,
+    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
+    **attrs: Any,
+) -> Any:
+    attrs |= as_attributes(options)
     if thresholds is None:
-        return raw.call("Nms", *inputs, class_aware=classes is not None, **as_attributes(options))
-    attrs = {"class_aware": classes is not None, "max_output_size": options.max_output_size}
-    return raw.call("NmsAtRunTime", *inputs, *thresholds, **attrs)
+        return raw.call(op, *inputs, **attrs)
+    del attrs["iou_threshold"], attrs["score_threshold"]
+    return raw.call(f"{op}AtRunTime", *inputs, *thresholds, **attrs)
 
 
 @raw.gradient_of("BoxIou")
@@ -54,4 +76,4 @@ def _box_iou_tangent(op: tf.Operation, moves: tf.Tensor) -> tf.Tensor:
     return _portable.box_iou_tangent(list(op.inputs[:2]), row_starts, options, which, moves)
 
 
-raw.no_gradient("MatchBoxes", "Nms", "NmsAtRunTime")
+raw.no_gradient("MatchBoxes", "Nms", "NmsAtRunTime", "MulticlassNms", "MulticlassNmsAtRunTime")

@@ -6,7 +6,7 @@ that XLA, LiteRT's builtins and tf2onnx all have, and lengths may be unknown whi
 
 import tensorflow as tf
 
-from tf_roi_ops._portable import batch_indices, iou, matching, pooling, regions, suppression
+from tf_roi_ops._portable import batch_indices, iou, masks, matching, pooling, regions, suppression
 
 # AutoGraph would only slow the tracing down: the loops here are explicit.
 _as_is = tf.autograph.experimental.do_not_convert
@@ -18,6 +18,9 @@ box_iou = _as_is(iou.box_iou)
 box_iou_tangent = _as_is(iou.tangent)
 match_boxes = _as_is(matching.match_boxes)
 nms = _as_is(suppression.nms)
+multiclass_nms = _as_is(suppression.multiclass_nms)
+crop_masks = _as_is(masks.crop_masks)
+paste_masks = _as_is(masks.paste_masks)
 max_pool_with_mask = _as_is(pooling.max_pool_with_mask)
 max_unpool = _as_is(pooling.max_unpool)
 reshape = tf.reshape

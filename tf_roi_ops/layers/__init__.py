@@ -1,6 +1,7 @@
 """Keras layers. Options go to the constructor under the functions' names, tensors to the call."""
 
-from tf_roi_ops.layers._box_layers import NMS, BoxIoU, MatchBoxes, Take
+from tf_roi_ops.layers._box_layers import BoxIoU, MatchBoxes, Take
+from tf_roi_ops.layers._mask_layers import CropMasks, PasteMasks
 from tf_roi_ops.layers._max_pool_layers import MaxPoolWithMask, MaxUnpool
 from tf_roi_ops.layers._region_layers import (
     MultiLevelRoIAlign,
@@ -9,16 +10,20 @@ from tf_roi_ops.layers._region_layers import (
     RoIAlign,
     RoIPool,
 )
+from tf_roi_ops.layers._suppression_layers import NMS, MultiClassNMS
 
 __all__ = [
     "NMS",
     "BoxIoU",
+    "CropMasks",
     "MatchBoxes",
     "MaxPoolWithMask",
     "MaxUnpool",
+    "MultiClassNMS",
     "MultiLevelRoIAlign",
     "PSRoIAlign",
     "PSRoIPool",
+    "PasteMasks",
     "RoIAlign",
     "RoIPool",
     "Take",

@@ -94,49 +94,6 @@ class MatchBoxes(LayerOfBoxes):
 
 
 @register
-class NMS(LayerOfBoxes):
-    """`tf_roi_ops.nms` as a layer. Call it with `boxes, scores`.
-
-    The call also takes `classes=` and `valid=`, and thresholds in place of the layer's own.
-
-    >>> NMS(100, iou_threshold=0.7)(tf.ones([2, 9, 4]), tf.ones([2, 9])).indices.shape
-    TensorShape([2, 100])
-    """
-
-    def __init__(
-        self,
-        max_output_size: int,
-        *,
-        iou_threshold: float = _options.Nms.iou_threshold,
-        score_threshold: float = _options.Nms.score_threshold,
-        box_format: str = _options.BOX_FORMAT,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
-        self.compute_output_shape((None, 4), (None,))
-
-    def call(
-        self,
-        boxes: TensorLike,
-        scores: TensorLike,
-        classes: TensorLike | None = None,
-        valid: TensorLike | None = None,
-        iou_threshold: TensorLike | None = None,
-        score_threshold: TensorLike | None = None,
-    ) -> _box_ops.Selection:
-        given = {"iou_threshold": iou_threshold, "score_threshold": score_threshold}
-        options = self._options() | {k: v for k, v in given.items() if v is not None}
-        valid = self._valid(boxes, valid)
-        return _box_ops.nms(self._boxes(boxes), scores, classes=classes, valid=valid, **options)
-
-    def compute_output_shape(
-        self, boxes_shape: Shape, scores_shape: Shape, classes_shape: Shape | None = None
-    ) -> Any:
-        classes = spec(classes_shape, tf.int32)
-        return self._output_shape(spec(boxes_shape), spec(scores_shape), classes)
-
-
-@register
 class Take(LayerOfBoxes):
     """`tf_roi_ops.take` as a layer. Call it with `values, indices`.
 

@@ -11,6 +11,7 @@ constexpr int kMaxLevels = 16;
 constexpr int kMaxKeptBoxes = 1 << 24;
 constexpr double kMaxScale = 1 << 20;
 constexpr double kMaxScaledCoordinate = 1 << 24;
+constexpr int64_t kMaxPastedPixels = int64_t{1} << 34;
 constexpr int64_t kMaxIndex = INT32_MAX;            // Cells of one map, or boxes of one list.
 constexpr int64_t kMaxElements = int64_t{1} << 48;  // Of one result, so sizes cannot overflow.
 

@@ -8,16 +8,26 @@
 namespace roi {
 
 // An adapter gives kUnknown for any other type, and Operator refuses it.
-enum class DType { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64, kUInt8, kUnknown };
+enum class DType {
+  kFloat16,
+  kBFloat16,
+  kFloat32,
+  kFloat64,
+  kInt32,
+  kInt64,
+  kUInt8,
+  kBool,
+  kUnknown
+};
 
 inline int64_t SizeOf(DType type) {
-  constexpr int kBytes[] = {2, 2, 4, 8, 4, 8, 1};
+  constexpr int kBytes[] = {2, 2, 4, 8, 4, 8, 1, 1};
   return kBytes[static_cast<int>(type)];
 }
 
 inline const char* NameOf(DType type) {
   constexpr const char* kNames[] = {"float16", "bfloat16", "float32", "float64",
-                                    "int32",   "int64",    "uint8"};
+                                    "int32",   "int64",    "uint8",   "bool"};
   return kNames[static_cast<int>(type)];
 }
 

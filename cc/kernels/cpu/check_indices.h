@@ -2,20 +2,24 @@
 
 #include <algorithm>
 #include <atomic>
+#include <limits>
 
 #include "cc/kernels/core/tensor.h"
 #include "cc/kernels/cpu/parallel.h"
 
 namespace roi {
 
-// Refuses the first element of `indices` that is neither -1 nor below `count`. `meaning` says what
-// the indices stand for.
+enum class Padding { kMinusOne, kAnyNegative };
+
+// Refuses the first element of `indices` that is neither padding nor below `count`. `meaning` says
+// what the indices stand for.
 template <typename Index>
 void CheckIndices(Context& context, const char* name, const Tensor& indices, int64_t count,
-                  const char* meaning) {
+                  const char* meaning, Padding padding = Padding::kMinusOne) {
   const Index* data = indices.as<Index>();
   const Index last = count - 1;
-  const auto is_bad = [last](Index index) { return (index < -1) | (index > last); };
+  const Index least = padding == Padding::kMinusOne ? -1 : std::numeric_limits<Index>::min();
+  const auto is_bad = [=](Index index) { return (index < least) | (index > last); };
   std::atomic<bool> any_bad{false};
   ParallelFor(context, indices.size(), 1, [&](int64_t begin, int64_t end) {
     Index bad = 0;  // No early exit, so that the loop becomes vector code.
@@ -30,8 +34,8 @@ void CheckIndices(Context& context, const char* name, const Tensor& indices, int
     position = Text(axis ? ", " : "", rest % indices.shape[axis], position);
     rest /= indices.shape[axis];
   }
-  Fail(Fault::kBadValue, name, "[", position, "] must be -1 or one of the ", count, " ", meaning,
-       ", got ", data[first], ".");
+  Fail(Fault::kBadValue, name, "[", position, "] must be ", least == -1 ? "-1" : "negative",
+       " or one of the ", count, " ", meaning, ", got ", data[first], ".");
 }
 
 }  // namespace roi

@@ -13,4 +13,13 @@ int64_t ShardCount(const Context& context, double elements);
 void ParallelFor(Context& context, int64_t count, double item_elements,
                  const std::function<void(int64_t, int64_t)>& body);
 
+// For a range of items that are the rows of groups of one size. Calls `body(group, rows)`.
+template <typename Body>
+void ForEachGroup(int64_t begin, int64_t end, int64_t size, Body body) {
+  for (int64_t group = begin / size; group * size < end; ++group) {
+    body(group,
+         Range{int(Max<int64_t>(begin - group * size, 0)), int(Min(end - group * size, size))});
+  }
+}
+
 }  // namespace roi

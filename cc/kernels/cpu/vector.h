@@ -91,6 +91,53 @@ ROI_HD LaneOf<V> SumOfLanes(V value) {
   return sum;
 }
 
+template <typename Indices>
+ROI_HD Indices LaneNumbers() {
+  Indices numbers{};
+  ROI_UNROLL for (int lane = 0; lane < kLanes<LaneOf<Indices>>; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// Each lane meets its partner at every distance, so that all lanes get the result.
+template <typename V, typename Combine>
+ROI_HD V AcrossLanes(V value, Combine combine) {
+  ROI_UNROLL for (int distance = 1; distance < kLanes<LaneOf<V>>; distance *= 2) {
+    value =
+        combine(value, __builtin_shuffle(value, LaneNumbers<decltype(value < value)>() ^ distance));
+  }
+  return value;
+}
+
+template <typename V>
+ROI_HD V MaxOfLanes(V value) {
+  return AcrossLanes(value, [](V a, V b) { return Max(a, b); });
+}
+
+template <typename V>
+ROI_HD V MinOfLanes(V value) {
+  return AcrossLanes(value, [](V a, V b) { return Min(a, b); });
+}
+
+// A bit for each lane of a comparison's result.
+template <typename Mask>
+ROI_HD unsigned LaneBits(Mask mask) {
+#if ROI_VECTOR_BYTES == 64
+  return sizeof mask[0] == 4 ? _mm512_movepi32_mask(__m512i(mask))
+                             : _mm512_movepi64_mask(__m512i(mask));
+#elif ROI_VECTOR_BYTES == 32
+  return sizeof mask[0] == 4 ? _mm256_movemask_ps(__m256(mask)) : _mm256_movemask_pd(__m256d(mask));
+#else
+  unsigned bits = 0;
+  ROI_UNROLL for (int lane = 0; lane < kLanes<LaneOf<Mask>>; ++lane) bits |= mask[lane] & 1 << lane;
+  return bits;
+#endif
+}
+
+template <typename Body>
+ROI_HD void ForEachBit(unsigned bits, Body body) {
+  for (; bits != 0; bits &= bits - 1) body(__builtin_ctz(bits));
+}
+
 // Whether any lane of a comparison's result is true.
 template <typename Mask>
 ROI_HD bool Any(Mask mask) {

@@ -118,12 +118,6 @@ ROI_HD V Overlap(const Box<V>& a, const Box<V>& b, OverlapMode mode = OverlapMod
   }
 }
 
-// NMS's decision.
-template <typename V>
-ROI_HD auto Suppresses(V iou, LaneOf<V> threshold) {
-  return iou > threshold;
-}
-
 // Calls `body` with a constant that equals `mode`.
 template <typename Body>
 void WithOverlapMode(OverlapMode mode, Body body) {

@@ -1,149 +1,139 @@
-#include <algorithm>
+// Two searches over one lazy ranking. In the first, each candidate asks the kept boxes of its
+// class. In the second, which serves the soft methods and long results, each kept box tells its
+// neighbours.
 #include <map>
-#include <numeric>
+#include <optional>
+#include <queue>
 
 #include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/cpu/vector.h"
-#include "cc/kernels/nms/op.h"
+#include "cc/kernels/nms/cpu_box_trees.h"
+#include "cc/kernels/nms/cpu_ranking.h"
 
 namespace roi {
 namespace {
 
-template <typename Score>
-struct Ranked {
-  using Key = std::conditional_t<sizeof(Score) == 4, uint32_t, uint64_t>;
-
-  // An integer that falls as the score rises. The sum turns -0 into 0.
-  static Key KeyOf(Score score) {
-    const Key bits = BitCast<Key>(score + 0);
-    return score < 0 ? bits : bits ^ (~Key{} >> 1);
-  }
-
-  int Byte(int k) const { return key >> 8 * k & 255; }
-
-  Key key;
-  int box;
-};
-
-// The boxes that pass, from the best score down. A radix sort keeps ties in order, and has no
-// branch to mispredict.
-template <typename Score>
-std::vector<Ranked<Score>> Ranking(const NmsArgs& args, int64_t image) {
-  const Score* scores = static_cast<const Score*>(args.scores) + image * args.boxes.count;
-  std::vector<Ranked<Score>> ranking(args.boxes.count);
-  size_t count = 0;
-  const double threshold = args.score_threshold.value();
-  for (int box = 0; box < args.boxes.count; ++box) {
-    ranking[count] = {Ranked<Score>::KeyOf(scores[box]), box};
-    count += Candidate<Score>{scores[box], box}.Passes(threshold);
-  }
-  ranking.resize(count);
-  std::vector<Ranked<Score>> sorted(count);
-  for (size_t byte = 0; byte < sizeof(Score); ++byte) {
-    int places[256] = {};
-    for (const auto& entry : ranking) ++places[entry.Byte(byte)];
-    std::exclusive_scan(places, places + 256, places, 0);
-    for (const auto& entry : ranking) sorted[places[entry.Byte(byte)]++] = entry;
-    ranking.swap(sorted);
-  }
-  return ranking;
-}
-
-// Boxes, a vector at a time. Unused lanes hold empty boxes.
-template <typename Real>
-class BoxVectors {
+template <typename Real, typename Score>
+class Search {
  public:
-  bool Suppress(const Box<Real>& box, Real threshold) const {
-    const Box<V> repeated = {Splat<V>(box.x1), Splat<V>(box.y1), Splat<V>(box.x2), Splat<V>(box.y2),
-                             Splat<V>(box.area)};
-    // A test costs as much as an overlap, so several overlaps share one.
-    constexpr size_t kBatch = 4;
-    for (size_t first = 0; first < vectors_.size(); first += kBatch) {
-      V highest{};
-      for (size_t k = first; k < Min(first + kBatch, vectors_.size()); ++k) {
-        highest = Max(Overlap(repeated, vectors_[k]), highest);
-      }
-      if (Any(Suppresses(highest, threshold))) return true;
-    }
-    return false;
-  }
+  Search(const NmsArgs& args, int64_t image, const Score* maxima)
+      : args_(args), image_(image), ranking_(args, image, maxima) {}
 
-  void Add(const Box<Real>& box) {
-    const int lane = count_++ % kLanes<Real>;
-    Box<V>& last = lane == 0 ? vectors_.emplace_back() : vectors_.back();
-    last.x1[lane] = box.x1;
-    last.y1[lane] = box.y1;
-    last.x2[lane] = box.x2;
-    last.y2[lane] = box.y2;
-    last.area[lane] = box.area;
+  // Returns how many boxes it has written.
+  int Run() {
+    std::optional<int> count = args_.is_soft() ? std::nullopt : WithLists();
+    for (size_t wanted = 2 * args_.most_kept + 256; !count; wanted *= 4) {
+      count = WithTrees(ranking_.Has(wanted) ? wanted : ranking_.size_so_far());
+    }
+    return *count;
   }
 
  private:
-  using V = Vector<Real>;
+  using Entry = typename BoxTrees<Real>::Entry;
 
-  std::vector<Box<V>> vectors_;
-  int count_ = 0;
-};
+  struct Class {
+    Candidate<Real> best;
+    int tree, room;
 
-// An IoU is at most the ratio of the two areas. So boxes are bucketed by class and by the exponent
-// of their area, and a new box is compared only with those of about its size.
-template <typename Real>
-class KeptBoxes {
- public:
-  explicit KeptBoxes(Real threshold) : threshold_(threshold) {}
+    bool operator<(const Class& other) const { return other.best.GoesBefore(best); }
+  };
 
-  bool Suppress(int64_t class_id, const Box<Real>& box) const {
-    const Real least_ratio = threshold_ * Real(0.99);  // Leaves room for rounding.
-    const Key first = {class_id, std::ilogb(box.area * least_ratio)};
-    const Key last = {class_id, std::ilogb(box.area / least_ratio)};
-    for (auto it = buckets_.lower_bound(first); it != buckets_.end() && it->first <= last; ++it) {
-      if (it->second.Suppress(box, threshold_)) return true;
+  // Gives up if a list grows too long.
+  std::optional<int> WithLists() {
+    const Real threshold = args_.IouThreshold<Real>();
+    std::map<int64_t, BoxList<Real>> lists;
+    int count = 0;
+    for (size_t rank = 0; count < args_.most_kept && ranking_.Has(rank); ++rank) {
+      const Candidate<Score> candidate = ranking_[rank];
+      BoxList<Real>& kept = lists[args_.ClassOf(image_, candidate.index)];
+      if (kept.size() == args_.max_per_class) continue;
+      if (kept.size() == kept.kCapacity) return std::nullopt;
+      const Box<Real> box = ReadCandidate<Real>(args_, image_, candidate.index);
+      if (kept.Suppress(box, threshold)) continue;
+      kept.Add(box);
+      args_.Write(image_, count++, candidate);
     }
-    return false;
+    return count;
   }
 
-  void Add(int64_t class_id, const Box<Real>& box) {
-    buckets_[{class_id, std::ilogb(box.area)}].Add(box);
+  // Of the best `size` candidates. Gives up when it would be the turn of another.
+  std::optional<int> WithTrees(size_t size) {
+    BoxTrees<Real> trees(args_.DecayRule<Real>(), size);
+    std::priority_queue<Class> classes = Plant(trees, size);
+    const bool is_all = !ranking_.Has(size);
+    const Candidate<Real> first_left_out = is_all ? Candidate<Real>{} : InTree(size);
+    int count = 0;
+    while (count < args_.most_kept && !classes.empty()) {
+      Class next = classes.top();
+      classes.pop();
+      if (!next.best.GoesBefore(first_left_out)) return std::nullopt;
+      const Candidate<Score> kept = args_.is_soft()
+                                        ? Candidate<Score>{Score(next.best.score), next.best.index}
+                                        : ranking_[next.best.index];
+      args_.Write(image_, count++, kept);
+      trees.Keep(next.tree, next.best.index, ReadCandidate<Real>(args_, image_, kept.index));
+      next.best = trees.Best(next.tree);
+      if (--next.room > 0 && next.best.score > 0) classes.push(next);
+    }
+    return is_all || count == args_.most_kept ? std::optional(count) : std::nullopt;
   }
 
- private:
-  using Key = std::pair<int64_t, int>;
+  // Hard scores may have any sign and type. As they never change, their ranks can stand for them.
+  Candidate<Real> InTree(size_t rank) const {
+    if (!args_.is_soft()) return {1, int(rank)};
+    return {Real(ranking_[rank].score), ranking_[rank].index};
+  }
 
-  Real threshold_;
-  std::map<Key, BoxVectors<Real>> buckets_;
+  std::priority_queue<Class> Plant(BoxTrees<Real>& trees, size_t size) const {
+    std::vector<Entry> entries(size);
+    for (size_t rank = 0; rank < size; ++rank) {
+      const int index = ranking_[rank].index;
+      entries[rank] = {ReadCandidate<Real>(args_, image_, index), InTree(rank),
+                       args_.ClassOf(image_, index)};
+    }
+    const auto by_label = [](const Entry& a, const Entry& b) { return a.label < b.label; };
+    if (args_.labels || args_.classes > 1) std::sort(entries.begin(), entries.end(), by_label);
+    std::priority_queue<Class> classes;
+    for (auto first = entries.begin(), end = first; first != entries.end(); first = end) {
+      end = std::upper_bound(first, entries.end(), *first, by_label);
+      const int tree = trees.Plant(&*first, end - first);
+      classes.push({trees.Best(tree), tree, args_.max_per_class});
+    }
+    return classes;
+  }
+
+  const NmsArgs& args_;
+  const int64_t image_;
+  Ranking<Score> ranking_;
 };
 
 template <typename Real, typename Score>
-void SuppressInImage(const NmsArgs& args, int64_t image) {
-  int32_t* indices = args.indices + image * args.max_output_size;
-  int count = 0;
-  KeptBoxes<Real> kept(args.iou_threshold.value());
-  for (const auto [key, index] : Ranking<Score>(args, image)) {
-    if (count == args.max_output_size) break;
-    const Box<Real> box = ReadBox(args.boxes.At<Real>(image, index));
-    const int64_t class_id = args.ClassOf(image, index);
-    if (box.area > 0) {  // Others overlap nothing.
-      if (kept.Suppress(class_id, box)) continue;
-      kept.Add(class_id, box);
+void Suppress(const NmsArgs& args, Context& context) {
+  const ScoreBlocks blocks(args);
+  Score* maxima = context.Scratch<Score>(args.images * blocks.count);
+  ParallelFor(context, args.images * blocks.count, blocks.size, [&](int64_t begin, int64_t end) {
+    int64_t image = begin / blocks.count, first = begin % blocks.count * blocks.size;
+    for (int64_t block = begin; block < end; ++block, first += blocks.size) {
+      if (first >= args.candidates) ++image, first = 0;
+      maxima[block] =
+          MaximumOf(args.ScoresOf<Score>(image) + first, Min(args.candidates - first, blocks.size));
     }
-    indices[count++] = index;
-  }
-  std::fill(indices + count, indices + args.max_output_size, -1);
-  args.counts[image] = count;
+  });
+  const double cost = blocks.count + 1000.0 * args.most_kept + args.max_output_size;
+  ParallelFor(context, args.images, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t image = begin; image < end; ++image) {
+      int row = Search<Real, Score>(args, image, maxima + image * blocks.count).Run();
+      args.counts[image] = row;
+      for (; row < args.max_output_size; ++row) args.Write(image, row, Candidate<Score>{0, -1});
+    }
+  });
 }
 
 }  // namespace
 
 void Nms(ThisIsa, const NmsArgs& args, Context& context) {
-  const double cost = args.boxes.count * (Min<double>(args.boxes.count, args.max_output_size) + 64);
   WithBoxType(args.box_type, [&](auto real) {
-    WithBoxType(args.score_type, [&](auto score) {
-      ParallelFor(context, args.images, cost, [&](int64_t begin, int64_t end) {
-        for (int64_t image = begin; image < end; ++image) {
-          SuppressInImage<decltype(real), decltype(score)>(args, image);
-        }
-      });
-    });
+    WithBoxType(args.score_type,
+                [&](auto score) { Suppress<decltype(real), decltype(score)>(args, context); });
   });
 }
 

@@ -5,6 +5,9 @@
 // Say that A suppresses B, B suppresses C, and a box of an earlier round suppresses D. The first
 // launch marks D as dropped, and gives B the mask {A} and C the mask {B}. The second starts from
 // {A, B, C}, drops B as A is in the set, and so keeps C.
+//
+// The host cannot know when a result is full. It launches rounds for several times the candidates
+// that a result has room for, and leaves any others to the last launch, which stops once it can.
 #include "cc/kernels/nms/cuda_rank.h"
 
 namespace roi {
@@ -41,44 +44,49 @@ struct Round {
   ClassedBox<Real>* kept;
   Word* dropped;  // A bit for each candidate that a box of an earlier round suppresses.
   Word* masks;    // [word, candidate]: the earlier candidates of a word that would suppress it.
+  int* kept_of_class;  // Null unless `max_per_class` limits anything.
 
   __device__ bool Has(int candidate) const {
     return candidate < size && ranked[candidate].score > -INFINITY;
   }
   __device__ bool Needed(int candidate) const {
-    return args.counts[image] < args.max_output_size && Has(candidate);
+    return args.counts[image] < args.most_kept && Has(candidate);
   }
   __device__ ClassedBox<Real> BoxOf(int candidate) const {
-    const int index = ranked[candidate].box;
-    return {ReadBox(args.boxes.At<Real>(image, index)), args.ClassOf(image, index)};
+    const int index = ranked[candidate].index;
+    return {ReadBox(args.BoxOf<Real>(image, index)), args.ClassOf(image, index)};
   }
 };
 
 // The scratch of all images.
 template <typename Real, typename Score>
 struct Rounds {
-  int longest, words, most_kept;
+  int longest, words;
   const Candidate<Score>* ranked;
   ClassedBox<Real>* kept;
   Word *dropped, *masks;
+  int* kept_of_class;
 
   Rounds(const NmsArgs& args, Context& context)
-      : longest(Min<int64_t>(args.boxes.count, kRound)),
+      : longest(Min<int64_t>(args.candidates, kRound)),
         words(CeilDiv(longest, kWordBits)),
-        most_kept(Min<int64_t>(args.boxes.count, args.max_output_size)),
         ranked(Rank<Score>(args, context)),
-        kept(context.Scratch<ClassedBox<Real>>(args.images * most_kept)),
+        kept(context.Scratch<ClassedBox<Real>>(args.images * args.most_kept)),
         dropped(context.Scratch<Word>(args.images * words)),
-        masks(context.Scratch<Word>(args.images * words * longest)) {}
+        masks(context.Scratch<Word>(args.images * words * longest)),
+        kept_of_class(args.max_per_class < args.most_kept
+                          ? context.Scratch<int>(args.images * args.classes)
+                          : nullptr) {}
 
   __device__ Round<Real, Score> At(const NmsArgs& args, int64_t image, int64_t first) const {
     return {args,
             image,
-            int(Min<int64_t>(args.boxes.count - first, kRound)),
-            ranked + image * args.boxes.count + first,
-            kept + image * most_kept,
+            int(Min<int64_t>(args.candidates - first, kRound)),
+            ranked + image * args.candidates + first,
+            kept + image * args.most_kept,
             dropped + image * words,
-            masks + image * words * longest};
+            masks + image * words * longest,
+            kept_of_class ? kept_of_class + image * args.classes : nullptr};
   }
 };
 
@@ -105,7 +113,7 @@ __device__ void Compare(const Round<Real, Score>& round, int first, int part, in
   if (!round.Needed(first) || (!among_kept && begin >= Min(first + kThreads, round.size))) return;
   const bool exists = round.Has(candidate);
   const ClassedBox<Real> mine = exists ? round.BoxOf(candidate) : ClassedBox<Real>{};
-  const Real threshold = Max(round.args.iou_threshold.value(), 0.0);
+  const Real threshold = round.args.template IouThreshold<Real>();
   if (!among_kept) {
     const auto read = [&](int k) { return round.BoxOf(begin + k); };
     Word found = SuppressorsAmong(Min(round.size - begin, +kWordBits), read, mine, threshold);
@@ -142,10 +150,33 @@ struct Settlement {
   }
 };
 
+// Those of a word's survivors for which their class has room. Any box that the others would have
+// suppressed is of their class, and so is out too.
+template <typename Real, typename Score>
+__device__ Word WithinQuota(const Round<Real, Score>& round, int word, Word survivors) {
+  __shared__ int labels[kWordBits];
+  __shared__ Word admitted;
+  const int thread = threadIdx.x;
+  bool survives = thread < kWordBits && (survivors & Bit(thread));
+  const int label =
+      survives ? round.ranked[word * kWordBits + thread].index % round.args.classes : -1;
+  if (thread < kWordBits) labels[thread] = label;
+  if (thread == 0) admitted = 0;
+  __syncthreads();
+  if (survives) {
+    int earlier = round.kept_of_class[label];
+    for (int k = 0; k < thread; ++k) earlier += labels[k] == label;
+    survives = earlier < round.args.max_per_class;
+  }
+  if (survives) atomicOr(&admitted, Bit(thread));
+  __syncthreads();
+  if (survives) atomicAdd(&round.kept_of_class[label], 1);
+  return admitted;
+}
+
 template <typename Real, typename Score>
 __device__ void Settle(const Round<Real, Score>& round) {
   __shared__ Settlement state;
-  if (!round.Needed(0)) return;
   const NmsArgs& args = round.args;
   const int thread = threadIdx.x, words = CeilDiv(round.size, kWordBits);
   int count = args.counts[round.image];
@@ -169,14 +200,15 @@ __device__ void Settle(const Round<Real, Score>& round) {
     }
   }
 
-  for (int word = 0; word < words && count < args.max_output_size; ++word) {
+  for (int word = 0; word < words && count < args.most_kept; ++word) {
     Word masks[kCandidatesOfThread];  // Loaded first, to overlap with the wait.
     ROI_UNROLL for (int k = 0; k < kCandidatesOfThread; ++k) {
       const bool later = (open >> k & 1) && candidate_of(k) / kWordBits > word;
       masks[k] = later ? round.masks[word * round.size + candidate_of(k)] : 0;
     }
     __syncthreads();
-    const Word survivors = state.Survivors(word);
+    Word survivors = state.Survivors(word);
+    if (round.kept_of_class && survivors) survivors = WithinQuota(round, word, survivors);
     if (thread == 0) {
       state.kept[word] = survivors;
       state.places[word] = count;
@@ -194,42 +226,73 @@ __device__ void Settle(const Round<Real, Score>& round) {
     const Word kept = state.kept[candidate / kWordBits];
     if (!(kept & Bit(candidate))) continue;
     const int place = state.places[candidate / kWordBits] + __popcll(kept & (Bit(candidate) - 1));
-    if (place >= args.max_output_size) break;
+    if (place >= args.most_kept) break;
     round.kept[place] = round.BoxOf(candidate);
-    args.indices[round.image * args.max_output_size + place] = round.ranked[candidate].box;
+    args.Write(round.image, place, round.ranked[candidate]);
   }
-  if (thread == 0) args.counts[round.image] = Min(count, args.max_output_size);
+  if (thread == 0) args.counts[round.image] = Min(count, args.most_kept);
+}
+
+// Settles the round at `first`, which the grid has compared. The block does all of the later ones.
+template <typename Real, typename Score>
+__device__ void SettleUpTo(const NmsArgs& args, const Rounds<Real, Score>& rounds, int64_t image,
+                           int64_t first, int64_t end) {
+  for (int64_t at = first; at < end; at += kRound) {
+    const Round<Real, Score> round = rounds.At(args, image, at);
+    if (!round.Needed(0)) return;
+    const int words = CeilDiv(round.size, kWordBits);
+    for (int candidate = 0; at > first && candidate < round.size; candidate += kThreads) {
+      for (int part = 0; part <= words; ++part) Compare(round, candidate, part, words, 1);
+    }
+    __syncthreads();
+    Settle(round);
+    __syncthreads();
+  }
 }
 
 template <typename Real, typename Score>
 void Suppress(const NmsArgs& args, Context& context) {
   const Rounds<Real, Score> rounds(args, context);
-  const int64_t longest = Max(Max(args.max_output_size, rounds.words), 1);
-  ForEachItem(context, args.images * longest, [=] __device__(int64_t item) {
-    if (item < args.images) args.counts[item] = 0;
-    if (item < args.images * rounds.words) rounds.dropped[item] = 0;
-    if (item < args.images * args.max_output_size) args.indices[item] = -1;
+  const int64_t words = args.images * rounds.words;
+  const int64_t classes = rounds.kept_of_class ? args.images * args.classes : 0;
+  ForEachItem(context, Max(words, classes), [=] __device__(int64_t item) {
+    if (item < words) rounds.dropped[item] = 0;
+    if (item < classes) rounds.kept_of_class[item] = 0;
   });
-  for (int64_t first = 0; first < args.boxes.count && rounds.most_kept > 0; first += kRound) {
-    const int size = Min<int64_t>(args.boxes.count - first, kRound);
+  const int64_t on_grid = Min<int64_t>(args.candidates, 8 * (args.most_kept + kRound));
+  for (int64_t first = 0; first < on_grid; first += kRound) {
+    const int size = Min<int64_t>(args.candidates - first, kRound);
     const int blocks = CeilDiv(size, kThreads), words = CeilDiv(size, kWordBits);
-    const int slices = Min(CeilDiv(Min<int64_t>(first, rounds.most_kept), kWordBits),
-                           kBlocksToFillDevice / blocks);
+    const int slices =
+        Min(CeilDiv(Min<int64_t>(first, args.most_kept), kWordBits), kBlocksToFillDevice / blocks);
     ForEachTask(context, args.images * blocks * (words + slices), [=] __device__(int64_t task) {
       const int block = DivMod(task, blocks), part = DivMod(task, words + slices);
       Compare(rounds.At(args, task, first), block * kThreads, part, words, slices);
     });
-    ForEachTask(context, args.images,
-                [=] __device__(int64_t image) { Settle(rounds.At(args, image, first)); });
+    const int64_t end = first + kRound < on_grid ? first + kRound : args.candidates;
+    ForEachTask<1>(context, args.images,
+                   [=] __device__(int64_t image) { SettleUpTo(args, rounds, image, first, end); });
   }
+}
+
+template <typename Score>
+void WritePadding(const NmsArgs& args, Context& context) {
+  ForEachItem(context, args.images * Max(args.max_output_size, 1), [=] __device__(int64_t item) {
+    const int row = DivMod(item, Max(args.max_output_size, 1));
+    if (row == 0) args.counts[item] = 0;
+    if (row < args.max_output_size) args.Write(item, row, Candidate<Score>{0, -1});
+  });
 }
 
 }  // namespace
 
 void Nms(Cuda, const NmsArgs& args, Context& context) {
-  WithBoxType(args.box_type, [&](auto real) {
-    WithBoxType(args.score_type,
-                [&](auto score) { Suppress<decltype(real), decltype(score)>(args, context); });
+  WithBoxType(args.score_type, [&](auto score) {
+    using Score = decltype(score);
+    WritePadding<Score>(args, context);
+    if (args.most_kept == 0) return;
+    if (args.is_soft()) return SoftNms(args, context);
+    WithBoxType(args.box_type, [&](auto real) { Suppress<decltype(real), Score>(args, context); });
   });
 }
 

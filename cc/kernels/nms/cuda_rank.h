@@ -2,18 +2,17 @@
 
 #include <utility>
 
-#include "cc/kernels/cuda/launch.h"
-#include "cc/kernels/nms/op.h"
+#include "cc/kernels/nms/cuda.h"
 
 namespace roi {
 
-// Sorts each image's boxes by score, into scratch. A box that does not pass gets -inf, which no
+// Sorts each image's candidates by score, into scratch. One that does not pass gets -inf, which no
 // passing one has. The order is total, so each thread can work out its box's place on its own:
 // by counting within a short run, and then by a search in the run that it merges with.
 template <typename Score>
 const Candidate<Score>* Rank(const NmsArgs& args, Context& context) {
   constexpr int64_t kFirstRun = 128;
-  const int64_t count = args.boxes.count, total = args.images * count;
+  const int64_t count = args.candidates, total = args.images * count;
   Candidate<Score>* from = context.Scratch<Candidate<Score>>(total);
   Candidate<Score>* to = context.Scratch<Candidate<Score>>(total);
   ForEachItem(context, total, [=] __device__(int64_t item) {
@@ -21,8 +20,7 @@ const Candidate<Score>* Rank(const NmsArgs& args, Context& context) {
     const auto candidate = [&](int index) {
       const Candidate<Score> given{
           Flushed(static_cast<const Score*>(args.scores)[item - box + index]), index};
-      return given.Passes(args.score_threshold.value()) ? given
-                                                        : Candidate<Score>{-INFINITY, index};
+      return given.score > args.LeastScore<Score>() ? given : Candidate<Score>{-INFINITY, index};
     };
     const Candidate<Score> mine = candidate(box);
     const int begin = box - box % kFirstRun, end = Min(begin + kFirstRun, count);

@@ -1,8 +1,9 @@
+// `nms` and `multiclass_nms`. A candidate is one score of an image, and is numbered by its place.
 #pragma once
 
 #include "cc/kernels/core/backend.h"
-#include "cc/kernels/core/box_lists.h"
-#include "cc/kernels/geometry/overlap.h"
+#include "cc/kernels/core/op.h"
+#include "cc/kernels/geometry/suppression.h"
 
 namespace roi {
 
@@ -14,33 +15,90 @@ struct Threshold {
   ROI_HD double value() const { return input ? *input : fixed; }
 };
 
-struct NmsArgs {
-  DType box_type, score_type;
-  int max_output_size;
-  Threshold iou_threshold, score_threshold;
-  int64_t images;
-  BoxLists boxes;
-  const void* scores;
-  const int64_t* classes;  // Null if all boxes are of one class.
-  int32_t *indices, *counts;
-
-  ROI_HD int64_t ClassOf(int64_t image, int box) const {
-    return classes ? classes[image * boxes.count + box] : 0;
-  }
-};
-
 template <typename Score>
 struct Candidate {
   Score score;
-  int box;
-
-  // The threshold is rounded as the scores were, so that a score of 0.1 is not above 0.1.
-  ROI_HD bool Passes(double threshold) const { return score > Flushed(Score(threshold)); }
+  int index;
 
   ROI_HD bool GoesBefore(const Candidate& other) const {
-    return (score > other.score) | ((score == other.score) & (box < other.box));
+    return (score > other.score) | ((score == other.score) & (index < other.index));
   }
 };
+
+struct NmsArgs {
+  DType box_type, score_type;  // The same, except in `nms`.
+  Suppression method;
+  double sigma;
+  Threshold iou_threshold, score_threshold;
+  int max_output_size, max_per_class;
+  int most_kept;  // That any input of these shapes could give.
+
+  int64_t images;
+  int candidates;  // Of one image.
+  int classes;     // Scores for each row of boxes.
+  int sharing;     // Scores for each box: 1, or `classes`.
+  const void *boxes, *scores;
+  const int64_t* labels;  // The classes in `nms`, or null.
+
+  int32_t *indices, *counts;
+  void *kept_boxes, *kept_scores;  // These and `kept_classes` are null in `nms`.
+  int32_t* kept_classes;
+
+  ROI_HD bool is_soft() const { return method != Suppression::kHard; }
+
+  ROI_HD int64_t ClassOf(int64_t image, int candidate) const {
+    return labels ? labels[image * candidates + candidate] : candidate % classes;
+  }
+
+  template <typename Real>
+  ROI_HD const Real* BoxOf(int64_t image, int candidate) const {
+    return static_cast<const Real*>(boxes) +
+           (image * (candidates / sharing) + candidate / sharing) * 4;
+  }
+
+  template <typename Score>
+  ROI_HD const Score* ScoresOf(int64_t image) const {
+    return static_cast<const Score*>(scores) + image * candidates;
+  }
+
+  // A score must be above this. It is rounded as the scores were, so that 0.1 is not above 0.1.
+  template <typename Score>
+  ROI_HD Score LeastScore() const {
+    const double least = score_threshold.value();
+    return Flushed(Score(is_soft() ? Max(0.0, least) : least));
+  }
+
+  template <typename Real>
+  ROI_HD Real IouThreshold() const {
+    return method == Suppression::kGaussian ? 0 : Max(iou_threshold.value(), 0.0);
+  }
+
+  template <typename Real>
+  ROI_HD Decay<Real> DecayRule() const {
+    return {method, IouThreshold<Real>(), Real(-1 / sigma), is_soft() ? LeastScore<Real>() : 0};
+  }
+
+  // Writes one row of the results. An index of -1 writes padding.
+  template <typename Real>
+  ROI_HD void Write(int64_t image, int row, Candidate<Real> kept) const {
+    const int64_t at = image * max_output_size + row;
+    const bool is_box = kept.index >= 0;
+    indices[at] = is_box ? kept.index / classes : -1;
+    if (!kept_classes) return;
+    kept_classes[at] = is_box ? kept.index % classes : -1;
+    static_cast<Real*>(kept_scores)[at] = kept.score;
+    ROI_UNROLL for (int k = 0; k < 4; ++k) {
+      static_cast<Real*>(kept_boxes)[at * 4 + k] = is_box ? BoxOf<Real>(image, kept.index)[k] : 0;
+    }
+  }
+};
+
+// As in the soft methods a NaN box overlaps nothing, it becomes an empty one.
+template <typename Real>
+ROI_HD Box<Real> ReadCandidate(const NmsArgs& args, int64_t image, int candidate) {
+  const Box<Real> box = ReadBox(args.BoxOf<Real>(image, candidate));
+  return box.area > 0 ? box : Box<Real>{};
+}
 
 ROI_KERNEL(Nms, NmsArgs);
 

@@ -29,6 +29,8 @@ DType TypeOf(const tf::Tensor& tensor) {
       return DType::kInt64;
     case tf::DT_UINT8:
       return DType::kUInt8;
+    case tf::DT_BOOL:
+      return DType::kBool;
     default:
       return DType::kUnknown;
   }

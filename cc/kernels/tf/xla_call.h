@@ -26,6 +26,8 @@ inline DType TypeOf(const ffi::AnyBuffer& buffer) {
       return DType::kInt64;
     case ffi::U8:
       return DType::kUInt8;
+    case ffi::PRED:
+      return DType::kBool;
     default:
       return DType::kUnknown;
   }

@@ -1,0 +1,63 @@
+// What a kept box does to the score of another. `V` is a float, a double or a CPU vector of either.
+#pragma once
+
+#include "cc/kernels/geometry/overlap.h"
+
+namespace roi {
+
+enum class Suppression { kHard, kLinear, kGaussian };
+
+template <typename V>
+ROI_HD auto Suppresses(V iou, LaneOf<V> threshold) {
+  return iou > threshold;
+}
+
+// Holds wherever an IoU of `intersection / area` or less could suppress, and needs no division.
+template <typename V>
+ROI_HD auto MaySuppress(V intersection, V area, LaneOf<V> threshold) {
+  return intersection > (threshold * LaneOf<V>(0.99)) * area;  // Leaves room for rounding.
+}
+
+// e^x for x <= 0, as 2^k * e^r with a whole k and a small r. A library's last bit would differ
+// between devices, and with it the order of two scores.
+template <typename V>
+ROI_HD V ExpOfNegative(V x) {
+  using Real = LaneOf<V>;
+  using Limits = std::numeric_limits<Real>;
+  using Integer = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+  using Bits = std::conditional_t<std::is_arithmetic_v<V>, Integer, decltype(x < x)>;
+  constexpr int kTerms = sizeof(Real) == 4 ? 7 : 13, kPoint = Limits::digits - 1;
+  constexpr Real kLeast = sizeof(Real) == 4 ? -86 : -707;
+  constexpr Real kLn2High = 0.693145751953125, kLn2Low = 1.4286068203094173e-6;
+  constexpr Real kShift = Integer{3} << (kPoint - 1);  // A sum with it has k in its low bits.
+
+  const V bounded = Max(x, Splat<V>(kLeast));
+  const V shifted = bounded * Real(M_LOG2E) + kShift, k = shifted - kShift;
+  const V r = (bounded - k * kLn2High) - k * kLn2Low;
+  V series = Splat<V>(Real(1));
+  ROI_UNROLL for (int n = kTerms; n > 0; --n) series = series * (r * Real(1.0 / n)) + 1;
+  const Bits exponent = (BitCast<Bits>(shifted) + (Limits::max_exponent - 1)) & 0x7ff;
+  return x > kLeast ? series * BitCast<V>(exponent << kPoint) : V{};
+}
+
+template <typename Real>
+struct Decay {
+  Suppression method;
+  Real iou_threshold;  // 0 for the Gaussian.
+  Real exponent;       // -1 / sigma.
+  Real least_score;    // 0 or more.
+
+  // Gives 0 for a box that is out. Neither box may have a NaN.
+  template <typename V>
+  ROI_HD V operator()(V score, V iou) const {
+    if (method == Suppression::kGaussian) {
+      score *= ExpOfNegative((iou * iou) * exponent);
+    } else {
+      const V lowered = method == Suppression::kLinear ? score * (1 - iou) : V{};
+      score = Suppresses(iou, iou_threshold) ? lowered : score;
+    }
+    return Flushed(score) > least_score ? score : V{};
+  }
+};
+
+}  // namespace roi

@@ -1,0 +1,90 @@
+// From the masks of whole images to those of boxes, and back.
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/op.h"
+#include "cc/kernels/geometry/pasting.h"
+#include "cc/kernels/geometry/region.h"
+
+namespace roi {
+
+struct CropArgs {
+  RegionLayout layout;  // Its images are the masks of one image.
+  DType type;
+  int64_t box_count, boxes_per_image;
+  const void* masks;
+  const float* boxes;
+  const int64_t* indices;
+  float* crops;
+
+  ROI_HD Size image_size() const { return layout.levels[0].size; }
+
+  ROI_HD Region<SampledAxis<float>> RegionOf(int64_t box) const {
+    return Locate<SampledAxis<float>>(layout, boxes + box * 4, indices[box]);
+  }
+
+  // Of a live box.
+  template <typename T>
+  ROI_HD const T* MaskOf(int64_t box) const {
+    const int64_t mask = box / boxes_per_image * layout.images + indices[box];
+    return static_cast<const T*>(masks) + mask * image_size().area();
+  }
+};
+
+// Calls `body` with a value of the type that a mask to crop is read as.
+template <typename Body>
+void WithMaskType(DType type, Body body) {
+  if (type == DType::kBool || type == DType::kUInt8) return body(uint8_t{});
+  WithFeatureType(type, body);
+}
+
+struct PasteArgs {
+  DType type;
+  bool has_threshold;
+  double threshold;
+  int64_t count;
+  Size mask_size, image_size;
+  const void *masks, *boxes;
+  void* pasted;
+
+  template <typename T>
+  ROI_HD PastedMask<T> At(int64_t box) const {
+    return {static_cast<const T*>(masks) + box * mask_size.area(), mask_size,
+            static_cast<const RealOf<T>*>(boxes) + box * 4};
+  }
+};
+
+// Turns a value into a pixel of the result.
+template <typename T, bool has_threshold>
+struct PixelRule {
+  using Mask = T;
+  using Pixel = std::conditional_t<has_threshold, bool, T>;
+
+  RealOf<T> threshold;
+
+  bool OutsideIsTrue() const { return has_threshold && threshold <= 0; }
+
+  ROI_HD Pixel operator()(RealOf<T> value) const {
+    if constexpr (has_threshold) {
+      return Flushed(value) >= Flushed(threshold);
+    } else {
+      return FromReal<T>(value);
+    }
+  }
+};
+
+template <typename Body>
+void WithPixelRule(const PasteArgs& args, Body body) {
+  WithFeatureType(args.type, [&](auto element) {
+    using T = decltype(element);
+    args.has_threshold ? body(PixelRule<T, true>{RealOf<T>(args.threshold)})
+                       : body(PixelRule<T, false>{});
+  });
+}
+
+ROI_KERNEL(CropMasks, CropArgs);
+ROI_KERNEL(PasteMasks, PasteArgs);
+
+OpTable MaskOps();
+
+}  // namespace roi

@@ -1,0 +1,143 @@
+// Scored boxes in trees of hulls, so that a kept box finds its neighbours without seeing the rest.
+//
+// A lane of a leaf is a box. A lane of another node is a child: the hull of its boxes, their least
+// area, and their best score. So the root knows the next box to keep. Keeping it goes down only the
+// lanes whose hull it overlaps enough, lowers the scores there, and mends the bests on its way up.
+#pragma once
+
+#include <algorithm>
+
+#include "cc/kernels/nms/cpu_box_list.h"
+#include "cc/kernels/nms/op.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+template <typename Real>
+class BoxTrees {
+ public:
+  struct Entry {
+    Box<Real> box;
+    Candidate<Real> candidate;  // Its score is above 0, and its index is its own.
+    int64_t label;
+  };
+
+  BoxTrees(const Decay<Real>& decay, size_t boxes) : decay_(decay) {
+    nodes_.reserve(boxes / (kWidth - 1) + 16);
+  }
+
+  // Reorders the entries, and returns their tree.
+  int Plant(Entry* entries, int64_t count) {
+    const int root = nodes_.size();
+    nodes_.emplace_back();
+    Build(root, entries, count);
+    return root;
+  }
+
+  // Its score is 0 if none is left.
+  Candidate<Real> Best(int tree) const {
+    const Bests best = BestOf(nodes_[tree]);
+    return {best.scores[0], int(best.indices[0])};
+  }
+
+  // Takes the best box out.
+  void Keep(int tree, int index, const Box<Real>& box) {
+    Lower(nodes_[tree], InEveryLane(box), index);
+  }
+
+ private:
+  using V = Vector<Real>;
+  using Indices = IndexVector<Real>;
+  static constexpr int kWidth = kLanes<Real>;
+
+  struct Bests {
+    V scores{};
+    Indices indices = Splat<Indices>(INT32_MAX);
+  };
+  struct Node {
+    Box<V> boxes{};
+    Bests bests;
+    int first_child = 0;  // 0 in a leaf.
+  };
+
+  // In every lane.
+  static ROI_HD Bests BestOf(const Node& node) {
+    const V top = MaxOfLanes(node.bests.scores);
+    return {top, MinOfLanes(node.bests.scores == top ? node.bests.indices : Bests{}.indices)};
+  }
+
+  void Lower(Node& node, const Box<V>& kept, int index) {
+    Bests bests = node.bests;
+    if (!node.first_child) {
+      const V lowered = decay_(bests.scores, Overlap(kept, node.boxes));
+      node.bests.scores = bests.indices == index ? V{} : lowered;
+      return;
+    }
+    // An IoU is at most the intersection over the larger area.
+    const V shared = OverlapTerms<V>(kept, node.boxes).intersection;
+    const V area = Max(kept.area, node.boxes.area);
+    const unsigned near = LaneBits(MaySuppress(shared, area, decay_.iou_threshold));
+    const unsigned lanes = (near & LaneBits(bests.scores > 0)) | LaneBits(bests.indices == index);
+    ForEachBit(lanes, [&](int lane) { Lower(nodes_[node.first_child + lane], kept, index); });
+    ForEachBit(lanes, [&](int lane) {
+      const Bests best = BestOf(nodes_[node.first_child + lane]);
+      const auto is_lane = LaneNumbers<Indices>() == lane;
+      bests = {is_lane ? best.scores : bests.scores, is_lane ? best.indices : bests.indices};
+    });
+    node.bests = bests;
+  }
+
+  // Returns the hull of the entries that have an area.
+  Box<Real> Build(int node, Entry* entries, int64_t count) {
+    int64_t each = 1;
+    while (each * kWidth < count) each *= kWidth;
+    const int lanes = CeilDiv(count, each), first_child = each > 1 ? nodes_.size() : 0;
+    if (first_child) {
+      nodes_[node].first_child = first_child;
+      nodes_.resize(first_child + lanes);
+      CutIntoGroups(entries, count, each);
+    }
+    Box<Real> hull{};
+    for (int lane = 0; lane < lanes; ++lane, entries += Min(each, count), count -= each) {
+      const Box<Real> box =
+          first_child ? Build(first_child + lane, entries, Min(each, count)) : entries->box;
+      const Candidate<Real> best = first_child ? Best(first_child + lane) : entries->candidate;
+      SetLane(nodes_[node].boxes, lane, box);
+      nodes_[node].bests.scores[lane] = best.score;
+      nodes_[node].bests.indices[lane] = best.index;
+      if (box.area > 0) hull = hull.area > 0 ? Joined(hull, box) : box;
+    }
+    return hull;
+  }
+
+  static Box<Real> Joined(const Box<Real>& a, const Box<Real>& b) {
+    return {Min(a.x1, b.x1), Min(a.y1, b.y1), Max(a.x2, b.x2), Max(a.y2, b.y2),
+            Min(a.area, b.area)};
+  }
+
+  // Halves the entries by the edge that varies most, until each run of `each` lies close together.
+  static void CutIntoGroups(Entry* entries, int64_t count, int64_t each) {
+    if (count <= each) return;
+    using Edge = Real Box<Real>::*;
+    Edge widest = &Box<Real>::x1;
+    Real most = 0;
+    for (const Edge edge : {&Box<Real>::x1, &Box<Real>::y1, &Box<Real>::x2, &Box<Real>::y2}) {
+      Real spread = 0;  // Of a sample.
+      for (int k = 1; k < 8; ++k) {
+        spread += std::fabs(entries[k * count / 8].box.*edge - entries->box.*edge);
+      }
+      if (spread > most) most = spread, widest = edge;
+    }
+    const int64_t half = CeilDiv(count, each) / 2 * each;
+    std::nth_element(entries, entries + half, entries + count,
+                     [&](const Entry& a, const Entry& b) { return a.box.*widest < b.box.*widest; });
+    CutIntoGroups(entries, half, each);
+    CutIntoGroups(entries + half, count - half, each);
+  }
+
+  Decay<Real> decay_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace ROI_ISA
+}  // namespace roi

@@ -1,0 +1,144 @@
+// Ranks no more of an image's scores than the search comes to.
+//
+// The scores are cut into blocks, and one pass finds each block's maximum. The k-th best of those
+// is a bound that at least k scores reach, and they all lie in k blocks. Say that the blocks are
+// [1 9] [4 2] [8 7] [3 6], and k is 2. The bound is 8, so the first stretch is 9, 8. The next
+// stretch has a larger k, and takes what lies between the two bounds.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+
+#include "cc/kernels/cpu/vector.h"
+#include "cc/kernels/nms/op.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+struct ScoreBlocks {
+  int first_stretch;
+  int64_t size, count;
+
+  explicit ScoreBlocks(const NmsArgs& args)
+      : first_stretch(2 * args.most_kept + 16),
+        size(16 * Clamp(args.candidates / 32 / first_stretch, 1, 16)),
+        count(CeilDiv(args.candidates, size)) {}
+};
+
+// NaN never wins.
+template <typename Score>
+ROI_HD Score MaximumOf(const Score* scores, int count) {
+  Vector<Score> best = Splat<Vector<Score>>(Score(-INFINITY));
+  int i = 0;
+  for (; i + kLanes<Score> <= count; i += kLanes<Score>) {
+    best = Max(LoadVector<kLanes<Score>>(scores + i), best);
+  }
+  Score maximum = MaxOfLanes(best)[0];
+  for (; i < count; ++i) maximum = Max(scores[i], maximum);
+  return maximum;
+}
+
+template <typename Score>
+class Ranking {
+ public:
+  Ranking(const NmsArgs& args, int64_t image, const Score* maxima)
+      : scores_(args.ScoresOf<Score>(image)),
+        count_(args.candidates),
+        blocks_(args),
+        maxima_(maxima),
+        last_bound_{args.LeastScore<Score>(), -1} {
+    for (int block = 0; block < blocks_.count; ++block) {
+      if (maxima[block] > last_bound_.score) passing_.push_back({maxima[block], block});
+    }
+  }
+
+  // Whether more than `rank` scores pass the threshold.
+  bool Has(size_t rank) {
+    while (rank >= ranked_.size() && blocks_taken_ < passing_.size()) AddStretch();
+    return rank < ranked_.size();
+  }
+
+  Candidate<Score> operator[](size_t rank) const { return {scores_[ranked_[rank]], ranked_[rank]}; }
+  size_t size_so_far() const { return ranked_.size(); }
+
+ private:
+  using Block = Candidate<Score>;  // A score, and the block that it is in.
+  using Key = std::conditional_t<sizeof(Score) == 4, uint32_t, uint64_t>;
+  struct Keyed {
+    Key key;
+    int index;
+  };
+
+  // An integer that falls as the score rises. The sum turns -0 into 0.
+  static Key KeyOf(Score score) {
+    const Key bits = BitCast<Key>(score + 0);
+    return score < 0 ? bits : bits ^ (~Key{} >> 1);
+  }
+
+  static bool Reaches(Block score, Block bound) {
+    return score.GoesBefore({bound.score, bound.index + 1});
+  }
+
+  void AddStretch() {
+    const size_t wanted = Max<size_t>(blocks_.first_stretch, 4 * blocks_taken_);
+    const Block before = bound_;
+    bound_ = last_bound_;
+    if (wanted < passing_.size()) {
+      std::nth_element(passing_.begin() + blocks_taken_, passing_.begin() + wanted - 1,
+                       passing_.end(), [](Block a, Block b) { return a.GoesBefore(b); });
+      bound_ = passing_[wanted - 1];
+    }
+    blocks_taken_ = Min(wanted, passing_.size());
+    std::vector<Keyed> stretch = ScoresBetween(before, bound_);
+    Sort(stretch);
+    ranked_.reserve(ranked_.size() + stretch.size());
+    for (const Keyed& entry : stretch) ranked_.push_back(entry.index);
+  }
+
+  // In the order of their indices.
+  std::vector<Keyed> ScoresBetween(Block upper, Block lower) const {
+    std::vector<Keyed> found;
+    size_t size = 0;
+    for (int block = 0; block < blocks_.count; ++block) {
+      if (!Reaches({maxima_[block], block}, lower)) continue;
+      if (found.size() < size + blocks_.size) found.resize(2 * (size + blocks_.size));
+      const int64_t end = Min((block + 1) * blocks_.size, count_);
+      for (int64_t first = block * blocks_.size; first < end; first += kLanes<Score>) {
+        const unsigned lanes = LaneBits(LoadUpTo(end - first, scores_ + first) >= lower.score);
+        ForEachBit(lanes & ((1u << Min<int64_t>(end - first, kLanes<Score>)) - 1), [&](int lane) {
+          const Block score = {scores_[first + lane], block};
+          found[size] = {KeyOf(score.score), int(first + lane)};
+          size += Reaches(score, lower) & !Reaches(score, upper);
+        });
+      }
+    }
+    found.resize(size);
+    return found;
+  }
+
+  // A radix sort keeps ties in order, and has no branch to mispredict.
+  static void Sort(std::vector<Keyed>& entries) {
+    int places[sizeof(Key)][256] = {};
+    for (const Keyed& entry : entries) {
+      ROI_UNROLL for (size_t k = 0; k < sizeof(Key); ++k)++ places[k][entry.key >> 8 * k & 255];
+    }
+    std::vector<Keyed> sorted(entries.size());
+    for (size_t k = 0; k < sizeof(Key); ++k) {
+      std::exclusive_scan(places[k], places[k] + 256, places[k], 0);
+      for (const Keyed& entry : entries) sorted[places[k][entry.key >> 8 * k & 255]++] = entry;
+      entries.swap(sorted);
+    }
+  }
+
+  const Score* scores_;
+  int64_t count_;
+  ScoreBlocks blocks_;
+  const Score* maxima_;
+  Block bound_ = {INFINITY, -1}, last_bound_;
+  std::vector<Block> passing_;  // The best `blocks_taken_` come first.
+  size_t blocks_taken_ = 0;
+  std::vector<int> ranked_;
+};
+
+}  // namespace ROI_ISA
+}  // namespace roi

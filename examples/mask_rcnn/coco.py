@@ -1,0 +1,116 @@
+"""Reads a data set in COCO's format."""
+
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+from pycocotools import mask as coco_mask
+
+from examples.faster_rcnn.data import Canvas, DataError, Scene, encode, fit_image, open_image
+
+FAULTS = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
+
+
+def read_coco(path: Path, folder: Path, canvas: Canvas) -> list[Scene]:
+    """`folder` holds the images. Boxes are worked out from the masks."""
+    try:
+        dataset = json.loads(path.read_bytes())
+        names = {category["id"]: str(category["name"]) for category in dataset["categories"]}
+        records = {record["id"]: record for record in dataset["images"]}
+        if len(records) < len(dataset["images"]):
+            raise ValueError("two images have the same id")
+        files = {
+            k: folder / record["file_name"].replace("\\", "/") for k, record in records.items()
+        }
+        annotations = defaultdict(list)
+        for annotation in dataset["annotations"]:
+            if annotation.get("image_id") not in records:
+                raise ValueError(f"annotation {annotation.get('id')} has an unknown image_id")
+            annotations[annotation["image_id"]].append(annotation)
+    except (OSError, *FAULTS) as error:
+        raise DataError(f"{path}: cannot read this as COCO's JSON: {_cause(error)}.") from None
+
+    scenes = []
+    for number, (key, record) in enumerate(records.items(), 1):
+        if number % 1000 == 0:
+            print(f"{number} of {len(records)} images", file=sys.stderr)
+        try:
+            image = open_image(files[key])
+        except DataError as error:
+            raise DataError(f"{path}, image {key}: {error}") from None
+        stated = record.get("width") or image.width, record.get("height") or image.height
+        if stated != image.size:
+            sizes = "{!r} x {!r}, but it is {} x {}".format(*stated, *image.size)
+            raise DataError(f"{path}, image {key}: the size of {files[key]} is given as {sizes}.")
+        scene = Scene(fit_image(image, canvas)[0], np.zeros((0, 4), np.float32), [], [])
+        for annotation in annotations[key]:
+            try:
+                _add(scene, annotation, names, (image.height, image.width))
+            except FAULTS as error:
+                place = f"{path}, annotation {annotation.get('id')} of {files[key].name}"
+                raise DataError(f"{place}: {_cause(error)}.") from None
+        scenes.append(scene)
+    return scenes
+
+
+def _cause(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+def _add(scene: Scene, annotation: dict[str, Any], names: dict[Any, str], size: Canvas) -> None:
+    if annotation["category_id"] not in names:
+        raise ValueError(f"no category has the id {annotation['category_id']!r}")
+    mask = Image.fromarray(_mask_of(annotation["segmentation"], size) * 255)
+    fitted = ImageOps.pad(mask, scene.image.shape[1::-1], Image.Resampling.BOX, centering=(0, 0))
+    code = encode(np.asarray(fitted) > 127)
+    x, y, width, height = coco_mask.toBbox(code)
+    if width == 0:  # Too small to show on the canvas.
+        return
+    scene.boxes = np.vstack([scene.boxes, [x, y, x + width, y + height]], dtype=np.float32)
+    scene.names.append(names[annotation["category_id"]])
+    scene.difficult.append(bool(int(annotation.get("iscrowd") or 0)))
+    scene.masks.append(code)
+
+
+def _mask_of(segmentation: Any, size: Canvas) -> np.ndarray:
+    if not segmentation:
+        raise ValueError("its segmentation is empty, and a box alone cannot train a mask")
+    if isinstance(segmentation, dict):
+        counts = segmentation["counts"]
+        runs = np.array(_runs_of(counts) if isinstance(counts, str) else counts, np.int64)
+        if tuple(segmentation["size"]) != size:
+            raise ValueError(f"its mask has the size {segmentation['size']}, not {list(size)}")
+        if runs.min(initial=0) < 0 or sum(runs.tolist()) != size[0] * size[1]:
+            raise ValueError("its runs do not add up to the image")
+        return np.repeat(np.arange(len(runs), dtype=np.uint8) % 2, runs).reshape(size, order="F")
+    polygons = [np.array(polygon, float) for polygon in segmentation]
+    if any(p.ndim != 1 or len(p) % 2 or not np.all(abs(p) <= 10 * max(size)) for p in polygons):
+        raise ValueError("a polygon must be a list x1, y1, x2, y2, ... of points near the image")
+    outlines = [polygon.tolist() for polygon in polygons if len(polygon) >= 6]
+    if not outlines:
+        return np.zeros(size, np.uint8)
+    return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(outlines, *size)))
+
+
+def _runs_of(text: str) -> list[int]:
+    """pycocotools would read past the end of a damaged code.
+
+    A letter has five bits of a signed number, and a sixth that says that more follow. From the
+    fourth on, a number is the change from the run two before.
+    """
+    runs: list[int] = []
+    number = shift = 0
+    for letter in text:
+        bits = ord(letter) - ord("0")
+        if not 0 <= bits < 64 or shift > 30:
+            raise ValueError("its run-length code is damaged")
+        number, shift = number | (bits & 31) << shift, shift + 5
+        if not bits & 32:
+            number -= (bits & 16) << shift - 4
+            runs.append(number + (runs[-2] if len(runs) > 2 else 0))
+            number = shift = 0
+    return runs

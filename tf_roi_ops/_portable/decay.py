@@ -1,0 +1,54 @@
+"""What a kept box does to the score of another, as in cc/kernels/geometry/suppression.h."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_roi_ops._portable.arithmetic import constant, rounded
+
+LN2_HIGH, LN2_LOW = 0.693145751953125, 1.4286068203094173e-6
+
+
+def put_out(which: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    """A constant of its own, which tf2onnx must find in the loop's body: see `select`."""
+    return tf.where(which, constant(-math.inf, scores.dtype), scores)
+
+
+def exp_of_negative(x: tf.Tensor) -> tf.Tensor:
+    """With the same last bit in every runtime, which `tf.exp` has not."""
+    terms, least = (13, -707) if x.dtype == tf.float64 else (7, -86)
+    bounded = tf.maximum(x, least)
+    k = tf.round(bounded * constant(math.log2(math.e), x.dtype))
+    r = rounded(bounded - rounded(k * LN2_HIGH)) - rounded(k * constant(LN2_LOW, x.dtype))
+    series = tf.ones([], x.dtype)
+    for n in range(terms, 0, -1):
+        series = rounded(series * rounded(r * constant(1 / n, x.dtype))) + 1
+    powers = np.ldexp(1, -np.arange(round(-least / math.log(2)) + 1))
+    power = tf.gather(tf.constant(powers, x.dtype), tf.cast(-k, tf.int32))
+    return rounded(series * power) * tf.cast(x > least, x.dtype)
+
+
+class Decay(NamedTuple):
+    method: str
+    sigma: float
+    iou_threshold: tf.Tensor
+    least_score: tf.Tensor
+
+    def passing(self, scores: tf.Tensor) -> tf.Tensor:
+        """Others become -inf."""
+        return tf.where(scores > self.least_score, scores, constant(-math.inf, scores.dtype))
+
+    def lower(self, scores: tf.Tensor, iou: tf.Tensor, rivals: tf.Tensor | None) -> tf.Tensor:
+        """`rivals` are the boxes of the kept one's class, by default all."""
+        if self.method == "hard":
+            drops = iou > self.iou_threshold
+            return put_out(drops if rivals is None else drops & rivals, scores)
+        if rivals is not None:
+            iou *= tf.cast(rivals, iou.dtype)
+        if self.method == "linear":
+            factor = 1 - iou * tf.cast(iou > self.iou_threshold, iou.dtype)
+        else:
+            factor = exp_of_negative(rounded(iou * iou) * constant(-1 / self.sigma, iou.dtype))
+        return self.passing(scores * rounded(factor))

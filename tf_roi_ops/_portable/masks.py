@@ -1,0 +1,110 @@
+"""Cropping is RoIAlign with an image for each mask. Pasting stretches one axis at a time."""
+
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_roi_ops._options import CropMasks, PasteMasks, RoiAlign
+from tf_roi_ops._portable import context, regions
+from tf_roi_ops._portable.arithmetic import columns_of, constant, divide, rounded, select
+from tf_roi_ops._portable.loops import Length
+from tf_roi_ops._portable.shapes import Shapes
+
+MAX_PASTED_PIXELS = 2**34
+
+
+def crop_masks(
+    masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: CropMasks
+) -> tf.Tensor:
+    shapes = Shapes(options.function)
+    masks = shapes.input("masks", tf.stop_gradient(masks), "N", "M", "H", "W")
+    boxes = shapes.input("boxes", tf.stop_gradient(boxes), "N", "K", "4")
+    indices = shapes.input("indices", indices, "N", "K")
+    shapes.map("masks", "H", "W")
+    shapes["h"], shapes["w"] = options.output_size
+    result = "N", "K", "h", "w"
+    shapes.indexed("masks", "NMHW")
+    shapes.indexed("the result", result)
+    if shapes.is_empty("N", "K"):
+        return shapes.shaped(tf.zeros(shapes.of(*result)), *result)
+
+    each = tf.cast(shapes["M"], tf.int64)
+    first = tf.expand_dims(tf.cast(tf.range(shapes["N"]), tf.int64) * each, 1)
+    plane = tf.where((indices >= 0) & (indices < each), first + indices, tf.constant(-1, tf.int64))
+    planes = tf.reshape(tf.cast(masks, tf.float32), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
+    count = shapes.size("N", "K")
+    crops, _ = regions.pool(
+        [planes],
+        tf.reshape(boxes, [count, 4]),
+        tf.reshape(plane, [count]),
+        RoiAlign(output_size=options.output_size),
+    )
+    return shapes.shaped(tf.stop_gradient(tf.reshape(crops, shapes.of(*result))), *result)
+
+
+def paste_masks(
+    masks: tf.Tensor, boxes: tf.Tensor, size: Sequence[Length], options: PasteMasks
+) -> tf.Tensor:
+    shapes, known = Shapes(options.function), masks.shape.rank is not None
+    rank = masks.shape.rank - 2 if known else shapes.rank("boxes", boxes) - 1
+    leading = [f"N{axis}" for axis in range(rank)]
+    masks = shapes.input("masks", tf.stop_gradient(masks), *leading, "h", "w")
+    boxes = shapes.input("boxes", tf.stop_gradient(boxes), *leading, "4")
+    shapes["H"], shapes["W"] = size
+    shapes.map("masks", "h", "w")
+    shapes.map("image_size", "H", "W")
+    result = *leading, "H", "W"
+    pixels = math.prod(shapes.static(axis) or 0 for axis in result)
+    rule = f"the result may hold at most {MAX_PASTED_PIXELS} pixels"
+    shapes.require(pixels <= MAX_PASTED_PIXELS, rule, f"{pixels:.10g}. Paste fewer masks at a time")
+    if shapes.is_empty(*result):
+        dtype = masks.dtype if options.threshold is None else tf.bool
+        return shapes.shaped(tf.zeros(shapes.of(*result), dtype), *result)
+    shapes.indexed("the result", result)
+
+    count = shapes["R"] = shapes.size(*leading)
+    x1, y1, x2, y2 = columns_of(tf.reshape(boxes, [count, 1, 4]))
+    across, down = x2 - x1, y2 - y1
+    has_area = (across > 0) & (down > 0) & (across <= x1.dtype.max) & (down <= x1.dtype.max)
+    if shapes.is_empty("h", "w"):
+        shapes["h"] = shapes["w"] = 0
+    values = tf.reshape(tf.cast(masks, boxes.dtype), shapes.of("R", "h", "w"))
+    for start, length, axes in [(x1, across, "RwhW"), (y1, down, "RhWH")]:
+        start, length = select(has_area, start, -math.inf), select(has_area, length, 1)
+        values = _stretch(tf.transpose(values, [0, 2, 1]), start, length, shapes.of(*axes), options)
+
+    if options.threshold is None:
+        pasted = tf.cast(values, masks.dtype)
+    else:
+        pasted = values >= select(
+            tf.expand_dims(has_area, 2), constant(options.threshold, values.dtype), math.inf
+        )
+    return shapes.shaped(tf.reshape(pasted, shapes.of(*result)), *result)
+
+
+def _stretch(
+    values: tf.Tensor,
+    start: tf.Tensor,
+    length: tf.Tensor,
+    sizes: Sequence[Length],
+    options: PasteMasks,
+) -> tf.Tensor:
+    """From `[count, cells, other]` to `[count, pixels, other]`, as geometry/pasting.h does."""
+    count, cells, other, pixels = sizes
+    centres, last = tf.cast(tf.range(pixels), start.dtype) + 0.5, tf.cast(cells, start.dtype)
+    position = rounded(rounded(divide(rounded(centres - start), length)) * last) - 0.5
+    reached = (position > -1) & (position < last)
+    position = select(reached, position, 0)
+    cell = tf.floor(position)
+    fraction = tf.expand_dims(position - cell, 2)
+
+    zeros = count * cells
+    table = tf.concat([tf.reshape(values, [zeros, other]), tf.zeros([1, other], values.dtype)], 0)
+    row = tf.expand_dims(tf.range(count) * cells, 1) + tf.cast(cell, tf.int32)
+    near = tf.gather(table, tf.where(reached & (cell >= 0), row, zeros)) * (1 - fraction)
+    far = tf.gather(table, tf.where(reached & (cell + 1 < last), row + 1, zeros)) * fraction
+    # Only XLA fuses a product into a sum, and only at a threshold does the last bit matter.
+    if options.threshold is not None and context.in_xla():
+        near, far = rounded(near), rounded(far)
+    return near + far

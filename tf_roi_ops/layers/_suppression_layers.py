@@ -1,0 +1,96 @@
+from typing import Any
+
+import tensorflow as tf
+
+from tf_roi_ops import _options, _suppression
+from tf_roi_ops._arguments import TensorLike
+from tf_roi_ops._keras import register
+from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
+
+
+class _Suppression(LayerOfBoxes):
+    def _options_with(self, **thresholds: TensorLike | None) -> dict[str, Any]:
+        return self._options() | {k: v for k, v in thresholds.items() if v is not None}
+
+
+@register
+class NMS(_Suppression):
+    """`tf_roi_ops.nms` as a layer. Call it with `boxes, scores`.
+
+    The call also takes `classes=` and `valid=`, and thresholds in place of the layer's own.
+
+    >>> NMS(100, iou_threshold=0.7)(tf.ones([2, 9, 4]), tf.ones([2, 9])).indices.shape
+    TensorShape([2, 100])
+    """
+
+    def __init__(
+        self,
+        max_output_size: int,
+        *,
+        iou_threshold: float = _options.Nms.iou_threshold,
+        score_threshold: float = _options.Nms.score_threshold,
+        box_format: str = _options.BOX_FORMAT,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(options_of(locals()), **kwargs)
+        self.compute_output_shape((None, 4), (None,))
+
+    def call(
+        self,
+        boxes: TensorLike,
+        scores: TensorLike,
+        classes: TensorLike | None = None,
+        valid: TensorLike | None = None,
+        iou_threshold: TensorLike | None = None,
+        score_threshold: TensorLike | None = None,
+    ) -> _suppression.Selection:
+        options = self._options_with(iou_threshold=iou_threshold, score_threshold=score_threshold)
+        valid = self._valid(boxes, valid)
+        return _suppression.nms(self._boxes(boxes), scores, classes=classes, valid=valid, **options)
+
+    def compute_output_shape(
+        self, boxes_shape: Shape, scores_shape: Shape, classes_shape: Shape | None = None
+    ) -> Any:
+        classes = spec(classes_shape, tf.int32)
+        return self._output_shape(spec(boxes_shape), spec(scores_shape), classes)
+
+
+@register
+class MultiClassNMS(_Suppression):
+    """`tf_roi_ops.multiclass_nms` as a layer. Call it with `boxes, scores`.
+
+    The call also takes `valid=`, and thresholds in place of the layer's own.
+
+    >>> MultiClassNMS(100)(tf.ones([2, 9, 4]), tf.ones([2, 9, 80])).boxes.shape
+    TensorShape([2, 100, 4])
+    """
+
+    def __init__(
+        self,
+        max_output_size: int,
+        *,
+        iou_threshold: float = _options.Nms.iou_threshold,
+        score_threshold: float = _options.Nms.score_threshold,
+        max_per_class: int | None = None,
+        method: str = _options.MulticlassNms.method,
+        sigma: float = _options.MulticlassNms.sigma,
+        box_format: str = _options.BOX_FORMAT,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(options_of(locals()), **kwargs)
+        self.compute_output_shape((None, 4), (None, None))
+
+    def call(
+        self,
+        boxes: TensorLike,
+        scores: TensorLike,
+        valid: TensorLike | None = None,
+        iou_threshold: TensorLike | None = None,
+        score_threshold: TensorLike | None = None,
+    ) -> _suppression.Detections:
+        options = self._options_with(iou_threshold=iou_threshold, score_threshold=score_threshold)
+        valid = self._valid(boxes, valid)
+        return _suppression.multiclass_nms(self._boxes(boxes), scores, valid=valid, **options)
+
+    def compute_output_shape(self, boxes_shape: Shape, scores_shape: Shape) -> Any:
+        return self._output_shape(spec(boxes_shape), spec(scores_shape))
