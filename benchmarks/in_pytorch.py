@@ -29,7 +29,7 @@ def detect(boxes: torch.Tensor, scores: torch.Tensor, options: dict[str, Any]) -
 
 def has_peer(work: Workload) -> bool:
     scores = work.inputs.get("scores", np.zeros(0))
-    passing = np.count_nonzero(scores > work.options.get("score_threshold", -np.inf))
+    passing = int(np.sum(scores > work.options.get("score_threshold", -np.inf)))
     return "method" not in work.options and passing <= MOST_UNSELECTED
 
 

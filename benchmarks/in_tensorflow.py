@@ -30,16 +30,16 @@ def time_function(function: Callable[..., Any], inputs: dict[str, Any], xla: boo
 
 
 def time_in_sequence(function: Callable[..., Any], work: Workload, xla: bool = False) -> Times:
-    """One call's share. Its inputs are variables, as a model's do not pass through Python."""
+    """One call's share. Its inputs are captured, as a model's do not pass through Python."""
     if not work.later_inputs:
         return time_function(function, work.inputs, xla)
-    calls = tf.nest.map_structure(tf.Variable, [work.inputs, *work.later_inputs])
+    calls = tf.nest.map_structure(tf.constant, [work.inputs, *work.later_inputs])
 
     def in_sequence() -> list[Any]:
         results: list[Any] = []
         for inputs in calls:
-            with tf.control_dependencies(tf.nest.flatten(results[-1:])):
-                results.append(function(**inputs))
+            with tf.control_dependencies(results[-1:]):
+                results.append(tf.nest.flatten(function(**inputs))[0])
         return results
 
     return Times(time_function(in_sequence, {}, xla).forward / len(calls))

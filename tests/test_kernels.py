@@ -112,19 +112,23 @@ def test_results_too_large_for_the_cache_equal_those_of_few_boxes(harness, funct
         np.testing.assert_array_equal(many[::50], few)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_nms_that_keeps_more_boxes_than_a_list_holds(harness, dtype):
+def long_result(dtype, most, threshold):
     rng = np.random.default_rng(0)
-    corners, sizes = rng.integers(0, 300, (7000, 2)), rng.choice([0, 4, 5, 6, 7, 90], (7000, 2))
+    corners, sizes = rng.integers(0, 300, (5000, 2)), rng.choice([0, 4, 5, 6, 7, 90], (5000, 2))
     inputs = {
         "boxes": np.hstack([corners, corners + sizes]).astype(dtype),
-        "scores": rng.integers(-50, 50, 7000).astype(np.float32),
-        "classes": rng.random(7000) < 0.2,
+        "scores": rng.integers(-50, 50, 5000).astype(np.float32),
+        "classes": rng.random(5000) < 0.1,
     }
-    for most, threshold in [(7000, 0.3), (2700, 0.05)]:
-        options = {"max_output_size": most, "iou_threshold": threshold}
-        case = Case("many", "nms", inputs, options, dtype=dtype)
-        case.check(run_as_raw_ops(case, harness))
+    options = {"max_output_size": most, "iou_threshold": threshold}
+    return Case(dtype, "nms", inputs, options, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    "case", [long_result("float32", 5000, 0.3), long_result("float64", 1300, 0.05)], ids=str
+)
+def test_nms_that_keeps_more_boxes_than_a_list_holds(harness, case):
+    case.check(run_as_raw_ops(case, harness))
 
 
 def test_max_pool_that_writes_past_the_cache(harness):

@@ -43,7 +43,7 @@ def agreement(first: Detections, second: Detections) -> str:
         twins += gaps.min() < 0.01
         if "masks" in first and gaps.min() < 0.01:
             a, b = map(coco_mask.decode, (first["masks"][k, i], second["masks"][k, gaps.argmin()]))
-            pixels += np.count_nonzero(a != b)
+            pixels += int(np.sum(a != b))
     text = f"It has {twins} of the model's {len(confident)} detections above {CONFIDENT}"
     return text + (f", and their masks differ in {pixels} pixels." if "masks" in first else ".")
 

@@ -30,14 +30,15 @@ def nms(
     classes = np.zeros(scores.shape, int) if classes is None else classes
     indices = np.full((*scores.shape[:-1], max_output_size), -1, np.int32)
     for image in np.ndindex(scores.shape[:-1]):
-        kept = []
-        for box in np.argsort(-scores[image], kind="stable"):
-            rivals = [k for k in kept if classes[image][k] == classes[image][box]]
-            overlaps = overlap(boxes[image][box], boxes[image][rivals])[0]
-            passes = scores[image][box] > scores.dtype.type(score_threshold)
-            if passes and not np.any(overlaps > boxes.dtype.type(iou_threshold)):
-                kept.append(box)
-        indices[image][: len(kept)] = kept[:max_output_size]
+        left = np.argsort(-scores[image], kind="stable")
+        left = left[scores[image][left] > scores.dtype.type(score_threshold)]
+        for row in range(max_output_size):
+            if not len(left):
+                break
+            indices[image][row], best, left = left[0], left[0], left[1:]
+            iou = overlap(boxes[image][best], boxes[image][left])[0]
+            rivals = classes[image][left] == classes[image][best]
+            left = left[~(rivals & (iou > boxes.dtype.type(iou_threshold)))]
     return [indices, np.asarray((indices >= 0).sum(-1), np.int32)], {}
 
 

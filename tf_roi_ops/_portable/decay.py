@@ -22,9 +22,9 @@ def exp_of_negative(x: tf.Tensor) -> tf.Tensor:
     bounded = tf.maximum(x, least)
     k = tf.round(bounded * constant(math.log2(math.e), x.dtype))
     r = rounded(bounded - rounded(k * LN2_HIGH)) - rounded(k * constant(LN2_LOW, x.dtype))
-    series = tf.ones([], x.dtype)
-    for n in range(terms, 0, -1):
-        series = rounded(series * rounded(r * constant(1 / n, x.dtype))) + 1
+    series, *rest = (constant(1 / math.factorial(n), x.dtype) for n in range(terms, -1, -1))
+    for coefficient in rest:
+        series = rounded(series * r) + coefficient
     powers = np.ldexp(1, -np.arange(round(-least / math.log(2)) + 1))
     power = tf.gather(tf.constant(powers, x.dtype), tf.cast(-k, tf.int32))
     return rounded(series * power) * tf.cast(x > least, x.dtype)

@@ -69,9 +69,9 @@ def multiclass_nms(
     boxes = shapes.input("boxes", tf.stop_gradient(boxes), *batch, *box_axes, "4")
     scores = shapes.input("scores", scores, *batch, "N", "C")
     decay = _decay_of(shapes, options, thresholds, boxes.dtype, scores.dtype)
-    rows, columns = (shapes.static(axis) or 0 for axis in "NC")
+    sides = [shapes.static(axis) or 0 for axis in "NC"]
     rule = f"scores may hold at most {MAX_INDEX} values for an image"
-    shapes.require(rows * columns <= MAX_INDEX, rule, f"{rows} x {columns}")
+    shapes.require(math.prod(sides) <= MAX_INDEX, rule, "{} x {}".format(*sides))
     shapes["K"], result = options.max_output_size, [*batch, "K"]
     shapes.indexed("scores", [*batch, "N", "C"])
     shapes.indexed("the result", result, batch)

@@ -12,11 +12,8 @@ ROI_HD auto Suppresses(V iou, LaneOf<V> threshold) {
   return iou > threshold;
 }
 
-// Holds wherever an IoU of `intersection / area` or less could suppress, and needs no division.
-template <typename V>
-ROI_HD auto MaySuppress(V intersection, V area, LaneOf<V> threshold) {
-  return intersection > (threshold * LaneOf<V>(0.99)) * area;  // Leaves room for rounding.
-}
+// A quick test that rules pairs out lowers its threshold by this factor.
+constexpr double kRoomForRounding = 0.99;
 
 // e^x for x <= 0, as 2^k * e^r with a whole k and a small r. A library's last bit would differ
 // between devices, and with it the order of two scores.
@@ -34,8 +31,10 @@ ROI_HD V ExpOfNegative(V x) {
   const V bounded = Max(x, Splat<V>(kLeast));
   const V shifted = bounded * Real(M_LOG2E) + kShift, k = shifted - kShift;
   const V r = (bounded - k * kLn2High) - k * kLn2Low;
-  V series = Splat<V>(Real(1));
-  ROI_UNROLL for (int n = kTerms; n > 0; --n) series = series * (r * Real(1.0 / n)) + 1;
+  double factorial = 1;
+  ROI_UNROLL for (int n = 1; n <= kTerms; ++n) factorial *= n;
+  V series = Splat<V>(Real(1 / factorial));
+  ROI_UNROLL for (int n = kTerms; n > 0; --n) series = series * r + Real(1 / (factorial /= n));
   const Bits exponent = (BitCast<Bits>(shifted) + (Limits::max_exponent - 1)) & 0x7ff;
   return x > kLeast ? series * BitCast<V>(exponent << kPoint) : V{};
 }

@@ -22,7 +22,8 @@ class Search {
   int Run() {
     std::optional<int> count = args_.is_soft() ? std::nullopt : WithLists();
     for (size_t wanted = 2 * args_.most_kept + 256; !count; wanted *= 4) {
-      count = WithTrees(ranking_.Has(wanted) ? wanted : ranking_.size_so_far());
+      // Where a few times more are all that there is, a try would not pay.
+      count = WithTrees(ranking_.Has(4 * wanted) ? wanted : ranking_.size_so_far());
     }
     return *count;
   }
@@ -37,12 +38,21 @@ class Search {
     bool operator<(const Class& other) const { return other.best.GoesBefore(best); }
   };
 
+  // Ranks are scattered over the boxes, and a miss takes longer than a candidate does.
+  ROI_HD size_t FetchAhead(size_t rank) const {
+    const size_t later = Min(rank + 12, ranking_.size_so_far() - 1);
+    __builtin_prefetch(args_.BoxOf<Real>(image_, ranking_[later].index));
+    __builtin_prefetch(args_.ScoresOf<Score>(image_) + ranking_[later].index);
+    return later;
+  }
+
   // Gives up if a list grows too long.
   std::optional<int> WithLists() {
     const Real threshold = args_.IouThreshold<Real>();
     std::map<int64_t, BoxList<Real>> lists;
     int count = 0;
     for (size_t rank = 0; count < args_.most_kept && ranking_.Has(rank); ++rank) {
+      FetchAhead(rank);
       const Candidate<Score> candidate = ranking_[rank];
       BoxList<Real>& kept = lists[args_.ClassOf(image_, candidate.index)];
       if (kept.size() == args_.max_per_class) continue;
@@ -69,6 +79,7 @@ class Search {
       const Candidate<Score> kept = args_.is_soft()
                                         ? Candidate<Score>{Score(next.best.score), next.best.index}
                                         : ranking_[next.best.index];
+      if (!args_.is_soft()) trees.FetchLeaf(Min(FetchAhead(next.best.index), size - 1));
       args_.Write(image_, count++, kept);
       trees.Keep(next.tree, next.best.index, ReadCandidate<Real>(args_, image_, kept.index));
       next.best = trees.Best(next.tree);
@@ -86,6 +97,7 @@ class Search {
   std::priority_queue<Class> Plant(BoxTrees<Real>& trees, size_t size) const {
     std::vector<Entry> entries(size);
     for (size_t rank = 0; rank < size; ++rank) {
+      FetchAhead(rank);
       const int index = ranking_[rank].index;
       entries[rank] = {ReadCandidate<Real>(args_, image_, index), InTree(rank),
                        args_.ClassOf(image_, index)};

@@ -22,41 +22,64 @@ ROI_HD void SetLane(Box<Vector<Real>>& boxes, int lane, const Box<Real>& box) {
   boxes.area[lane] = box.area;
 }
 
-// The kept boxes of one class, a vector at a time. Unused lanes hold empty boxes.
+// The kept boxes of one class. An IoU is at most the ratio of the two areas, so boxes are grouped
+// by the exponent of their area, and a new box is compared only with those of about its size.
 template <typename Real>
 class BoxList {
  public:
-  // Up to here, testing all boxes is quicker than finding the near ones in a tree.
+  // Up to here, a list is quicker than a tree.
   static constexpr int kCapacity = 128 * kLanes<Real>;
 
   bool Suppress(const Box<Real>& box, Real threshold) const {
-    const Box<V> repeated = InEveryLane(box);
-    constexpr size_t kBatch = 4;  // A branch costs as much as an overlap, so several share one.
-    for (size_t first = 0; first < vectors_.size(); first += kBatch) {
-      const size_t end = Min(first + kBatch, vectors_.size());
-      unsigned close = 0;
-      for (size_t k = first; k < end; ++k) {
-        const OverlapTerms<V> terms(repeated, vectors_[k]);
-        close |= LaneBits(MaySuppress(terms.intersection, terms.joint_area, threshold));
-      }
-      for (size_t k = first; close && k < end; ++k) {
-        if (LaneBits(Suppresses(Overlap(repeated, vectors_[k]), threshold))) return true;
-      }
+    const Box<V> mine = InEveryLane(box);
+    V highest = first_.Highest(mine, threshold, V{});
+    const Real least_ratio = threshold * Real(kRoomForRounding);
+    const int least = ExponentOf(box.area * least_ratio);
+    const int most = least_ratio > 0 ? ExponentOf(box.area / least_ratio) : INT32_MAX;
+    for (int exponent = least; exponent <= Min<int>(most, least + groups_.size() - 1); ++exponent) {
+      highest = groups_[exponent % kGroups].Highest(mine, threshold, highest);
     }
-    return false;
+    return Any(Suppresses(highest, threshold));
   }
 
   void Add(const Box<Real>& box) {
-    const int lane = size_++ % kLanes<Real>;
-    SetLane(lane == 0 ? vectors_.emplace_back() : vectors_.back(), lane, box);
+    if (size_++ < 2 * kLanes<Real>) return first_.Add(box);  // Most classes have no more.
+    groups_.resize(kGroups);
+    groups_[ExponentOf(box.area) % kGroups].Add(box);
   }
 
   int size() const { return size_; }
 
  private:
   using V = Vector<Real>;
+  static constexpr int kGroups = 16;
 
-  std::vector<Box<V>> vectors_;
+  struct Group {
+    std::vector<Box<V>> vectors;  // Unused lanes hold empty boxes.
+    int size = 0;
+
+    // Raises `highest` to the IoUs with `box`, or at least above the threshold.
+    ROI_HD V Highest(const Box<V>& box, Real threshold, V highest) const {
+      for (size_t k = 0; k < vectors.size(); ++k) {
+        highest = Max(Overlap(box, vectors[k]), highest);
+        if (k % 16 == 15 && Any(Suppresses(highest, threshold))) break;
+      }
+      return highest;
+    }
+
+    void Add(const Box<Real>& box) {
+      const int lane = size++ % kLanes<Real>;
+      SetLane(lane == 0 ? vectors.emplace_back() : vectors.back(), lane, box);
+    }
+  };
+
+  static int ExponentOf(Real area) {
+    using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+    return BitCast<Bits>(std::fabs(area)) >> (std::numeric_limits<Real>::digits - 1);
+  }
+
+  Group first_;
+  std::vector<Group> groups_;
   int size_ = 0;
 };
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "cc/kernels/cpu/page_pool.h"
 #include "cc/kernels/nms/cpu_box_list.h"
 #include "cc/kernels/nms/op.h"
 
@@ -22,8 +23,10 @@ class BoxTrees {
     int64_t label;
   };
 
-  BoxTrees(const Decay<Real>& decay, size_t boxes) : decay_(decay) {
+  BoxTrees(const Decay<Real>& decay, size_t boxes)
+      : decay_(decay), leaves_(decay.method == Suppression::kHard ? boxes : 0) {
     nodes_.reserve(boxes / (kWidth - 1) + 16);
+    PreferHugePages(nodes_.data(), nodes_.capacity() * sizeof(Node));
   }
 
   // Reorders the entries, and returns their tree.
@@ -43,6 +46,12 @@ class BoxTrees {
   // Takes the best box out.
   void Keep(int tree, int index, const Box<Real>& box) {
     Lower(nodes_[tree], InEveryLane(box), index);
+  }
+
+  // For the hard method, whose indices are ranks and so known ahead.
+  ROI_HD void FetchLeaf(int index) const {
+    const char* leaf = reinterpret_cast<const char*>(&nodes_[leaves_[index]]);
+    for (size_t byte = 0; byte < sizeof(Node); byte += 64) __builtin_prefetch(leaf + byte);
   }
 
  private:
@@ -75,8 +84,8 @@ class BoxTrees {
     }
     // An IoU is at most the intersection over the larger area.
     const V shared = OverlapTerms<V>(kept, node.boxes).intersection;
-    const V area = Max(kept.area, node.boxes.area);
-    const unsigned near = LaneBits(MaySuppress(shared, area, decay_.iou_threshold));
+    const Real share = decay_.iou_threshold * Real(kRoomForRounding);
+    const unsigned near = LaneBits(shared > share * Max(kept.area, node.boxes.area));
     const unsigned lanes = (near & LaneBits(bests.scores > 0)) | LaneBits(bests.indices == index);
     ForEachBit(lanes, [&](int lane) { Lower(nodes_[node.first_child + lane], kept, index); });
     ForEachBit(lanes, [&](int lane) {
@@ -102,6 +111,7 @@ class BoxTrees {
       const Box<Real> box =
           first_child ? Build(first_child + lane, entries, Min(each, count)) : entries->box;
       const Candidate<Real> best = first_child ? Best(first_child + lane) : entries->candidate;
+      if (!first_child && !leaves_.empty()) leaves_[best.index] = node;
       SetLane(nodes_[node].boxes, lane, box);
       nodes_[node].bests.scores[lane] = best.score;
       nodes_[node].bests.indices[lane] = best.index;
@@ -137,6 +147,7 @@ class BoxTrees {
 
   Decay<Real> decay_;
   std::vector<Node> nodes_;
+  std::vector<int> leaves_;
 };
 
 }  // namespace ROI_ISA

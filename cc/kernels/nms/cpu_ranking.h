@@ -3,7 +3,7 @@
 // The scores are cut into blocks, and one pass finds each block's maximum. The k-th best of those
 // is a bound that at least k scores reach, and they all lie in k blocks. Say that the blocks are
 // [1 9] [4 2] [8 7] [3 6], and k is 2. The bound is 8, so the first stretch is 9, 8. The next
-// stretch has a larger k, and takes what lies between the two bounds.
+// stretch has a larger k, and takes what lies between the two bounds. The last takes the rest.
 #pragma once
 
 #include <algorithm>
@@ -20,8 +20,8 @@ struct ScoreBlocks {
   int64_t size, count;
 
   explicit ScoreBlocks(const NmsArgs& args)
-      : first_stretch(2 * args.most_kept + 16),
-        size(16 * Clamp(args.candidates / 32 / first_stretch, 1, 16)),
+      : first_stretch(args.most_kept + args.most_kept / 4 + 16),
+        size(16 * Clamp(args.candidates / 64 / first_stretch, 1, 16)),
         count(CeilDiv(args.candidates, size)) {}
 };
 
@@ -54,7 +54,7 @@ class Ranking {
 
   // Whether more than `rank` scores pass the threshold.
   bool Has(size_t rank) {
-    while (rank >= ranked_.size() && blocks_taken_ < passing_.size()) AddStretch();
+    while (rank >= ranked_.size() && bound_.GoesBefore(last_bound_)) AddStretch();
     return rank < ranked_.size();
   }
 
@@ -80,15 +80,15 @@ class Ranking {
   }
 
   void AddStretch() {
-    const size_t wanted = Max<size_t>(blocks_.first_stretch, 4 * blocks_taken_);
-    const Block before = bound_;
-    bound_ = last_bound_;
-    if (wanted < passing_.size()) {
+    const size_t wanted =
+        Min(Max<size_t>(blocks_.first_stretch, 4 * blocks_taken_), passing_.size());
+    const Block before = std::exchange(bound_, last_bound_);
+    if (wanted > blocks_taken_) {
       std::nth_element(passing_.begin() + blocks_taken_, passing_.begin() + wanted - 1,
                        passing_.end(), [](Block a, Block b) { return a.GoesBefore(b); });
       bound_ = passing_[wanted - 1];
     }
-    blocks_taken_ = Min(wanted, passing_.size());
+    blocks_taken_ = wanted;
     std::vector<Keyed> stretch = ScoresBetween(before, bound_);
     Sort(stretch);
     ranked_.reserve(ranked_.size() + stretch.size());

@@ -52,7 +52,8 @@ class SuppressionOp : public Op {
     const bool has_class_axis =
         args.candidates > 0 && scores.shape.size() > counts.shape.size() + 1;
     args.classes = has_class_axis ? scores.shape.back() : 1;
-    args.sharing = boxes.shape.size() > scores.shape.size() ? 1 : args.classes;
+    args.box_count = args.candidates > 0 ? boxes.size() / 4 / args.images : 0;
+    args.shares_boxes = args.box_count < args.candidates;
     args.most_kept =
         Min<int64_t>(Min(max_output_size_, args.candidates), int64_t{max_per_class} * args.classes);
     args.boxes = boxes.data;

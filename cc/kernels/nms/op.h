@@ -34,9 +34,9 @@ struct NmsArgs {
   int most_kept;  // That any input of these shapes could give.
 
   int64_t images;
-  int candidates;  // Of one image.
-  int classes;     // Scores for each row of boxes.
-  int sharing;     // Scores for each box: 1, or `classes`.
+  int candidates, box_count;  // Of one image.
+  int classes;                // Scores in a row.
+  bool shares_boxes;          // Whether a row has one box for several classes.
   const void *boxes, *scores;
   const int64_t* labels;  // The classes in `nms`, or null.
 
@@ -52,8 +52,8 @@ struct NmsArgs {
 
   template <typename Real>
   ROI_HD const Real* BoxOf(int64_t image, int candidate) const {
-    return static_cast<const Real*>(boxes) +
-           (image * (candidates / sharing) + candidate / sharing) * 4;
+    const int box = shares_boxes ? candidate / classes : candidate;
+    return static_cast<const Real*>(boxes) + (image * box_count + box) * 4;
   }
 
   template <typename Score>
