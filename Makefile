@@ -42,7 +42,8 @@ bench sweep: build $(PEERS)/.ready
 
 # Runs the CUDA kernels on the CPU. ThreadSanitizer cannot cope with wide address randomisation.
 emulate: asan-harness $(VENV)/.ready
-	@$(SANITIZED) OUT=build/tsan OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
+	@$(HARNESS)
+	@$(SANITIZED) OUT=build/tsan CPU_FROM=build/release OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
 	$(RUN) -m tests.harness.check build/asan/emulated/harness
 	$(RUN) -m tests.harness.check --once setarch -R build/tsan/emulated/harness
 

@@ -10,9 +10,9 @@ from tf_roi_ops import layers
 
 def later_layers(images, boxes):
     """Those that are not in the model of release 0.1.0, except `Take`."""
-    found = layers.MultiClassNMS(5, method="gaussian", max_per_class=3)(boxes, boxes[..., :3])
+    found = layers.MultiClassNMS(5, method="gaussian", max_per_class=3)(boxes, boxes)
     planes = keras.ops.transpose(images, [0, 3, 1, 2]) > 0
-    crops = layers.CropMasks((3, 4))(planes, found.boxes, found.classes)
+    crops = layers.CropMasks((3, 4))(planes, found.boxes, keras.ops.minimum(found.classes, 2))
     return {
         "final_scores": found.scores,
         "crops": crops,

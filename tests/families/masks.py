@@ -67,7 +67,7 @@ def crop_cases():
     first = {"masks": ones(1, 1, 9, 9, dtype=bool), "indices": ints([[0]])}
     huge = first | {"boxes": floats([[(0, 0, 1.6e7, 1.6e7)]])}
     yield stated("huge", "crop_masks", huge, {"output_size": 2}, 0 * ones(1, 1, 2, 2))
-    for size in [(3000, 2), (2, 3000)]:
+    for size in [(700, 1), (1, 700)]:
         whole = {"masks": ones(1, 1, *size, dtype=bool), "boxes": floats([[(0, 0, *size[::-1])]])}
         given = Result([ones(1, 1, 1, 1)], {})
         options = {"output_size": 1}

@@ -6,6 +6,12 @@ COUNT_STEPS ?= -O2 -fsanitize-coverage=trace-pc
 EMULATED_FLAGS := -include tests/harness/cuda_emulation.h $(COUNT_STEPS)
 include cc/build.mk
 
+# For a harness that runs only CUDA kernels, another build may lend the CPU's.
+ifdef CPU_FROM
+LENT := $(filter-out $(OUT)/$(GPU)/%,$(OBJECTS))
+OBJECTS := $(filter-out $(LENT),$(OBJECTS)) $(LENT:$(OUT)/%=$(CPU_FROM)/%)
+endif
+
 MAIN := $(OUT)/$(GPU)/tests/harness/main.o
 ifeq ($(GPU),emulated)
 $(MAIN): HOST_FLAGS += -DHARNESS_WITH_EMULATION

@@ -25,7 +25,7 @@ def exp_of_negative(x: tf.Tensor) -> tf.Tensor:
     series, *rest = (constant(1 / math.factorial(n), x.dtype) for n in range(terms, -1, -1))
     for coefficient in rest:
         series = rounded(series * r) + coefficient
-    powers = np.ldexp(1, -np.arange(round(-least / math.log(2)) + 1))
+    powers = np.ldexp(1.0, -np.arange(round(-least / math.log(2)) + 1))
     power = tf.gather(tf.constant(powers, x.dtype), tf.cast(-k, tf.int32))
     return rounded(series * power) * tf.cast(x > least, x.dtype)
 
