@@ -16,7 +16,7 @@ def main() -> None:
     add("--val", type=Path, metavar="JSON", help="those to evaluate on")
     add("--images", type=Path, metavar="DIR", help="the folder that file names start from")
     add("--val-images", type=Path, metavar="DIR", help="if those of --val are elsewhere")
-    args = training.parse_arguments(parser, "mask_rcnn", "train", (1200, 900), (256, 256))
+    args = training.parse_arguments(parser, "mask_rcnn", "train", (1000, 900), (256, 256))
     given = [args.train, args.val, args.images]
     if any([*given, args.val_images]) and not all(given):
         parser.error("give --train, --val and --images together")

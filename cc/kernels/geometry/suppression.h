@@ -13,7 +13,7 @@ ROI_HD auto Suppresses(V iou, LaneOf<V> threshold) {
 }
 
 // A quick test that rules pairs out lowers its threshold by this factor.
-constexpr double kRoomForRounding = 0.99;
+constexpr double kRoomForRounding = 0.9999;
 
 // e^x for x <= 0, as 2^k * e^r with a whole k and a small r. A library's last bit would differ
 // between devices, and with it the order of two scores.

@@ -82,10 +82,11 @@ class BoxTrees {
       node.bests.scores = bests.indices == index ? V{} : lowered;
       return;
     }
-    // An IoU is at most the intersection over the larger area.
+    // An IoU is at most the intersection over the larger area, and never above 1.
     const V shared = OverlapTerms<V>(kept, node.boxes).intersection;
     const Real share = decay_.iou_threshold * Real(kRoomForRounding);
-    const unsigned near = LaneBits(shared > share * Max(kept.area, node.boxes.area));
+    const V area = Max(kept.area, node.boxes.area);
+    const unsigned near = decay_.iou_threshold < 1 ? LaneBits(shared > share * area) : 0;
     const unsigned lanes = (near & LaneBits(bests.scores > 0)) | LaneBits(bests.indices == index);
     ForEachBit(lanes, [&](int lane) { Lower(nodes_[node.first_child + lane], kept, index); });
     ForEachBit(lanes, [&](int lane) {
