@@ -22,7 +22,7 @@ DETECTIONS = 100
 DRAWN_ANCHORS, DRAWN_PROPOSALS = 256, 96
 
 
-def feature_pyramid(finest_stride: int) -> keras.Model:
+def feature_pyramid(finest_stride: int = STRIDES[0]) -> keras.Model:
     def block(x: Any, channels: int, stride: int) -> Any:
         x = layers.Conv2D(channels, 3, stride, "same", use_bias=False)(x)
         return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
@@ -138,7 +138,7 @@ class FasterRCNN(keras.Model):
         )
         return {"boxes": found.boxes, "labels": found.classes, "scores": found.scores}
 
-    def detection_losses(self, batch: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
+    def detection_losses(self, *batch: tf.Tensor) -> list[tf.Tensor]:
         images, targets, labels = batch
         maps = self.pyramid(images, training=True)
         return self.box_losses(maps, images.shape[1:3], targets, labels)[0]
@@ -175,7 +175,7 @@ class FasterRCNN(keras.Model):
 
     def train_step(self, data: tuple[tf.Tensor, ...]) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            losses = self.detection_losses(data)
+            losses = self.detection_losses(*data)
             total = tf.add_n(losses)
         self.optimizer.apply(tape.gradient(total, self.trainable_weights), self.trainable_weights)
         for mean, loss in zip(self.means, [total, *losses], strict=True):

@@ -46,7 +46,7 @@ class MaskRCNN(FasterRCNN):
         masks = tf.sigmoid(self.mask_logits(maps, found["boxes"], found["labels"] >= 0))
         return found | {"masks": paste_masks(masks, found["boxes"], size)}
 
-    def detection_losses(self, batch: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
+    def detection_losses(self, *batch: tf.Tensor) -> list[tf.Tensor]:
         images, targets, labels, masks = batch
         maps = self.pyramid(images, training=True)
         losses, proposals, matches = self.box_losses(maps, images.shape[1:3], targets, labels)
