@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from pycocotools import mask as coco_mask
@@ -124,7 +124,7 @@ def _draw_scene(axes: Axes, scene: Scene, found: Detections, classes: Sequence[s
     for i in np.flatnonzero(found["scores"] > CONFIDENT):
         box, label, score = (found[key][i] for key in ("boxes", "labels", "scores"))
         if "masks" in found:
-            tints[coco_mask.decode(found["masks"][i]) > 0] = to_rgba(f"C{i}", 0.55)
+            tints[coco_mask.decode(found["masks"][i]) > 0] = colormaps["hsv"](i * 0.38 % 1, 0.5)
         else:
             axes.add_patch(Rectangle(box[:2], *(box[2:] - box[:2]), fill=False, color=f"C{label}"))
         if len(classes) > 1:
