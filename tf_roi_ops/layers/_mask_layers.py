@@ -32,7 +32,8 @@ class CropMasks(LayerOfBoxes):
 
     def call(self, masks: TensorLike, boxes: TensorLike, indices: TensorLike) -> tf.Tensor:
         valid = self._valid(boxes)
-        indices, _ = whole_numbers(Arguments("crop_masks"), "indices", indices, valid)
+        if valid is not None:
+            indices, _ = whole_numbers(Arguments("crop_masks"), "indices", indices, valid)
         crops = _masks.crop_masks(masks, self._boxes(boxes), indices, **self._options())
         return _with_mask(crops, valid)
 
