@@ -35,6 +35,10 @@ TARGETS = {
     "crop_masks": (15,),
     "paste_masks": (30,),
     "mask_segnet": (2, 2),
+    "warp": (3, 4),
+    "attend_encoder": (5, 3.5),
+    "attend_decoder": (5, 3),
+    "deform_conv": (1, 12),
 }
 
 

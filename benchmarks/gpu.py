@@ -44,6 +44,16 @@ def host_clock(run: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
+def with_product(ours: Passes, work: Workload, device: str, clock: Callable[..., float]) -> Passes:
+    """A convolution's matrix products are TensorFlow's. PyTorch's stand in for them."""
+    pixels, filters = work.inputs["mask"][..., 0].size, work.inputs["kernel"].shape[3]
+    kernel = torch.from_numpy(work.inputs["kernel"]).to(device).reshape(-1, filters)
+    columns, upstream = (torch.rand(pixels, n, device=device) for n in kernel.shape)
+    forward = ours.forward + clock(lambda: columns @ kernel)
+    gradient = (ours.gradient or 0) + clock(lambda: (upstream @ kernel.T, columns.T @ upstream))
+    return Passes(forward, gradient, forward + gradient)
+
+
 def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
     # A harness of its own, as a fault on the device spoils a whole process.
     with Harness([program], "cuda", repeats=1 if rehearse else REPEATS) as harness:
@@ -51,7 +61,10 @@ def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
     if not in_pytorch.has_peer(work):
         print(f"| `{name}` | forward | {ours.forward:.3f} | | | |")
         return
-    theirs = in_pytorch.passes(work, *(("cpu", host_clock) if rehearse else ("cuda", device_clock)))
+    device, clock = ("cpu", host_clock) if rehearse else ("cuda", device_clock)
+    if work.function == "deform_conv2d":
+        ours = with_product(ours, work, device, clock)
+    theirs = in_pytorch.passes(work, device, clock)
     for kind, mine, peer, target in zip(Passes._fields, ours, theirs, TARGETS, strict=True):
         if mine is not None and peer is not None:
             verdict = f"{target}x{', missed' * (peer / mine < target)} " if target else ""

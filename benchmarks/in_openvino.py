@@ -83,4 +83,21 @@ def times(work: Workload) -> Times | None:
         return Times(
             time_node(lambda *xs: ops.non_max_suppression(*xs, *constants), [boxes, scores])
         )
+    if work.function == "grid_sample":
+        rule = {"align_corners": False, "mode": "bilinear", "padding_mode": "zeros"}
+        return Times(time_on_map(lambda *xs: ops.grid_sample(*xs, rule), *work.inputs.values()))
+    if work.function == "deform_conv2d":
+        features, *per_tap, kernel = work.inputs.values()
+        filters, ones = (
+            ops.constant(np.ascontiguousarray(kernel.transpose(3, 2, 0, 1))),
+            [[1, 1]] * 4,
+        )
+
+        def convolve(x: Any, offsets: Any, mask: Any) -> Any:
+            return ops.deformable_convolution(
+                x, offsets, filters, *ones, mask, bilinear_interpolation_pad=True
+            )
+
+        planes = (np.ascontiguousarray(x.transpose(0, 3, 1, 2)) for x in per_tap)
+        return Times(time_on_map(convolve, features, *planes))
     return None  # Max pooling with indices has only a slow reference implementation.

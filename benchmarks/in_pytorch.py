@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import grid_sample
 from torchvision import ops
 from torchvision.models.detection import roi_heads
 
 from benchmarks.timing import Passes, Times, milliseconds
-from benchmarks.workloads import Workload
+from benchmarks.workloads import AT_POINTS, Workload
 
 Forward = Callable[[], list[torch.Tensor]]
 
@@ -33,8 +34,41 @@ def has_peer(work: Workload) -> bool:
     return "method" not in work.options and passing <= MOST_UNSELECTED
 
 
+def attend(maps: list[torch.Tensor], points: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """Each head becomes an image for `grid_sample`, which is the way without a custom kernel."""
+    images, queries, heads, *_ = points.shape
+    grids, shares = (x.transpose(1, 2).flatten(0, 1) for x in (2 * points - 1, weights))
+    total = torch.zeros(())
+    for level, x in enumerate(maps):
+        planes = x.reshape(images * heads, -1, *x.shape[2:])
+        samples = grid_sample(planes, grids[:, :, level], align_corners=False)
+        total = total + (samples * shares[:, None, :, level]).sum(3)
+    return total.reshape(images, -1, queries)
+
+
+def at_points(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
+    def source(array: np.ndarray, *axes: int) -> torch.Tensor:
+        array = np.ascontiguousarray(array.transpose(axes) if axes else array)
+        return torch.from_numpy(array).to(device).requires_grad_()
+
+    features, *rest = work.inputs.values()
+    if work.function == "deformable_attention":
+        maps, (points, weights) = [source(x, 0, 3, 1, 2) for x in features], map(source, rest)
+        return lambda: [attend(maps, points, weights)], [*maps, points, weights]
+    x = source(features, 0, 3, 1, 2)
+    if work.function == "grid_sample":
+        grid = source(*rest)
+        return lambda: [grid_sample(x, grid, align_corners=False)], [x, grid]
+    offsets, mask = (source(array, 0, 3, 1, 2) for array in rest[:2])
+    kernel = source(rest[2], 3, 2, 0, 1)
+    convolve = partial(ops.deform_conv2d, x, offsets, kernel, mask=mask, **work.options)
+    return lambda: [convolve()], [x, offsets, mask, kernel]
+
+
 def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
     """Returns the forward pass, and the tensors to take gradients for."""
+    if work.function in AT_POINTS:
+        return at_points(work, device)
     options = work.options
 
     def tensor(array: np.ndarray) -> torch.Tensor:

@@ -11,15 +11,21 @@ from benchmarks.timing import Times, milliseconds
 from benchmarks.workloads import Workload
 
 
-def time_function(function: Callable[..., Any], inputs: dict[str, Any], xla: bool = False) -> Times:
+def time_function(
+    function: Callable[..., Any],
+    inputs: dict[str, Any],
+    xla: bool = False,
+    wrt: tuple[str, ...] = ("features",),
+) -> Times:
     """Times a whole `tf.function` call, allocation included."""
     inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
 
     def train(upstream: tf.Tensor, **inputs: Any) -> Any:
+        sources = [inputs[name] for name in wrt]
         with tf.GradientTape() as tape:
-            tape.watch(inputs["features"])
+            tape.watch(sources)
             values = tf.nest.flatten(function(**inputs))[0]
-        return values, tape.gradient(values, inputs["features"], upstream)
+        return values, tape.gradient(values, sources, upstream)
 
     compiled = partial(tf.function, autograph=False, jit_compile=xla)
     forward = partial(compiled(lambda **inputs: function(**inputs)), **inputs)
@@ -50,7 +56,7 @@ def ours(work: Workload, xla: bool = False) -> Times:
     if not work.trains:
         return time_in_sequence(function, work, xla)
     features = tf.nest.map_structure(lambda x: tf.cast(x, work.dtype), work.inputs["features"])
-    return time_function(function, work.inputs | {"features": features}, xla)
+    return time_function(function, work.inputs | {"features": features}, xla, work.differentiable)
 
 
 def crop_and_resize(
@@ -96,6 +102,40 @@ def suppress_classes(
     )
 
 
+def gather_corners(planes: tf.Tensor, points: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+    """Bilinear reads of `[B, H, W, D]` at `[B, ..., 2]` points from 0 to 1."""
+    count, height, width, depth = planes.shape
+    x, y = tf.unstack(points * (width, height) - 0.5, axis=-1)
+    pixels, total = tf.reshape(planes, [count, height * width, depth]), 0.0
+    for row in (tf.floor(y), tf.floor(y) + 1):
+        for column in (tf.floor(x), tf.floor(x) + 1):
+            inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+            share = tf.where(inside, weights * (1 - abs(y - row)) * (1 - abs(x - column)), 0.0)
+            cell = tf.where(inside, tf.cast(row * width + column, tf.int32), 0)
+            total += tf.gather(pixels, cell, batch_dims=1) * share[..., None]
+    return total
+
+
+def attend(features: list[tf.Tensor], points: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """For one image. Each head becomes an image."""
+    queries, heads = points.shape[1:3]
+    points, weights = (
+        tf.transpose(points[0], [2, 1, 0, 3, 4]),
+        tf.transpose(weights[0], [2, 1, 0, 3]),
+    )
+    total = 0.0
+    for level, x in enumerate(features):
+        planes = tf.transpose(tf.reshape(x, [*x.shape[1:3], heads, -1]), [2, 0, 1, 3])
+        total += tf.reduce_sum(gather_corners(planes, points[level], weights[level]), 2)
+    return tf.reshape(tf.transpose(total, [1, 0, 2]), [1, queries, -1])
+
+
+BY_GATHERS: dict[str, Callable[..., tf.Tensor]] = {
+    "grid_sample": lambda features, grid: gather_corners(features, (grid + 1) / 2),
+    "deformable_attention": attend,
+}
+
+
 def peers(work: Workload) -> dict[str, Times]:
     options = work.options
     if work.function.endswith("roi_align") and options["sampling_ratio"] > 0:
@@ -112,6 +152,9 @@ def peers(work: Workload) -> dict[str, Times]:
         return {
             "crop_and_resize": time_function(pool, {"features": [level[0] for level in levels]})
         }
+    if work.function in BY_GATHERS:
+        times = time_function(BY_GATHERS[work.function], work.inputs, True, work.differentiable)
+        return {"TensorFlow with XLA": times}
     if work.function == "box_iou":
         return {"TensorFlow with XLA": time_function(iou_matrix, work.inputs, xla=True)}
     if work.function == "match_boxes":

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -45,17 +46,19 @@ def measure(name: str) -> None:
     def call(inputs: dict[str, Any]) -> Any:
         if not work.trains:
             return function(**inputs)
+        sources = [inputs[name] for name in work.differentiable]
         with tf.GradientTape() as tape:
-            tape.watch(inputs["features"])
+            tape.watch(sources)
             results = function(**inputs)
         values = tf.nest.flatten(results)[0]
-        return results, tape.gradient(values, inputs["features"], values)
+        return results, tape.gradient(values, sources, values)
 
     inputs = tf.nest.map_structure(tf.convert_to_tensor, work.inputs)
     # Loads the code and starts the threads, with tensors too small for the pool of pages.
     few = tf.nest.map_structure(
-        lambda x: x[:1, :8, :8] if x.ndim == 4 and work.trains else x[:1], inputs
+        lambda x: x[:1, :8, :8] if x.ndim >= 4 and work.trains else x[:1], inputs
     )
+    few |= {name: inputs[name] for name in inputs.keys() & {"kernel"}}
     call(few)
     beyond = peak_megabytes(partial(call, inputs))
     print(f"| `{name}` | {bytes_of([inputs, call(inputs)]) / 1e6:.1f} | {beyond:.1f} |")
@@ -64,7 +67,7 @@ def measure(name: str) -> None:
 def main() -> None:
     print("| Workload | Inputs and results, MB | Beyond them, MB |")
     print("| --- | ---: | ---: |", flush=True)
-    for name in CASES:  # Each in a new process, whose pool of pages is empty.
+    for name in sys.argv[1:] or CASES:  # Each in a new process, whose pool of pages is empty.
         in_new_process(measure, name)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 IMAGE = (800, 1216)
 PYRAMID_STRIDES = (4, 8, 16, 32)
+AT_POINTS = ("grid_sample", "deformable_attention", "deform_conv2d")
 
 
 @dataclass
@@ -27,7 +28,9 @@ class Workload:
 
     @property
     def differentiable(self) -> tuple[str, ...]:
-        """The inputs whose gradients are timed on a GPU."""
+        """The inputs whose gradients are timed. On a CPU, only if it trains."""
+        if self.function in AT_POINTS:
+            return tuple(self.inputs)
         return tuple(k for k in self.inputs if k in ("features", "values", "boxes1", "boxes2"))
 
     def by_class(self) -> list[np.ndarray]:
@@ -154,6 +157,48 @@ def masks_to_paste(count: int, image: tuple[int, int] = IMAGE) -> Workload:
     return Workload("paste_masks", inputs, {"image_size": image})
 
 
+def pixel_centres(height: int, width: int) -> np.ndarray:
+    """`[H, W, 2]` of (x, y) from 0 to 1."""
+    return (np.mgrid[:height, :width][::-1].transpose(1, 2, 0) + 0.5) / (width, height)
+
+
+def warping(*shape: int) -> Workload:
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal(shape, np.float32)
+    grid = pixel_centres(*shape[1:3]) * 2 - 1 + rng.normal(0, 0.03, (*shape[:3], 2))
+    return Workload("grid_sample", {"features": features, "grid": grid.astype(np.float32)})
+
+
+def attending(
+    queries: int | None = None,
+    sizes: Sequence[tuple[int, int]] = ((100, 152), (50, 76), (25, 38), (13, 19)),
+) -> Workload:
+    """Eight heads of 32 channels, and four points on each level. By default every pixel asks."""
+    rng = np.random.default_rng(0)
+    centres = np.concatenate([pixel_centres(*size).reshape(-1, 2) for size in sizes])
+    centres = centres if queries is None else rng.random((queries, 2))
+    shape = (1, len(centres), 8, len(sizes), 4)
+    offsets = rng.normal(0, 3, (*shape, 2)) / np.array(sizes)[:, None, ::-1]
+    inputs = {
+        "features": [rng.standard_normal((1, *size, 256), np.float32) for size in sizes],
+        "points": (centres[:, None, None, None] + offsets).astype(np.float32),
+        "weights": rng.dirichlet(np.ones(4 * len(sizes)), shape[:3]).reshape(shape).astype("f"),
+    }
+    return Workload("deformable_attention", inputs)
+
+
+def deforming(*shape: int) -> Workload:
+    """A 3 x 3 kernel, with as many filters as channels."""
+    rng = np.random.default_rng(0)
+    inputs = {
+        "features": rng.standard_normal(shape, np.float32),
+        "offsets": 2 * rng.standard_normal((*shape[:3], 18), np.float32),
+        "mask": rng.random((*shape[:3], 9), np.float32),
+        "kernel": rng.standard_normal((3, 3, shape[3], shape[3]), np.float32) / 48,
+    }
+    return Workload("deform_conv2d", inputs, {"padding": 1})
+
+
 def eight_calls(make: Callable[..., Workload], *args: Any) -> Workload:
     return replace(make(*args), later_inputs=[make(*args, seed=k).inputs for k in range(1, 8)])
 
@@ -183,4 +228,8 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "crop_masks": lambda: masks_to_crop(20, 128),
     "paste_masks": lambda: masks_to_paste(100),
     "mask_segnet": lambda: planes(4, 360, 480, 64),
+    "warp": lambda: warping(4, 128, 160, 64),
+    "attend_encoder": attending,
+    "attend_decoder": lambda: attending(900),
+    "deform_conv": lambda: deforming(2, 50, 76, 256),
 }

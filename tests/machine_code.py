@@ -24,11 +24,12 @@ def starting(opcodes, *prefixes):
 
 def main(library):
     kernels = kernels_of(library)
-    # The gradient of a box is four sums over all that was loaded.
+    # The gradient of a box or a point is a few sums over all that was loaded.
     wide = {
         name: starting(opcodes, "STG")
         for name, opcodes in kernels.items()
-        if any(".128" in load for load in starting(opcodes, "LDG")) and "BoxGradient" not in name
+        if any(".128" in load for load in starting(opcodes, "LDG"))
+        and not re.search("BoxGradient|PointGradient|Ranked|Rank<", name)
     }
     ranking = [starting(ops, "FSETP") for name, ops in kernels.items() if "Rank<float>" in name]
     assert wide and ranking and all(ranking), "the kernels were not found"

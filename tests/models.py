@@ -8,12 +8,26 @@ from tests.cases.inputs import random_boxes
 from tf_roi_ops import layers
 
 
+def point_layers(images, boxes):
+    features = layers.DeformConv2D(4, 2, padding="same")(images)
+    grid = keras.layers.Dense(2, dtype="float32")(boxes / 9)
+    points = keras.layers.Dense(8, "sigmoid", dtype="float32")(boxes / 9)
+    points = keras.layers.Reshape((-1, 2, 2, 1, 2), dtype="float32")(points)
+    maps = [features, features[:, ::2, ::2]]
+    results = {
+        "warped": layers.GridSample()(features, grid),
+        "attended": layers.DeformableAttention()(maps, points, points[..., 0]),
+    }
+    return {name: keras.ops.cast(x, "float32") for name, x in results.items()}
+
+
 def later_layers(images, boxes):
     """Those that are not in the model of release 0.1.0, except `Take`."""
     found = layers.MultiClassNMS(5, method="gaussian", max_per_class=3)(boxes, boxes)
     planes = keras.ops.transpose(images, [0, 3, 1, 2]) > 0
     crops = layers.CropMasks((3, 4))(planes, found.boxes, keras.ops.minimum(found.classes, 2))
     return {
+        **point_layers(images, boxes),
         "final_scores": found.scores,
         "crops": crops,
         "pasted": layers.PasteMasks(threshold=0.45)(crops, found.boxes, like=images),

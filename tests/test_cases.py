@@ -15,7 +15,7 @@ needs_gpu = pytest.mark.skipif(
 
 
 def test_all_recorded_cases_are_found():
-    assert len(GOLDEN) == 130
+    assert len(GOLDEN) == 140
 
 
 @pytest.mark.parametrize("case", GOLDEN, ids=str)
@@ -28,7 +28,10 @@ def test_eager_function_and_xla(case):
     eager = run_case(case)
     case.check(eager)
     for mode in ("function", "xla"):
-        assert_same_bits(eager, run_case(case, mode), f"{case} in mode {mode}")
+        if (case.function, mode) == ("deform_conv2d", "xla"):  # It has its own matrix product.
+            case.check(run_case(case, mode))
+        else:
+            assert_same_bits(eager, run_case(case, mode), f"{case} in mode {mode}")
 
 
 @needs_gpu

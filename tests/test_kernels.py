@@ -9,6 +9,7 @@ import pytest
 from tests.cases.case import Case, assert_same_bits
 from tests.cases.inputs import random_boxes, random_map
 from tests.families import CASES, run_as_raw_ops
+from tests.families.points.cases import attention, convolution, warp, with_inputs
 from tests.families.regions.seeded import region_case
 from tests.harness.client import ROOT, Harness
 
@@ -66,6 +67,11 @@ def shared_out_cases():
     yield Case("many", "paste_masks", inputs, {"image_size": (37, 45)})
     inputs = inputs | {"indices": rng.integers(-1, 700, (3, 700))}
     yield Case("many", "crop_masks", inputs, {"output_size": 11})
+    yield warp("many", "float32", (1, 37, 45, 24), (90, 70))
+    crowd = warp("one-pixel", "bfloat16", (2, 37, 45, 24), (90, 70))
+    yield with_inputs(crowd, grid=crowd.inputs["grid"] / 100)
+    yield attention("many", "float32", [(20, 30), (3, 5)], 16, (1, 500, 2, 2, 3))
+    yield convolution("large", "float32", (1, 30, 40, 24), (3, 3, 24, 4), (28, 38), 3)
     features = random_map(rng, (1, 90, 70, 40), "float32")
     yield Case(
         "large",

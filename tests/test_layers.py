@@ -56,6 +56,19 @@ LAYERS = [
     ),
     (layers.CropMasks, {"output_size": (2, 3)}, [MAP, BOXES, (N, N)], (N, 5, 2, 3)),
     (layers.PasteMasks, {"image_size": (7, 9), "threshold": None}, [MAP, BOXES], (N, 5, 7, 9)),
+    (layers.GridSample, {"padding": "border"}, [MAP, (N, 3, N, 2)], (N, 3, N, 8)),
+    (
+        layers.DeformableAttention,
+        {"points_per_level": (1, 2)},
+        [[MAP, MAP], (N, 5, 2, 3, 2), (N, N, N, N)],
+        (N, 5, 8),
+    ),
+    (
+        layers.DeformConv2D,
+        {"filters": 4, "kernel_size": (3, 1), "offset_groups": 2},
+        [(N, 7, N, 8)],
+        (N, 5, N, 4),
+    ),
     (layers.Take, {"fill": -1, "batch_dims": 1}, [BOXES, (N, 3)], (N, 3, 4)),
     (layers.MaxUnpool, {"output_size": (5, 7)}, [MAP, MAP], (N, 5, 7, 8)),
 ]
@@ -170,13 +183,16 @@ def test_subclassed_model_is_told_when_keras_has_rounded_its_boxes():
 def test_fit_under_xla_then_reload_in_a_new_process(policy, tmp_path, run_python):
     keras.utils.set_random_seed(0)
     model, inputs = every_layer(), sample_inputs(8)
-    trainer = keras.Model(model.input, model.output["scores"] + model.output["giou"])
+    sampled = keras.ops.mean(model.output["warped"] + model.output["attended"], -1)
+    trainer = keras.Model(model.input, model.output["scores"] + model.output["giou"] + sampled)
     trainer.compile(keras.optimizers.Adam(0.01), "mse", jit_compile=True)
     losses = trainer.fit(inputs, np.full((8, 5), 3.0), batch_size=4, epochs=15, verbose=0).history[
         "loss"
     ]
     assert trainer.jit_compile
     assert losses[-1] < losses[0] / 2
+    [deformable] = [layer for layer in model.layers if isinstance(layer, layers.DeformConv2D)]
+    assert np.any(deformable.predictor.kernel)
 
     model.save(tmp_path / "model.keras")
     model.export(tmp_path / "exported", verbose=False)

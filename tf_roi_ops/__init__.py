@@ -8,6 +8,7 @@ from tf_roi_ops._build_info import BuildInfo, build_info
 from tf_roi_ops._export import export
 from tf_roi_ops._masks import crop_masks, paste_masks
 from tf_roi_ops._max_pool import ValuesAndMask, max_pool_with_mask, max_unpool
+from tf_roi_ops._points import deform_conv2d, deformable_attention, grid_sample
 from tf_roi_ops._regions import (
     ValuesAndArgmax,
     multilevel_roi_align,
@@ -45,7 +46,10 @@ __all__ = [
     "box_iou",
     "build_info",
     "crop_masks",
+    "deform_conv2d",
+    "deformable_attention",
     "export",
+    "grid_sample",
     "layers",
     "losses",
     "match_boxes",

@@ -64,6 +64,24 @@ class Arguments(Checks):
             raise self.error(TypeError, name, rule, tensor.dtype.name)
         return self.rank_four(name, tensor)
 
+    def levels(self, features: Sequence[TensorLike]) -> dict[str, TensorLike]:
+        """The maps of a pyramid, by the names that errors give them."""
+        if not isinstance(features, Sequence):
+            raise self.error(TypeError, "features", "be a list of maps", type(features).__name__)
+        if not features:
+            raise self.error(ValueError, "features", "hold at least one map", features)
+        return {f"features[{level}]": x for level, x in enumerate(features)}
+
+    def maps(
+        self, features: dict[str, TensorLike], channels_first: bool, or_bytes: bool = False
+    ) -> list[tf.Tensor]:
+        """Of one type, with their channels last."""
+        maps = [self.features(name, x, or_bytes) for name, x in features.items()]
+        if len({x.dtype for x in maps}) > 1:
+            types = [x.dtype.name for x in maps]
+            raise self.error(TypeError, "features", "all have one type", types)
+        return [tf.transpose(x, [0, 2, 3, 1]) for x in maps] if channels_first else maps
+
     def rank_four(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
         if tensor.shape.rank not in (4, None):
             rule = "have shape [N, H, W, C], or [N, C, H, W] if channels_first"
@@ -82,8 +100,12 @@ class Arguments(Checks):
             raise self.error(TypeError, name, "hold integers", tensor.dtype.name)
         return tensor
 
+    def reals(self, name: str, value: TensorLike, real: tf.DType) -> tf.Tensor:
+        tensor = self.numbers(name, value, real)
+        return tensor if tensor.dtype == real else tf.cast(tensor, real)
+
     def boxes(self, name: str, value: TensorLike, real: tf.DType) -> tf.Tensor:
-        boxes = tf.cast(self.numbers(name, value, real), real)
+        boxes = self.reals(name, value, real)
         # An empty list cannot show its four coordinates.
         is_bare = boxes.shape.rank in (1, 2) and boxes.shape[-1] == 0
         return tf.reshape(boxes, [*lengths(boxes, boxes.shape.rank), 4]) if is_bare else boxes

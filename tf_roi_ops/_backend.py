@@ -90,6 +90,15 @@ class Backend(Protocol):
         options: _options.PasteMasks,
     ) -> tf.Tensor: ...
 
+    def sum_at_points(
+        self,
+        maps: Sequence[tf.Tensor],
+        points: tf.Tensor,
+        weights: tf.Tensor | None,
+        options: _options.AtPoints,
+    ) -> tf.Tensor:
+        """For a convolution, it gives the columns `[N, Ho, Wo, kh * kw, C]`."""
+
     def max_pool_with_mask(
         self, features: tf.Tensor, options: _options.MaxPoolWithMask
     ) -> Pair: ...

@@ -18,6 +18,7 @@ DATA_FORMAT = "channels_last"
 MAX_SIDE = 16384
 MAX_LEVELS = 16
 MAX_COUNT = 2**24
+MAX_POINTS = 2**20
 MAX_SCALE = 2.0**20
 
 
@@ -120,6 +121,15 @@ def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
     return strides
 
 
+def _point_counts(check: Checks, name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, tuple | list | None):
+        raise check.error(TypeError, name, "be a list of counts", repr(value))
+    counts = tuple(check.number(name, count, whole=True) for count in value or ())
+    if not all(0 <= count <= MAX_POINTS for count in counts):
+        check.past_limit(name, f"be numbers from 0 to {MAX_POINTS}", f"[{text_of(counts)}]")
+    return counts
+
+
 Flag: TypeAlias = Annotated[bool, flag]
 Sides: TypeAlias = Annotated[tuple[int, int], _sides(1)]
 Scale: TypeAlias = Annotated[float, _number(1 / MAX_SCALE, MAX_SCALE)]
@@ -141,6 +151,20 @@ class Options:
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
+
+    def _read_named_padding(self, padding: Any) -> None:
+        """Given by name, padding becomes (0, 0) and sets `same`."""
+        if isinstance(padding, str):
+            name = Checks(self.function).choice("padding", padding.lower(), ("valid", "same"))
+            self._set("same", name == "same")
+            self._set("padding", 0)
+
+    def _check_levels(self, maps: int, name: str, entries: tuple[float, ...]) -> None:
+        check = Checks(self.function)
+        _number(1, MAX_LEVELS, whole=True)(check, "levels", maps)
+        if entries and len(entries) != maps:
+            wanted = f"have one entry for each of the {maps} maps"
+            check.past_limit(name, wanted, f"[{text_of(entries)}]")
 
 
 @functools.cache
@@ -183,11 +207,7 @@ class MultilevelRoiAlign(Sampled):
     canonical_stride: Scale = 16
 
     def check_levels(self, maps: int) -> None:
-        check = Checks(self.function)
-        _number(1, MAX_LEVELS, whole=True)(check, "levels", maps)
-        if len(self.strides) != maps:
-            wanted = f"have one entry for each of the {maps} maps"
-            check.past_limit("strides", wanted, f"[{text_of(self.strides)}]")
+        self._check_levels(maps, "strides", self.strides)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -299,22 +319,60 @@ class MaxPoolWithMask(Options):
     function = "max_pool_with_mask"
     pool_size: Sides
     strides: Sides = None  # type: ignore[assignment]
-    padding: Annotated[Any, _sides(0)] = 0  # Given by name, it becomes (0, 0) and sets `same`.
+    padding: Annotated[Any, _sides(0)] = 0
     same: Flag = field(default=False, init=False)
     ceil_mode: Flag = False
 
     def __post_init__(self) -> None:
-        check = Checks(self.function)
-        if isinstance(self.padding, str):
-            name = check.choice("padding", self.padding.lower(), ("valid", "same"))
-            self._set("same", name == "same")
-            self._set("padding", 0)
+        self._read_named_padding(self.padding)
         if self.strides is None:
             self._set("strides", self.pool_size)
         super().__post_init__()
         if any(cells >= side for cells, side in zip(self.padding, self.pool_size, strict=True)):
             wanted = f"be less than pool_size, [{text_of(self.pool_size)}]"
-            check.past_limit("padding", wanted, f"[{text_of(self.padding)}]")
+            Checks(self.function).past_limit("padding", wanted, f"[{text_of(self.padding)}]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtPoints(Options):
+    @property
+    def clamps(self) -> bool:
+        return getattr(self, "padding", None) == "border"
+
+    @property
+    def has_weights(self) -> bool:
+        return getattr(self, "modulated", isinstance(self, DeformableAttention))
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridSample(AtPoints):
+    function = "grid_sample"
+    align_corners: Flag = False
+    padding: Annotated[str, _one_of("zeros", "border")] = "zeros"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeformableAttention(AtPoints):
+    function = "deformable_attention"
+    points_per_level: Annotated[tuple[int, ...], _point_counts] = ()
+
+    def check_levels(self, maps: int) -> None:
+        self._check_levels(maps, "points_per_level", self.points_per_level)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeformColumns(AtPoints):
+    function = "deform_conv2d"
+    kernel_size: Sides
+    strides: Sides = (1, 1)
+    padding: Annotated[Any, _sides(0)] = 0
+    same: Flag = field(default=False, init=False)
+    dilation_rate: Sides = (1, 1)
+    modulated: Flag = False
+
+    def __post_init__(self) -> None:
+        self._read_named_padding(self.padding)
+        super().__post_init__()
 
 
 def as_attributes(options: Options) -> dict[str, Any]:
@@ -323,13 +381,16 @@ def as_attributes(options: Options) -> dict[str, Any]:
     def is_real(value: Any) -> bool:
         return any(map(is_real, value)) if isinstance(value, tuple) else isinstance(value, float)
 
-    return {k: text_of(v) if is_real(v) or v == () else v for k, v in vars(options).items()}
+    return {
+        name: text_of(value) if is_real(value) or (name, value) == ("strides", ()) else value
+        for name, value in vars(options).items()
+    }
 
 
 def from_attributes(kind: type[Options], attributes: dict[str, Any]) -> Options:
     def parsed(name: str, value: Any) -> Any:
         value = value.decode() if isinstance(value, bytes) else value
-        if name in ("mode", "method", "convention") or not isinstance(value, str):
+        if name in ("mode", "method", "convention", "padding") or not isinstance(value, str):
             return value
         return tuple(map(float, value.split(","))) if name == "strides" else float(value)
 

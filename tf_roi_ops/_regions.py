@@ -138,11 +138,7 @@ def multilevel_roi_align(
     >>> tf.round(multilevel_roi_align(pyramid, boxes, 1, strides=[8, 16])).numpy().ravel().tolist()
     [16.0, 8.0]
     """
-    check = Arguments("multilevel_roi_align")
-    if not isinstance(features, Sequence):
-        raise check.error(TypeError, "features", "be a list of maps", type(features).__name__)
-    if not features:
-        raise check.error(ValueError, "features", "hold at least one map", features)
+    maps = Arguments("multilevel_roi_align").levels(features)
     options = options_from(
         MultilevelRoiAlign,
         output_size=output_size,
@@ -152,8 +148,7 @@ def multilevel_roi_align(
         sampling_ratio=sampling_ratio,
         aligned=aligned,
     )
-    options.check_levels(len(features))
-    maps = {f"features[{level}]": x for level, x in enumerate(features)}
+    options.check_levels(len(maps))
     call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
     return _pool(maps, boxes, options, call)
 
@@ -288,13 +283,7 @@ def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, c
     channels_first = check.channels_first(call.data_format)
     flatten = flag(check, "flatten", call.flatten)
     with tf.name_scope(call.name or check.function):
-        or_bytes = isinstance(options, RoiAlign)
-        maps = [check.features(label, x, or_bytes) for label, x in features.items()]
-        if len({x.dtype for x in maps}) > 1:
-            types = [x.dtype.name for x in maps]
-            raise check.error(TypeError, "features", "all have one type", types)
-        if channels_first:
-            maps = [tf.transpose(x, [0, 2, 3, 1]) for x in maps]
+        maps = check.maps(features, channels_first, or_bytes=isinstance(options, RoiAlign))
         if len(maps) > 1:
             _warn_if_maps_grow(maps)
         flat = flatten_boxes(

@@ -11,6 +11,7 @@
 #include "cc/kernels/max_pool/op.h"
 #include "cc/kernels/max_unpool/op.h"
 #include "cc/kernels/nms/op.h"
+#include "cc/kernels/points/op.h"
 #include "cc/kernels/region/op.h"
 
 namespace roi {
@@ -20,7 +21,7 @@ const OpTable& AllOps() {
   static const OpTable all = [] {
     OpTable table;
     for (const OpTable& family : {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(),
-                                  NmsOps(), MaskOps(), MaxPoolOps(), MaxUnpoolOps()}) {
+                                  NmsOps(), MaskOps(), MaxPoolOps(), MaxUnpoolOps(), PointOps()}) {
       table.insert(table.end(), family.begin(), family.end());
     }
     return table;

@@ -148,6 +148,39 @@ REGISTER_ROI_OP("CropMasks")
 PASTE_OP("PasteMasks").Attr("threshold: string = '0.5'").Output("pasted: bool");
 PASTE_OP("PasteMaskValues").Output("pasted: T");
 
+// Sums of bilinear reads at points. `weights` has shape [0] where there are none.
+
+#define POINT_OP(name, attrs)        \
+  REGISTER_ROI_OP(name)              \
+      .Input("features: levels * T") \
+      .Input("points: Tpoints")      \
+      .Input("weights: Tpoints")     \
+      .Attr("levels: int >= 1")      \
+      .Attr(FEATURE_TYPE)            \
+      .Attr("Tpoints: {float, double}") attrs
+
+#define POINT_OPS(name, attrs)                                                       \
+  POINT_OP(name, attrs).Output("sums: T");                                           \
+  POINT_OP(name "Grad", attrs).Input("upstream: T").Output("gradients: levels * T"); \
+  POINT_OP(name "PointGrad", attrs)                                                  \
+      .Input("upstream: T")                                                          \
+      .Output("by_points: Tpoints")                                                  \
+      .Output("by_weights: Tpoints")
+
+#define GRID .Attr("align_corners: bool = false").Attr("padding: string = 'zeros'")
+#define ATTENTION .Attr("points_per_level: list(int) = []")
+#define CONVOLUTION                              \
+  .Attr("kernel_size: list(int)")                \
+      .Attr("strides: list(int) = [1, 1]")       \
+      .Attr("padding: list(int) = [0, 0]")       \
+      .Attr("same: bool = false")                \
+      .Attr("dilation_rate: list(int) = [1, 1]") \
+      .Attr("modulated: bool = false")
+
+POINT_OPS("GridSample", GRID);
+POINT_OPS("DeformableAttention", ATTENTION);
+POINT_OPS("DeformColumns", CONVOLUTION);
+
 // Max pooling with a mask, and its inverse.
 
 #define WINDOW_OP(name)                    \

@@ -40,6 +40,7 @@ class Case:
     given: Result | None = None
     given_upstream: np.ndarray | None = field(default=None, repr=False)
     error: float | None = None  # Allowed, where that is less than usual for the type.
+    cancels: bool = False  # Whether errors are relative to a result's largest value.
 
     def __str__(self):
         return f"{self.function}-{self.name}"
@@ -80,6 +81,8 @@ class Case:
             if "boxes" in name:  # The reference takes finite differences.
                 rtol = atol = self.error or (1e-6 if self.dtype == "float64" else 1e-4)
                 atol *= max(abs(expected).max(initial=0), 1)
+            if self.cancels:
+                atol = 2 * rtol * abs(expected[np.isfinite(expected)]).max(initial=0)
             np.testing.assert_allclose(actual[name], expected, rtol, atol, err_msg=label)
 
 

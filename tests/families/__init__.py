@@ -1,9 +1,11 @@
 """The one table of cases that every back end runs. Nothing here imports TensorFlow."""
 
 from tests.cases import golden
-from tests.families import iou, masks, matching, max_pool, multiclass_nms, nms, regions
+from tests.families import iou, masks, matching, max_pool, multiclass_nms, nms, points, regions
 
-FAMILIES = [m.FAMILY for m in (regions, iou, matching, nms, multiclass_nms, masks, max_pool)]
+FAMILIES = [
+    m.FAMILY for m in (regions, iou, matching, nms, multiclass_nms, masks, max_pool, points)
+]
 REFERENCES = {each.__name__: each for family in FAMILIES for each in family.references}
 FAMILY_OF = {each.__name__: family for family in FAMILIES for each in family.references}
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from tests.cases.case import RELATIVE_ERROR, rounded
 from tests.families import REFERENCES
-from tests.fuzz.stock import largest_finite, options_of, summed
+from tests.families.points.reference import deform_columns
+from tests.fuzz.stock import is_at_points, largest_finite, largest_term, options_of
 from tf_roi_ops import _options
 
 LONGEST_SIDE = 400  # Of an input, or of a box in samples. The references are slow.
@@ -56,6 +57,26 @@ def of_regions(call, inputs):
     return of_maps if "strides" in given else [of_maps]
 
 
+def of_points(call, inputs):
+    op, levels = call.op.removesuffix("Grad").removesuffix("Point"), call.attrs["levels"]
+    maps, (points, weights, *upstream) = inputs[:levels], inputs[levels:]
+    given = dataclasses.asdict(options_of(call._replace(op=op)))
+    if op == "GridSample":
+        outputs, gradients = REFERENCES["grid_sample"](*maps, points, **given)
+    elif op == "DeformableAttention":
+        outputs, gradients = REFERENCES["deformable_attention"](maps, points, weights, **given)
+    else:
+        given["padding"] = "same" if given.pop("same") else given["padding"]
+        mask = weights if given.pop("modulated") else None
+        outputs, gradients = deform_columns(*maps, points, mask, **given)
+    if not upstream:
+        return outputs
+    of_maps, *of_rest = (gradient(*upstream) for gradient in gradients.values())
+    if not call.op.endswith("PointGrad"):
+        return of_maps if op == "DeformableAttention" else [of_maps]
+    return of_rest[: 1 + (weights.size > 0)] if all(map(is_finite, maps)) else None
+
+
 def is_finite(array):
     return np.isfinite(array.astype(np.float32)).all()
 
@@ -70,6 +91,8 @@ def expected_of(call, inputs):
     op, attrs = call.op, call.attrs
     if op.endswith(("BoxGrad", "AtArgmax")) or attrs.get("as_gradient"):
         return None
+    if is_at_points(call):
+        return of_points(call, inputs)
     if "levels" in attrs:
         return of_regions(call, inputs)
     if op == "CropMasks":
@@ -110,8 +133,7 @@ def compare(call, results):
     if any(max(np.shape(array), default=0) > LONGEST_SIDE for array, _ in call.inputs):
         return False
     inputs = [as_sent(*typed) for typed in call.inputs]
-    # A sum is as exact as its largest term, and among huge ones its order decides overflow.
-    scale = max([*map(largest_finite, summed(call)), 1])
+    scale = largest_term(call)
     expected = expected_of(call, inputs) if scale < 1e30 else None
     for outputs in results if expected else []:
         for actual, wanted, dtype in zip(outputs, expected, call.output_types, strict=False):

@@ -33,6 +33,10 @@ def as_backend_call(call):
             values, mask, extent.shape[:2]
         )
     options = options_of(call)
+    if isinstance(options, _options.AtPoints):
+        return lambda backend, *xs: backend.sum_at_points(
+            xs[:-2], xs[-2], xs[-1] if options.has_weights else None, options
+        )
     if isinstance(options, _options.Region):
         return lambda backend, *xs: backend.pool_regions(xs[:-2], *xs[-2:], options)
     if op == "BoxIou":
@@ -55,6 +59,8 @@ def is_quick(call):
     if call.op == "CropMasks":
         maps = [shape[1:] for shape in maps]
     searches_samples = call.attrs.get("mode") == "max" and call.attrs.get("sampling_ratio", 0) > 30
+    if call.op == "DeformableAttention":
+        return 4 * np.prod(call.inputs[-1].array.shape[3:]) <= MOST_STEPS
     return not searches_samples and all(shape[1] * shape[2] <= MOST_STEPS for shape in maps)
 
 
@@ -72,6 +78,22 @@ def run(backend, function, inputs):
 
 def largest_finite(array):
     return float(np.abs(array[np.isfinite(array)], dtype=float).max(initial=0))
+
+
+def is_at_points(call):
+    return call.op.startswith(("GridSample", "Deform"))
+
+
+def largest_term(call):
+    """Of the sums that make the results. It is infinite where their order decides overflow."""
+    if not is_at_points(call):
+        return max([*map(largest_finite, summed(call)), 1])
+    *maps, _, weights = (x for x, _ in call.inputs[: call.attrs["levels"] + 2])
+    upstream = [call.inputs[-1].array] * call.op.endswith("Grad")
+    if not all(np.isfinite(x).all() for x in (weights, *upstream)):
+        return np.inf
+    factors = maps, [weights], upstream
+    return np.prod([max([*map(largest_finite, arrays), 1]) for arrays in factors])
 
 
 def summed(call):
@@ -95,17 +117,19 @@ def compare(call):
         return False
     stock_outputs, stock_gradients = run(_portable, function, inputs)
 
-    # A sum is as exact as its largest term, and among huge ones its order decides overflow.
-    scale = max(map(largest_finite, summed(call)), default=1)
+    scale = largest_term(call)
     for ours, stock in zip(outputs, stock_outputs, strict=True):
         assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), (call.op, call.attrs)
         if ours.dtype.is_integer or scale < 1e30:
             assert_close(stock, ours, scale, call)
     tame = all(np.all(np.abs(x) <= 20) for x, dtype in call.inputs if "float" in dtype)
-    for ours, stock in zip(gradients, stock_gradients, strict=True):
+    for k, (ours, stock) in enumerate(zip(gradients, stock_gradients, strict=True)):
+        is_of_map = k < call.attrs.get("levels", 1) and inputs[k].shape.rank == 4
+        if is_at_points(call) and ours.shape == [0]:  # Stands for no weights.
+            continue
         assert (ours is None) == (stock is None), (call.op, call.attrs)
         # The gradient of a box is a sum of differences, which hostile values make meaningless.
-        if ours is not None and scale < 1e30 and (tame or ours.shape.rank == 4):
+        if ours is not None and scale < 1e30 and (tame or is_of_map):
             assert_close(stock, ours, max(largest_finite(to_numpy(ours)), 1), call)
     return True
 

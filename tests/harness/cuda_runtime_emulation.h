@@ -6,6 +6,8 @@
 
 #define CUDART_VERSION 13000
 
+using cudaStream_t = void*;
+
 enum cudaError_t {
   cudaSuccess = 0,
   cudaErrorInsufficientDriver = 35,

@@ -4,6 +4,7 @@ from tf_roi_ops._native import gpus, loader
 from tf_roi_ops._native.boxes import box_iou, match_boxes, multiclass_nms, nms
 from tf_roi_ops._native.masks import crop_masks, paste_masks
 from tf_roi_ops._native.max_pool import max_pool_with_mask, max_unpool, reshape
+from tf_roi_ops._native.points import sum_at_points
 from tf_roi_ops._native.regions import indices_from_column, indices_from_counts, pool_regions
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "paste_masks",
     "pool_regions",
     "reshape",
+    "sum_at_points",
 ]

@@ -86,5 +86,5 @@ def is_wanted(op: tf.Operation, position: int) -> bool:
     return position not in (getattr(op, "skip_input_indices", None) or ())
 
 
-def optional(indices: tf.Tensor | None) -> tf.Tensor:
-    return tf.constant([], tf.int64) if indices is None else indices
+def optional(tensor: tf.Tensor | None, dtype: tf.DType = tf.int64) -> tf.Tensor:
+    return tf.constant([], dtype) if tensor is None else tensor

@@ -6,7 +6,16 @@ that XLA, LiteRT's builtins and tf2onnx all have, and lengths may be unknown whi
 
 import tensorflow as tf
 
-from tf_roi_ops._portable import batch_indices, iou, masks, matching, pooling, regions, suppression
+from tf_roi_ops._portable import (
+    batch_indices,
+    iou,
+    masks,
+    matching,
+    points,
+    pooling,
+    regions,
+    suppression,
+)
 
 # AutoGraph would only slow the tracing down: the loops here are explicit.
 _as_is = tf.autograph.experimental.do_not_convert
@@ -21,6 +30,7 @@ nms = _as_is(suppression.nms)
 multiclass_nms = _as_is(suppression.multiclass_nms)
 crop_masks = _as_is(masks.crop_masks)
 paste_masks = _as_is(masks.paste_masks)
+sum_at_points = _as_is(points.sum_at_points)
 max_pool_with_mask = _as_is(pooling.max_pool_with_mask)
 max_unpool = _as_is(pooling.max_unpool)
 reshape = tf.reshape

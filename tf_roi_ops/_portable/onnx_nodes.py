@@ -99,11 +99,17 @@ def _node(
         column = tf.expand_dims(tf.cast(batch_indices, tf.float32), 1)
         op, inputs = "MaxRoiPool", [planes, tf.concat([column, boxes], 1)]
         attrs["pooled_shape"] = [height, width]
-    [pooled] = tf.raw_ops.PyFunc(
-        input=inputs, token=MARKER + json.dumps([op, attrs]), Tout=[tf.float32]
-    )
-    pooled.set_shape([boxes.shape[0], planes.shape[1], height, width])
+    pooled = marker(op, inputs, attrs, [boxes.shape[0], planes.shape[1], height, width])
     return tf.transpose(pooled, [0, 2, 3, 1])
+
+
+def marker(
+    op: str, inputs: Sequence[tf.Tensor], attrs: dict[str, Any], shape: Sequence[int | None]
+) -> tf.Tensor:
+    token = MARKER + json.dumps([op, attrs])
+    [result] = tf.raw_ops.PyFunc(input=inputs, token=token, Tout=[tf.float32])
+    result.set_shape(shape)
+    return result
 
 
 class MarkerHandler:

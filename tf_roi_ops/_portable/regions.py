@@ -30,12 +30,7 @@ def pool(
     maps = [tf.cast(x, tf.float32) if x.dtype == tf.uint8 else x for x in maps]
     shapes, group_size = Shapes(options.function), getattr(options, "group_size", (1, 1))
     groups = math.prod(group_size)
-    levels = [""] if len(maps) == 1 else range(len(maps))
-    axes = [("N", f"H{level}", f"W{level}", "C") for level in levels]
-    for level, features, own in zip(levels, maps, axes, strict=True):
-        name = "features" if len(maps) == 1 else f"features[{level}]"
-        shapes.input(name, features, *own)
-        shapes.map(name, *own[1:3])
+    _, axes = shapes.maps(maps)
     boxes = shapes.input("boxes", boxes, "R", "4")
     batch_indices = shapes.input("batch_indices", batch_indices, "R")
     rule = "the channel count of features must be a multiple of group_size, {} x {}"

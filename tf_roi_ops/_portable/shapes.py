@@ -1,7 +1,7 @@
 """Shapes by named axes, with the rules and the words of cc/kernels/core/shape_rules.cc."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import tensorflow as tf
 
@@ -92,6 +92,17 @@ class Shapes:
         sides = [self.static(height), self.static(width)]
         rule = f"the height times the width of {name} must be at most {MAX_INDEX}"
         self.require(math.prod(side or 1 for side in sides) <= MAX_INDEX, rule, _describe(sides))
+
+    def maps(self, maps: Sequence[tf.Tensor]) -> tuple[list[tf.Tensor], list[tuple[str, ...]]]:
+        """Matches one map or a pyramid, and returns the axes of each."""
+        levels = [""] if len(maps) == 1 else range(len(maps))
+        axes: list[tuple[str, ...]] = [("N", f"H{level}", f"W{level}", "C") for level in levels]
+        shaped = []
+        for level, features, own in zip(levels, maps, axes, strict=True):
+            name = "features" if len(maps) == 1 else f"features[{level}]"
+            shaped.append(self.input(name, features, *own))
+            self.map(name, *own[1:3])
+        return shaped, axes
 
     def box_list(self, name: str, axis: str) -> None:
         count = self.static(axis) or 0

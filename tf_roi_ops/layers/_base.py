@@ -1,7 +1,6 @@
 """What all layers share. They ask the ops for shapes and for checks, and repeat neither."""
 
 import inspect
-import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -9,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, plain
-from tf_roi_ops._keras import check_keras, mask_of
+from tf_roi_ops._keras import check_keras, mask_of, warn_if_half
 from tf_roi_ops._padding import flags_of
 
 Shape: TypeAlias = Sequence[int | None]
@@ -66,13 +65,7 @@ class OpLayer(keras.layers.Layer):
         return tf.cast(features, self.compute_dtype) if features.dtype.is_floating else features
 
     def _boxes(self, boxes: TensorLike) -> TensorLike:
-        if getattr(boxes, "dtype", None) in (tf.float16, tf.bfloat16):
-            warnings.warn(
-                f"{self.name}: the boxes were rounded to half precision before this layer. Give "
-                'the layer that makes them dtype="float32", and a subclassed model or layer that '
-                "passes them on autocast=False.",
-                stacklevel=2,
-            )
+        warn_if_half(self.name, "boxes", boxes)
         return boxes
 
     def _valid(self, boxes: TensorLike, valid: TensorLike | None = None) -> TensorLike | None:

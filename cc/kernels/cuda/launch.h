@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/kernels/core/backend.h"
-#include "cc/kernels/cuda/divide.h"
+#include "cc/kernels/core/divide.h"
 
 namespace roi {
 

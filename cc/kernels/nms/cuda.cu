@@ -40,7 +40,7 @@ struct Round {
   const NmsArgs& args;
   int64_t image;
   int size;
-  const Candidate<Score>* ranked;
+  const Ranked<Score>* ranked;
   ClassedBox<Real>* kept;
   Word* dropped;  // A bit for each candidate that a box of an earlier round suppresses.
   Word* masks;    // [word, candidate]: the earlier candidates of a word that would suppress it.
@@ -62,7 +62,7 @@ struct Round {
 template <typename Real, typename Score>
 struct Rounds {
   int longest, words;
-  const Candidate<Score>* ranked;
+  const Ranked<Score>* ranked;
   ClassedBox<Real>* kept;
   Word *dropped, *masks;
   int* kept_of_class;

@@ -1,6 +1,6 @@
 // A block has one run of a tile's bins (see cuda_tiles.h) and a slab of channels. A thread sums a
 // pack of channels of one row of the tile in registers, and stores it once.
-#include "cc/kernels/cuda/block.h"
+#include "cc/kernels/cuda/scan.h"
 #include "cc/kernels/region/cuda_common.h"
 #include "cc/kernels/region/cuda_shares.h"
 

@@ -5,10 +5,11 @@
 
 namespace roi {
 
-// A GPU has no integer division. This divides numbers that are not negative by a product and a
-// shift (Granlund and Montgomery, 1994), once the host has found the factor.
+// A GPU has no integer division, and a CPU a slow one. This divides numbers that are not negative
+// by a product and a shift (Granlund and Montgomery, 1994), once the host has found the factor.
 class Divisor {
  public:
+  Divisor() = default;
   explicit Divisor(int64_t value) : value_(value) {
     const uint64_t divisor = Max<int64_t>(value, 1);
     while (uint64_t{1} << shift_ < divisor) ++shift_;
@@ -24,8 +25,8 @@ class Divisor {
  private:
   using Wide = unsigned __int128;
 
-  int64_t value_;
-  uint64_t factor_;
+  int64_t value_ = 1;
+  uint64_t factor_ = 1;
   int shift_ = 0;
 };
 

@@ -1,0 +1,107 @@
+// The passes that only read the maps: the sums, and the gradient of the points.
+#include "cc/kernels/core/long_sum.h"
+#include "cc/kernels/cuda/block.h"
+#include "cc/kernels/cuda/pack.h"
+#include "cc/kernels/points/op.h"
+
+namespace roi {
+namespace {
+
+// Loads all four before any is used, to overlap the waits.
+template <typename T, typename Pack, typename Real>
+__device__ __forceinline__ void LoadCorners(const PointArgs& args, int level, int64_t image,
+                                            int64_t head, int64_t channel,
+                                            const Corners<Real>& corners, Pack (&values)[4]) {
+  const T* const map = static_cast<const T*>(args.maps[level]) + channel;
+  ROI_UNROLL for (int k = 0; k < 4; ++k) {
+    values[k] = {};
+    if (!corners.Has(k)) continue;
+    values[k] =
+        Pack::Load(map + args.CellOf(level, image, corners.Y(k), corners.X(k), head) * args.depth);
+  }
+}
+
+// A thread has one pack of one sum.
+template <typename T, typename Pack, typename Real = RealOf<T>>
+void Sum(const PointArgs& args, Context& context) {
+  const Divisor packs(args.depth / Pack::kChannels);
+  ForEachItem(context, args.sum_count() * packs.value(), [=] __device__(int64_t item) {
+    int64_t row = item;
+    const int64_t channel = DivMod(row, packs) * Pack::kChannels, head = DivMod(row, args.heads);
+    LongSum<Pack> sum;
+    args.ForEachPoint<Real>(row, head, [&](int64_t image, const Point<Real>& point) {
+      const Corners<Real> corners = args.CornersOf(point);
+      Pack values[4], read = Pack::Fill(point.has_diverged() ? NAN : 0);
+      LoadCorners<T>(args, point.level, image, head, channel, corners, values);
+      ROI_UNROLL for (int k = 0; k < 4; ++k) {
+        read.AddScaled(corners.Has(k) ? corners.Share(k, point.weight) : 0, values[k]);
+      }
+      sum.AddScaled(1, read);
+    });
+    sum.Total().Store(static_cast<T*>(args.sums) + item * Pack::kChannels);
+  });
+}
+
+// A team of threads shares the channels of one point.
+template <typename T, typename Pack, typename Real = RealOf<T>>
+void PointGradientOf(const PointArgs& args, Context& context) {
+  int members = 1;
+  while (members < 32 && members * 2 * Pack::kChannels < args.depth) members *= 2;
+  const int64_t count = args.sum_count() * args.given.count, teams = kThreads / members;
+  const Divisor points(args.given.count);
+  ForEachTask(context, CeilDiv(count, teams), [=] __device__(int64_t task) {
+    const int member = threadIdx.x & (members - 1);
+    const int64_t item = task * teams + threadIdx.x / members;
+    int64_t row = Min(item, count - 1);
+    const int k = DivMod(row, points);
+    const T* const upstream = static_cast<const T*>(args.upstream) + row * args.depth;
+    const int64_t head = DivMod(row, args.heads);
+    const int level =
+        FirstWhere(args.level_count, [&](int l) { return args.given.levels[l].end > k; });
+    const auto sum = args.given.Of<Real>(row, head, args.heads.value());
+    const auto point = args.given.At(sum, k, level, args.sizes[level]);
+    const Corners<Real> corners = args.CornersOf(point);
+
+    Real dots[4] = {};
+    const int step = members * Pack::kChannels;
+    ROI_ROLLED for (int64_t c = member * Pack::kChannels; c < args.depth; c += step) {
+      const Pack given = Pack::Load(upstream + c);
+      Pack values[4];
+      LoadCorners<T>(args, level, sum.image, head, c, corners, values);
+      ROI_UNROLL for (int corner = 0; corner < 4; ++corner) {
+        if (!corners.Has(corner)) continue;
+        ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
+          dots[corner] = std::fma(values[corner].unit[u], given.unit[u], dots[corner]);
+        }
+      }
+    }
+    SumOverTeams(dots, members, 1);
+    if (member == 0 && item < count)
+      args.WriteGradientOf(sum.first_point + k, point, corners, dots);
+  });
+}
+
+template <typename Body>
+void WithTypes(const PointArgs& args, Body body) {
+  bool aligned = AreAligned({args.sums, args.upstream});
+  for (int l = 0; l < args.level_count; ++l) aligned &= AreAligned({args.maps[l]});
+  WithFeatureType(args.type, [&](auto element) {
+    WithPack<decltype(element)>(args.depth, aligned, [&](auto pack) { body(element, pack); });
+  });
+}
+
+}  // namespace
+
+void SumAtPoints(Cuda, const PointArgs& args, Context& context) {
+  WithTypes(args, [&](auto element, auto pack) {
+    Sum<decltype(element), decltype(pack)>(args, context);
+  });
+}
+
+void PointGradient(Cuda, const PointArgs& args, Context& context) {
+  WithTypes(args, [&](auto element, auto pack) {
+    PointGradientOf<decltype(element), decltype(pack)>(args, context);
+  });
+}
+
+}  // namespace roi

@@ -1,0 +1,85 @@
+// Weighted sums of bilinear reads at scattered points. A map's channels are cut into heads of
+// `depth` channels. The result has rows, and each row has a sum for each head, with its own points.
+//
+//   grid_sample            a row is a point of the grid; one head; one point
+//   deformable_attention   a row is a query; several points on each level
+//   deform_conv2d          a row is one tap of an output pixel; a head is an offset group
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/op.h"
+#include "cc/kernels/points/given_points.h"
+
+namespace roi {
+
+struct PointArgs {
+  DType type;
+  int64_t images, rows, depth;
+  Divisor heads;
+  int level_count;
+  Size sizes[kMaxLevels];
+  GivenPoints given;
+
+  const void* maps[kMaxLevels];
+  const void* upstream;
+
+  // A kernel writes the first, the second, or the last two.
+  void* sums;
+  void* map_gradients[kMaxLevels];
+  void *coordinate_gradient, *weight_gradient;
+
+  ROI_HD int64_t sum_count() const { return rows * heads.value(); }
+  ROI_HD int64_t channels() const { return heads.value() * depth; }
+
+  int64_t MapElements() const {
+    int64_t pixels = 0;
+    for (int l = 0; l < level_count; ++l) pixels += sizes[l].area();
+    return images * pixels * channels();
+  }
+
+  // In values read. Placing a point costs as much as reading 64 channels.
+  double RowCost() const { return heads.value() * (depth + 64.0) * Max(given.count, 1); }
+
+  // Counts the heads of the pixels of one level.
+  ROI_HD int64_t CellOf(int level, int64_t image, int y, int x, int64_t head) const {
+    return ((image * sizes[level].height + y) * sizes[level].width + x) * heads.value() + head;
+  }
+
+  template <typename Real>
+  ROI_HD Corners<Real> CornersOf(const Point<Real>& point) const {
+    return {point, {0, sizes[point.level].height}, sizes[point.level].width};
+  }
+
+  // Calls `visit(image, point)`.
+  template <typename Real, typename Visit>
+  ROI_HD void ForEachPoint(int64_t row, int64_t head, Visit visit) const {
+    const auto sum = given.Of<Real>(row, head, heads.value());
+    ROI_ROLLED for (int level = 0, k = 0; level < level_count; ++level) {
+      ROI_ROLLED for (; k < given.levels[level].end; ++k) {
+        visit(sum.image, given.At(sum, k, level, sizes[level]));
+      }
+    }
+  }
+
+  // `dots` are the products of the sum's upstream gradient with each corner's channels.
+  template <typename Real>
+  ROI_HD void WriteGradientOf(int64_t index, const GivenPoints::Moving<Real>& point,
+                              const Corners<Real>& corners, const Real (&dots)[4]) const {
+    const auto slopes = corners.Interpolate(dots);
+    const auto chained = [&](Real slope, Real by_position) {
+      return corners.any() && slope != 0 ? point.weight * by_position * slope : 0;
+    };
+    Real* const to = static_cast<Real*>(coordinate_gradient) + index * 2;
+    to[given.y_column()] = chained(point.y_slope, slopes.by_y);
+    to[1 - given.y_column()] = chained(point.x_slope, slopes.by_x);
+    if (given.weights) static_cast<Real*>(weight_gradient)[index] = slopes.value;
+  }
+};
+
+ROI_KERNEL(SumAtPoints, PointArgs);
+ROI_KERNEL(PointMapGradient, PointArgs);
+ROI_KERNEL(PointGradient, PointArgs);
+
+OpTable PointOps();
+
+}  // namespace roi

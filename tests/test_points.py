@@ -1,0 +1,167 @@
+"""What the table of cases does not show of the functions and layers that sample at points."""
+
+import contextlib
+from functools import partial
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+import tf_roi_ops as ops
+from tests.families.points import cases
+from tests.test_gradients import gradient_of_squares, tangent_of
+from tests.through_tensorflow import outputs_of, tensors_of
+from tf_roi_ops.layers import DeformConv2D
+
+IMAGES = np.random.default_rng(0).standard_normal((2, 7, 8, 4)).astype(np.float32)
+SMALL = [
+    cases.warp("zeros", "float64", (2, 3, 4, 2), (3,)),
+    cases.warp("border", "float64", (1, 3, 4, 2), (2, 3), padding="border", align_corners=True),
+    cases.attention("even", "float64", [(3, 3), (1, 2)], 2, (1, 2, 2, 2, 3)),
+    cases.attention(
+        "uneven", "float64", [(3, 3), (1, 2)], 1, (1, 2, 2, 3), points_per_level=[1, 2]
+    ),
+    cases.convolution("v1", "float64", (1, 3, 3, 2), (2, 2, 2, 2), (2, 2), masked=False),
+    cases.convolution(
+        "v2", "float64", (1, 3, 2, 4), (2, 1, 2, 2), (2, 1), 2, strides=2, padding="same"
+    ),
+]
+
+
+def of_flat_inputs(case):
+    inputs = tensors_of(case)
+    return (
+        lambda *flat: outputs_of(case, tf.nest.pack_sequence_as(inputs, flat))[0],
+        tf.nest.flatten(inputs),
+    )
+
+
+class GradientTest(tf.test.TestCase):
+    def check(self, function, inputs):
+        theoretical, numerical = tf.test.compute_gradient(function, inputs, delta=1e-6)
+        self.assertTrue(all(np.abs(jacobian).max() > 0 for jacobian in numerical))
+        self.assertAllClose(theoretical, numerical, rtol=1e-6, atol=1e-6)
+
+    def test_every_input(self):
+        for case in SMALL:
+            with self.subTest(str(case)):
+                self.check(*of_flat_inputs(case))
+
+    def test_second_derivatives(self):
+        function, inputs = of_flat_inputs(SMALL[0])
+        self.check(partial(gradient_of_squares, function), inputs)
+        self.check(lambda x, grid: gradient_of_squares(lambda p: function(x, p), grid), inputs)
+
+    def test_forward_mode(self):
+        for case, mode in [(SMALL[2], contextlib.nullcontext), (SMALL[5], ops.portable)]:
+            function, inputs = of_flat_inputs(case)
+            nudged = [function(*(x + step for x in inputs)) for step in (1e-6, -1e-6)]
+            with mode():
+                moves = list(map(tf.ones_like, inputs))
+                tangent = tangent_of(lambda xs, f=function: f(*xs), inputs, moves)
+            self.assertAllClose(tangent, (nudged[0] - nudged[1]) / 2e-6)
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, ops.portable])
+@pytest.mark.parametrize("case", SMALL[1:], ids=str)
+def test_lengths_that_are_unknown_while_tracing(case, mode):
+    function, inputs = of_flat_inputs(case)
+    kernel = case.inputs.get("kernel", np.zeros(0)).shape
+    specs = [
+        tf.TensorSpec(kernel if x.shape == kernel else [None] * x.ndim, x.dtype) for x in inputs
+    ]
+    with mode():
+        traced = tf.function(function, input_signature=specs).get_concrete_function()
+    assert_allclose(traced(*inputs), case.expected.outputs[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("case", SMALL[1::2], ids=str)
+def test_channels_first(case):
+    def moved(x):
+        return tf.nest.map_structure(lambda x: np.moveaxis(x, 3, 1), x)
+
+    inputs = case.inputs | {
+        name: moved(case.inputs[name])
+        for name in case.inputs.keys() & {"features", "offsets", "mask"}
+    }
+    result = getattr(ops, case.function)(**inputs, **case.options, data_format="channels_first")
+    [expected] = case.expected.outputs
+    assert_allclose(result, moved(expected) if expected.ndim == 4 else expected, atol=1e-12)
+
+
+def test_a_million_points_do_not_drift():
+    shape = [1, 1, 1, 1, 10**6]
+    points, weights = tf.fill([*shape, 2], 0.41), tf.fill(shape, 1e-6)
+    assert_allclose(ops.deformable_attention([tf.ones([1, 3, 3, 1])], points, weights), 1, 1e-5)
+
+
+def test_a_number_of_queries_that_xla_learns_as_it_runs():
+    case = cases.attention("", "float32", [(3, 4)], 2, (1, 6, 2, 1, 2))
+
+    def step(features, points, weights):
+        chosen = (
+            tf.boolean_mask(x, points[0, :, 0, 0, 0, 0] > 0.5, axis=1) for x in (points, weights)
+        )
+        return gradient_of_squares(ops.deformable_attention, features, *chosen)
+
+    inputs = tensors_of(case)
+    assert_allclose(tf.function(step, jit_compile=True)(**inputs), step(**inputs), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": 3, "padding": "same", "activation": "relu"},
+        {"kernel_size": (2, 3), "strides": 2, "padding": "same", "groups": 2, "use_bias": False},
+        {"kernel_size": 2, "dilation_rate": (2, 3), "data_format": "channels_first"},
+    ],
+)
+def test_the_layer_takes_the_place_of_a_convolution(options):
+    images = keras.Input(IMAGES.shape[1:])
+    model = keras.Model(images, keras.layers.Conv2D(6, bias_initializer="ones", **options)(images))
+    deformable = keras.models.clone_model(model, clone_function=DeformConv2D.from_conv)
+    assert type(deformable.layers[1]) is DeformConv2D
+    assert deformable.output_shape == model.output_shape
+    assert_allclose(deformable(IMAGES), model(IMAGES), atol=1e-5)
+
+    layer = DeformConv2D(6, **options, modulated=False)
+    layer.build(IMAGES.shape)
+    layer.set_weights(model.get_weights())
+    assert_allclose(layer(IMAGES), model(IMAGES), atol=1e-5)
+
+
+def test_the_layer_with_given_offsets(tmp_path):
+    case = cases.convolution("", "float32", IMAGES.shape, (3, 3, 4, 5), (5, 6), 2)
+    inputs = {name: case.inputs[name] for name in ("features", "offsets", "mask")}
+    symbols = {name: keras.Input(x.shape[1:], name=name) for name, x in inputs.items()}
+    layer = DeformConv2D(5, 3, use_bias=False, dtype="mixed_float16")
+    keras.Model(symbols, layer(**symbols)).save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    model.set_weights([case.inputs["kernel"]])
+    half = tf.cast(inputs["features"], tf.float16)
+    assert_allclose(model(inputs), ops.deform_conv2d(**case.inputs | {"features": half}))
+    with pytest.raises(ValueError, match="built for given offsets"):
+        layer(IMAGES)
+    with pytest.raises(ValueError, match="offset_groups must divide the 4 channels, got 3"):
+        DeformConv2D(5, 3, offset_groups=3)(IMAGES)
+
+
+def test_learnt_offsets_recover_a_known_shift():
+    rng = np.random.default_rng(0)
+    frequencies, phases = rng.uniform(-0.5, 0.5, (2, 8, 1, 1, 4)), rng.uniform(0, 7, (8, 1, 1, 4))
+    y, x = np.mgrid[:16, :16][..., None]
+
+    def waves(down, across):
+        return np.sin(frequencies[0] * (y + down) + frequencies[1] * (x + across) + phases)
+
+    layer = DeformConv2D(4, 1, use_bias=False, modulated=False)
+    model = keras.Sequential([keras.Input((16, 16, 4)), layer, keras.layers.Cropping2D(3)])
+    layer.set_weights([np.eye(4)[None, None]])
+    layer.kernel.trainable = False
+    model.compile(keras.optimizers.Adam(0.05), "mse", steps_per_execution=50)
+    batches = tf.data.Dataset.from_tensors((waves(0, 0), waves(1.4, -0.7)[:, 3:-3, 3:-3]))
+    model.fit(batches.repeat(150), shuffle=False, verbose=0)
+    offsets = layer.predictor(waves(0, 0))[:, 3:-3, 3:-3]
+    assert_allclose(offsets, np.broadcast_to([1.4, -0.7], offsets.shape), atol=0.05)

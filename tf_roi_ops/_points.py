@@ -1,0 +1,193 @@
+"""The functions that read maps bilinearly at given points."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_roi_ops import _backend
+from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_from, real_type
+from tf_roi_ops._options import DATA_FORMAT, DeformableAttention, DeformColumns, GridSample
+from tf_roi_ops._portable.shapes import Shapes
+
+
+def grid_sample(
+    features: TensorLike,
+    grid: TensorLike,
+    *,
+    align_corners: bool = GridSample.align_corners,
+    padding: str = GridSample.padding,
+    data_format: str = DATA_FORMAT,
+    name: str | None = None,
+) -> tf.Tensor:
+    """Reads a map bilinearly at each point of a grid, as PyTorch and ONNX do.
+
+    Differentiable in `features` and `grid`. A NaN point gives NaN and no gradient.
+
+    Args:
+        features: `[N, H, W, C]`, of float16, bfloat16, float32 or float64.
+        grid: `[N, ..., 2]` of `(x, y)`, from -1 to 1 between the map's outer edges.
+        align_corners: Whether -1 and 1 are the centres of the corner pixels instead.
+        padding: `"zeros"` round the map, or `"border"` to move each point onto it.
+        data_format: `"channels_first"` takes `[N, C, H, W]` and gives `[N, C, ...]`.
+        name: A name scope for the ops.
+
+    Returns:
+        `[N, ..., C]`, in the type of `features`.
+
+    >>> ramp = tf.reshape(tf.range(4.0), [1, 2, 2, 1])
+    >>> grid_sample(ramp, [[[0.5, -0.5], [0, 0]]]).numpy().tolist()
+    [[[1.0], [1.5]]]
+    """
+    check = Arguments("grid_sample")
+    options = options_from(GridSample, align_corners=align_corners, padding=padding)
+    channels_first = check.channels_first(data_format)
+    with tf.name_scope(name or check.function):
+        maps = check.maps({"features": features}, channels_first)
+        grid = check.reals("grid", grid, real_type(*maps))
+        values = _backend.current().sum_at_points(maps, grid, None, options)
+        if not channels_first:
+            return values
+        last = Shapes(check.function).rank("grid", grid) - 1
+        return tf.transpose(values, [0, last, *range(1, last)])
+
+
+def deformable_attention(
+    features: Sequence[TensorLike],
+    points: TensorLike,
+    weights: TensorLike,
+    *,
+    points_per_level: Sequence[int] | None = None,
+    data_format: str = DATA_FORMAT,
+    name: str | None = None,
+) -> tf.Tensor:
+    """For each query and head, a weighted sum of bilinear reads from a pyramid (Deformable DETR).
+
+    The samples are never stored. Differentiable in all three inputs.
+
+    Args:
+        features: A list of L maps `[N, H, W, heads * D]` that differ only in height and width.
+        points: `[N, Q, heads, L, P, 2]` of `(x, y)`, from 0 to 1 between each map's outer edges.
+        weights: `[N, Q, heads, L, P]`, such as a softmax over the last two axes.
+        points_per_level: L counts, for levels with different numbers of points. The axes `L, P`
+            of `points` and `weights` are then one.
+        data_format: `"channels_first"` takes maps of `[N, heads * D, H, W]`.
+        name: A name scope for the ops.
+
+    Returns:
+        `[N, Q, heads * D]`, in the type of `features`.
+
+    >>> ramp = tf.reshape(tf.range(8.0), [1, 2, 4, 1])
+    >>> point = tf.reshape([0.625, 0.25], [1, 1, 1, 1, 1, 2])
+    >>> deformable_attention([ramp], point, tf.ones([1, 1, 1, 1, 1])).numpy().tolist()
+    [[[2.0]]]
+    """
+    check = Arguments("deformable_attention")
+    levels = check.levels(features)
+    options = options_from(DeformableAttention, points_per_level=points_per_level)
+    options.check_levels(len(levels))
+    with tf.name_scope(name or check.function):
+        maps = check.maps(levels, check.channels_first(data_format))
+        points = check.reals("points", points, real_type(*maps))
+        weights = check.reals("weights", weights, points.dtype)
+        return _backend.current().sum_at_points(maps, points, weights, options)
+
+
+def deform_conv2d(
+    features: TensorLike,
+    offsets: TensorLike,
+    kernel: TensorLike,
+    *,
+    mask: TensorLike | None = None,
+    strides: Size = 1,
+    padding: Size | str = 0,
+    dilation_rate: Size = 1,
+    data_format: str = DATA_FORMAT,
+    name: str | None = None,
+) -> tf.Tensor:
+    """A convolution whose taps each move by an offset. With zero offsets it is `tf.nn.conv2d`.
+
+    Differentiable in all four tensors.
+
+    Args:
+        features: `[N, H, W, C]`, of float16, bfloat16, float32 or float64.
+        offsets: `[N, Ho, Wo, G * kh * kw * 2]` in pixels, for G offset groups that divide C. They
+            are ordered `(group, row, column, (dy, dx))`.
+        kernel: `[kh, kw, C / groups, filters]`, as in Keras.
+        mask: `[N, Ho, Wo, G * kh * kw]`, a factor for each tap (Deformable ConvNets v2).
+        strides: An int, or `(down, across)`.
+        padding: An int, a pair, `"valid"` or `"same"`.
+        dilation_rate: An int, or `(down, across)`.
+        data_format: `"channels_first"` holds for all but `kernel`.
+        name: A name scope for the ops.
+
+    Returns:
+        `[N, Ho, Wo, filters]`, in the type of `features`.
+
+    >>> ramp = tf.reshape(tf.range(9.0), [1, 3, 3, 1])
+    >>> one_down = tf.broadcast_to([1.0, 0.0], [1, 3, 3, 2])
+    >>> deform_conv2d(ramp, one_down, tf.ones([1, 1, 1, 1]))[0, :, :, 0].numpy().tolist()
+    [[3.0, 4.0, 5.0], [6.0, 7.0, 8.0], [0.0, 0.0, 0.0]]
+    """
+    check = Arguments("deform_conv2d")
+    channels_first = check.channels_first(data_format)
+    with tf.name_scope(name or check.function):
+        [features] = check.maps({"features": features}, channels_first)
+
+        def for_each_tap(name: str, value: TensorLike) -> tf.Tensor:
+            tensor = check.reals(name, value, real_type(features))
+            if channels_first:
+                return tf.transpose(check.rank_four(name, tensor), [0, 2, 3, 1])
+            return tensor
+
+        kernel = check.reals("kernel", kernel, features.dtype)
+        if kernel.shape.rank != 4 or not kernel.shape.is_fully_defined():
+            rule = "have a known shape [kh, kw, C / groups, filters]"
+            raise check.error(ValueError, "kernel", rule, kernel.shape)
+        options = options_from(
+            DeformColumns,
+            kernel_size=kernel.shape[:2],
+            strides=strides,
+            padding=padding,
+            dilation_rate=dilation_rate,
+            modulated=mask is not None,
+        )
+        groups = _groups_of(features, kernel)
+        offsets = for_each_tap("offsets", offsets)
+        mask = None if mask is None else for_each_tap("mask", mask)
+        columns = _backend.current().sum_at_points([features], offsets, mask, options)
+        result = _multiply(columns, kernel, groups)
+        return tf.transpose(result, [0, 3, 1, 2]) if channels_first else result
+
+
+@tf.autograph.experimental.do_not_convert
+def _groups_of(features: tf.Tensor, kernel: tf.Tensor) -> int | tf.Tensor:
+    shapes, channels, (*_, depth, filters) = (
+        Shapes("deform_conv2d"),
+        lengths(features, 4)[3],
+        kernel.shape,
+    )
+    groups = channels // max(depth, 1)
+    groups += (groups == 0) if isinstance(groups, int) else 1 - tf.sign(groups)
+    shapes.require(
+        shapes.equal(groups * depth, channels) & shapes.equal(filters % groups, 0),
+        "kernel must have shape [kh, kw, C / groups, filters] for groups that divide filters and "
+        f"C = {features.shape.with_rank(4)[3]}",
+        kernel.shape.as_list(),
+    )
+    return groups
+
+
+def _multiply(columns: tf.Tensor, kernel: tf.Tensor, groups: int | tf.Tensor) -> tf.Tensor:
+    images, height, width, *_ = lengths(columns, 5)
+    down, across, depth, filters = kernel.shape
+    pixels, taps = images * height * width, down * across
+    if isinstance(groups, int) and groups == 1:
+        columns = tf.reshape(columns, [pixels, taps * depth])
+        product = tf.matmul(columns, tf.reshape(kernel, [taps * depth, filters]))
+    else:
+        each = filters // groups
+        columns = tf.transpose(tf.reshape(columns, [pixels, taps, groups, depth]), [2, 0, 1, 3])
+        columns = tf.reshape(columns, [groups, pixels, taps * depth])
+        kernel = tf.transpose(tf.reshape(kernel, [taps * depth, groups, each]), [1, 0, 2])
+        product = tf.transpose(tf.matmul(columns, kernel), [1, 0, 2])
+    return tf.reshape(product, [images, height, width, filters])

@@ -1,0 +1,84 @@
+"""`grid_sample` and `deformable_attention` as ONNX's own `GridSample`.
+
+`deform_conv2d` does not use it: a position in pixels would not survive being scaled to -1..1.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_roi_ops._arguments import lengths
+from tf_roi_ops._options import AtPoints, DeformableAttention, DeformColumns, GridSample
+from tf_roi_ops._portable import context, onnx_nodes
+from tf_roi_ops._portable.arithmetic import clip, is_nan, select
+from tf_roi_ops._portable.loops import Length
+from tf_roi_ops._portable.shapes import Shapes
+
+OFF_MAP = 5.0  # Further out, runtimes overflow their integers.
+
+
+def serves(maps: Sequence[tf.Tensor], options: AtPoints) -> bool:
+    has_node = context.target().onnx_opset >= onnx_nodes.LEAST_OPSET
+    return has_node and maps[0].dtype == tf.float32 and not isinstance(options, DeformColumns)
+
+
+def sample(
+    shapes: Shapes,
+    rows: Length,
+    maps: Sequence[tf.Tensor],
+    points: tf.Tensor,
+    weights: tf.Tensor | None,
+    options: AtPoints,
+) -> tf.Tensor:
+    """Gives `[N, rows, C]`."""
+    images, heads, count, channels = shapes.of("N", "heads", "T", "C")
+
+    def by_head(values: tf.Tensor, numbers: int) -> tf.Tensor:
+        values = tf.reshape(values, [images, rows, heads, count * numbers])
+        return tf.reshape(
+            tf.transpose(values, [0, 2, 1, 3]), [images * heads, rows, count, numbers]
+        )
+
+    grid = by_head(points, 2)
+    if isinstance(options, GridSample):
+        sums = _node(maps[0], heads, grid, options)
+    else:
+        assert isinstance(options, DeformableAttention)
+        grid, weights = grid * 2 - 1, tf.transpose(by_head(weights, 1), [0, 3, 1, 2])
+        counts = options.points_per_level or [shapes["P"]] * len(maps)
+        spans = itertools.pairwise([0, *itertools.accumulate(counts)])
+        sums = sum(
+            tf.reduce_sum(
+                _node(features, heads, grid[:, :, begin:end], GridSample())
+                * weights[..., begin:end],
+                3,
+            )
+            for features, (begin, end) in zip(maps, spans, strict=True)
+            if tf.is_tensor(end) or end > begin
+        )
+    return tf.transpose(tf.reshape(sums, [images, channels, rows]), [0, 2, 1])
+
+
+def _node(features: tf.Tensor, heads: Length, grid: tf.Tensor, options: GridSample) -> tf.Tensor:
+    planes = tf.transpose(features, [0, 3, 1, 2])
+    if not all(features.shape[1:3]):  # A runtime may not expect an empty map.
+        gaps = [[0, tf.maximum(1 - side, 0)] for side in lengths(features, 4)[1:3]]
+        planes = tf.pad(planes, [[0, 0], [0, 0], *gaps])
+    images, channels, *size = lengths(planes, 4)
+    planes = tf.reshape(planes, [images * heads, channels // heads, *size])
+    diverged = is_nan(grid)
+    attrs = {"align_corners": int(options.align_corners), "padding_mode": options.padding}
+    tame = clip(select(~diverged, grid, OFF_MAP), -OFF_MAP, OFF_MAP)
+    shape = [grid.shape[0], planes.shape[1], *grid.shape[1:3]]
+    values = onnx_nodes.marker("GridSample", [planes, tame], attrs, shape)
+
+    def of_points(flags: tf.Tensor) -> tf.Tensor:
+        return tf.expand_dims(tf.reduce_any(flags, 3), 1)
+
+    if (
+        options.align_corners and not options.clamps
+    ):  # All finite points lie on a side of one pixel.
+        values = select(~of_points(tf.abs(grid) > tf.float32.max), values, 0)
+    return values + tf.where(of_points(diverged), math.nan, 0.0)

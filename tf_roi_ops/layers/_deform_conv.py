@@ -1,0 +1,141 @@
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_roi_ops._arguments import Arguments, TensorLike
+from tf_roi_ops._keras import check_keras, register
+from tf_roi_ops._options import flag
+from tf_roi_ops._points import deform_conv2d
+from tf_roi_ops.layers._base import Shape
+
+
+@register
+class DeformConv2D(keras.layers.Conv2D):
+    """A `Conv2D` whose taps move by offsets. It takes all of that layer's arguments.
+
+    Called on features alone, it predicts its offsets and its mask with a convolution of its own,
+    and starts out equal to a `Conv2D` with the same kernel and bias. Or give the call `offsets=`
+    and `mask=`, as for `tf_roi_ops.deform_conv2d`.
+
+    Args:
+        offset_groups: The number of equal runs of channels that each have their own offsets.
+        modulated: Whether it also predicts a mask, from 0 to 2.
+
+    >>> DeformConv2D(16, 3, padding="same")(tf.ones([2, 8, 8, 4])).shape
+    TensorShape([2, 8, 8, 16])
+    """
+
+    def __init__(
+        self, *args: Any, offset_groups: int = 1, modulated: bool = True, **kwargs: Any
+    ) -> None:
+        check_keras(type(self).__name__)
+        check = Arguments("DeformConv2D")
+        # Keras would cast offsets to the compute type too.
+        super().__init__(*args, **{**kwargs, "autocast": False})
+        self.offset_groups = check.number("offset_groups", offset_groups, whole=True)
+        if self.offset_groups < 1:
+            raise check.error(ValueError, "offset_groups", "be at least 1", offset_groups)
+        self.modulated = flag(check, "modulated", modulated)
+        self.predictor: keras.layers.Conv2D | None = None
+
+    @classmethod
+    def from_conv(cls, conv: keras.layers.Conv2D, **kwargs: Any) -> "DeformConv2D":
+        """A layer with the name, the options and a copy of the weights of a `Conv2D`.
+
+        >>> conv, x = keras.layers.Conv2D(4, 3), tf.random.normal([1, 5, 5, 2])
+        >>> before = conv(x)
+        >>> bool(tf.norm(DeformConv2D.from_conv(conv)(x) - before) < 1e-4)
+        True
+        """
+        layer = cls.from_config(conv.get_config() | kwargs)
+        if conv.built:
+            shape = [None, None, None]
+            channels = conv.kernel.shape[2] * conv.groups
+            shape.insert(1 if conv.data_format == "channels_first" else 3, channels)
+            layer.build(tuple(shape))
+            layer.set_weights(conv.get_weights())
+        return layer
+
+    def build(self, features_shape: Shape, offsets_shape: Shape | None = None) -> None:
+        channels = features_shape[1 if self.data_format == "channels_first" else -1]
+        if channels is not None and channels % self.offset_groups:
+            rule = f"divide the {channels} channels"
+            raise Arguments(self.name).error(ValueError, "offset_groups", rule, self.offset_groups)
+        if offsets_shape is None:
+            self.predictor = keras.layers.Conv2D(
+                self._taps() * (2 + self.modulated),
+                self.kernel_size,
+                self.strides,
+                self.padding,
+                "channels_last",
+                self.dilation_rate,
+                kernel_initializer="zeros",
+                trainable=self.trainable,
+                dtype="float64" if self.compute_dtype == "float64" else "float32",
+                name="predictor",
+            )
+            self.predictor.build((None, None, None, channels))
+        super().build(features_shape)
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """Also takes just those of a `Conv2D`, and then leaves the offsets as they are."""
+        if self.predictor and len(weights) == len(self.weights) - len(self.predictor.weights):
+            weights = [*weights, *self.predictor.get_weights()]
+        super().set_weights(weights)
+
+    def call(
+        self,
+        features: TensorLike,
+        offsets: TensorLike | None = None,
+        mask: TensorLike | None = None,
+    ) -> tf.Tensor:
+        if getattr(mask, "dtype", None) == tf.bool and mask.shape.rank == 3:
+            mask = None  # Keras fills an argument of that name with its own kind of mask.
+        channels_first = self.data_format == "channels_first"
+        if channels_first:
+            features, offsets, mask = (
+                None if x is None else tf.transpose(x, [0, 2, 3, 1])
+                for x in (features, offsets, mask)
+            )
+        if offsets is None:
+            offsets, predicted_mask = self._predict(features)
+            mask = predicted_mask if mask is None else mask
+        result = deform_conv2d(
+            tf.cast(features, self.compute_dtype),
+            offsets,
+            keras.ops.convert_to_tensor(self.kernel),
+            mask=mask,
+            strides=self.strides,
+            padding=self.padding,
+            dilation_rate=self.dilation_rate,
+        )
+        if self.use_bias:
+            result += keras.ops.cast(self.bias, result.dtype)
+        return self.activation(tf.transpose(result, [0, 3, 1, 2]) if channels_first else result)
+
+    def _taps(self) -> int:
+        return self.offset_groups * math.prod(self.kernel_size)
+
+    def _predict(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+        if self.predictor is None:
+            raise ValueError(
+                f"{self.name}: it was built for given offsets, so each call needs them."
+            )
+        predicted = self.predictor(tf.cast(features, self.predictor.compute_dtype))
+        if not self.modulated:
+            return predicted, None
+        offsets, logits = tf.split(predicted, [2 * self._taps(), self._taps()], 3)
+        return offsets, 2 * tf.sigmoid(logits)
+
+    def compute_output_shape(self, features_shape: Shape) -> Any:
+        return super().compute_output_shape(features_shape)
+
+    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
+        """Without this, Keras takes `mask=` for its own kind, and warns that it is lost."""
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"offset_groups": self.offset_groups, "modulated": self.modulated}
+        return {**super().get_config(), **own}
