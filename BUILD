@@ -33,6 +33,7 @@ COPTS = [
     "-O3",
     "-DNDEBUG",
     "-ffp-contract=off",
+    "-fno-delete-null-pointer-checks",
     "-fno-math-errno",
     "-fvisibility=hidden",
     "-Wno-psabi",

@@ -2,7 +2,9 @@
 
 COMMON := -std=c++17 -I. -DNDEBUG
 # A fused multiply-add rounds differently, which would move bin edges from one device to the next.
-HOST := $(COMMON) -fPIC -ffp-contract=off -fno-math-errno -fvisibility=hidden -Wall -Wno-psabi
+# g++ 12 may take its own zero-based address for a null pointer, and drop the call that holds it.
+HOST := $(COMMON) -fPIC -ffp-contract=off -fno-math-errno -fno-delete-null-pointer-checks \
+        -fvisibility=hidden -Wall -Wno-psabi
 # Subnormal numbers are flushed, as on TensorFlow's CPU threads.
 CUDA := $(COMMON) -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr \
         -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden

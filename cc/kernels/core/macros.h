@@ -5,6 +5,7 @@
 
 // ROI_HD marks inline code that serves host and device alike.
 // ROI_ROLLED marks a loop that would need too many of a GPU's registers if nvcc unrolled it.
+// ROI_VECTORIZED marks a short loop that g++ would unroll before it could vectorize it.
 #ifdef __CUDACC__
 #define ROI_HD __host__ __device__ __forceinline__
 #define ROI_UNROLL _Pragma("unroll")
@@ -13,4 +14,5 @@
 #define ROI_HD inline __attribute__((always_inline))
 #define ROI_UNROLL _Pragma("GCC unroll 16")
 #define ROI_ROLLED
+#define ROI_VECTORIZED _Pragma("GCC unroll 1")
 #endif

@@ -24,6 +24,10 @@ struct LaneType<V, false> {
 template <typename V>
 using LaneOf = typename LaneType<V>::Type;
 
+// The unsigned integer that is as wide as a float.
+template <typename Real>
+using BitsOf = std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long>;
+
 // cpu/isa.h specialises this for vectors.
 template <typename V>
 struct Extremes {
@@ -51,6 +55,27 @@ ROI_HD V Clamp(V value, V lo, V hi) {
 template <typename V, typename Scalar>
 ROI_HD V Splat(Scalar value) {
   return value - V{};  // Unlike a sum, this keeps -0 and so compiles to nothing.
+}
+
+template <typename To, typename From>
+ROI_HD To Convert(From from) {
+  if constexpr (std::is_arithmetic_v<From>) {
+    return static_cast<To>(from);
+  } else {
+#ifndef __CUDACC__
+    return __builtin_convertvector(from, To);
+#endif
+  }
+}
+
+template <typename V>
+ROI_HD V Abs(V value) {
+  if constexpr (std::is_arithmetic_v<V>) {
+    return std::fabs(value);
+  } else {
+    using Bits = decltype(value < value);
+    return V(Bits(value) & ~Bits(-V{}));
+  }
 }
 
 template <typename To, typename From>

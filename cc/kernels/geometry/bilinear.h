@@ -1,4 +1,4 @@
-// A bilinear read at any point of a map that has zeros all round it.
+// A bilinear read at any point of a map that has zeros all round it. `V` is a scalar or a vector.
 #pragma once
 
 #include "cc/kernels/core/math.h"
@@ -6,61 +6,66 @@
 namespace roi {
 
 // In pixels, whose centres lie at whole numbers.
-template <typename Real>
+template <typename V>
 struct Point {
   int level;
-  Real y, x, weight;
+  V y, x, weight;
 
-  ROI_HD bool has_diverged() const { return (y != y) | (x != x); }
+  // What a sum with this point in it starts from.
+  ROI_HD V filler() const { return (y != y) | (x != x) ? Splat<V>(NAN) : V{}; }
 };
 
 // The four pixels round a point. Corner k is `k / 2` below and `k % 2` right of the first.
-template <typename Real>
+template <typename V>
 class Corners {
  public:
+  using Mask = decltype(V{} < V{});
+  using Index = std::conditional_t<std::is_arithmetic_v<V>, int, Mask>;
+
   // Only pixels in `rows` count. A point that is NaN or far off the map has none.
-  ROI_HD Corners(const Point<Real>& point, Range rows, int width)
+  ROI_HD Corners(const Point<V>& point, Range rows, int width)
       : rows_(point.y, rows), columns_(point.x, {0, width}) {}
 
-  ROI_HD bool Has(int k) const { return rows_.has[k / 2] & columns_.has[k % 2]; }
-  ROI_HD bool any() const {
+  ROI_HD Mask Has(int k) const { return rows_.has[k / 2] & columns_.has[k % 2]; }
+  ROI_HD Mask any() const {
     return (rows_.has[0] | rows_.has[1]) & (columns_.has[0] | columns_.has[1]);
   }
-  ROI_HD int Y(int k) const { return rows_.first + k / 2; }
-  ROI_HD int X(int k) const { return columns_.first + k % 2; }
+  ROI_HD Index Y(int k) const { return rows_.first + k / 2; }
+  ROI_HD Index X(int k) const { return columns_.first + k % 2; }
 
-  ROI_HD Real Share(int k, Real weight) const {
-    return weight * rows_.shares[k / 2] * columns_.shares[k % 2];
+  ROI_HD V Share(int k, V weight) const {
+    return Has(k) ? weight * rows_.shares[k / 2] * columns_.shares[k % 2] : V{};
   }
 
   struct Slopes {
-    Real value, by_y, by_x;
+    V value, by_y, by_x;
   };
 
-  // From the values at the corners, with 0 for those that it does not have.
-  ROI_HD Slopes Interpolate(const Real (&at)[4]) const {
-    const Real top = columns_.Blend(at[0], at[1]), bottom = columns_.Blend(at[2], at[3]);
+  ROI_HD Slopes Interpolate(const V (&values)[4]) const {
+    V at[4];
+    ROI_UNROLL for (int k = 0; k < 4; ++k) at[k] = Has(k) ? values[k] : V{};
+    const V top = columns_.Blend(at[0], at[1]), bottom = columns_.Blend(at[2], at[3]);
     return {rows_.Blend(top, bottom), bottom - top, rows_.Blend(at[1] - at[0], at[3] - at[2])};
   }
 
  private:
   struct Axis {
-    int first;
-    Real shares[2];
-    bool has[2];
+    Index first;
+    V shares[2];
+    Mask has[2];
 
-    ROI_HD Axis(Real position, Range pixels) {
-      constexpr Real kLast = INT32_MAX - 127;                 // The last float that an int holds.
-      const Real near = Min(Max(position, Real(-2)), kLast);  // NaN becomes -2.
-      first = int(near);
-      first -= near < first;
-      shares[1] = near - first;
+    ROI_HD Axis(V position, Range pixels) {
+      constexpr float kLast = INT32_MAX - 127;  // The last float that an int holds.
+      const V near = Min(Max(position, Splat<V>(-2.f)), Splat<V>(kLast));  // NaN becomes -2.
+      const Index whole = Convert<Index>(near);
+      first = near < Convert<V>(whole) ? whole - 1 : whole;
+      shares[1] = near - Convert<V>(first);
       shares[0] = 1 - shares[1];
-      has[0] = unsigned(first) - pixels.begin < unsigned(pixels.size());
-      has[1] = unsigned(first) + 1 - pixels.begin < unsigned(pixels.size());
+      has[0] = (first >= pixels.begin) & (first < pixels.end);
+      has[1] = (first + 1 >= pixels.begin) & (first + 1 < pixels.end);
     }
 
-    ROI_HD Real Blend(Real near, Real far) const { return near * shares[0] + far * shares[1]; }
+    ROI_HD V Blend(V near, V far) const { return near * shares[0] + far * shares[1]; }
   };
 
   Axis rows_, columns_;

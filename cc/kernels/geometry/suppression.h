@@ -21,7 +21,7 @@ template <typename V>
 ROI_HD V ExpOfNegative(V x) {
   using Real = LaneOf<V>;
   using Limits = std::numeric_limits<Real>;
-  using Integer = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+  using Integer = BitsOf<Real>;
   using Bits = std::conditional_t<std::is_arithmetic_v<V>, Integer, decltype(x < x)>;
   constexpr int kTerms = sizeof(Real) == 4 ? 7 : 13, kPoint = Limits::digits - 1;
   constexpr Real kLeast = sizeof(Real) == 4 ? -86 : -707;

@@ -5,10 +5,6 @@
 namespace roi {
 namespace {
 
-// Floats that are not negative order as their bits do, so an integer atomic finds their maximum.
-template <typename Real>
-using BitsOf = std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long>;
-
 template <typename Real>
 struct BoxOfThread {
   int64_t image, index;
@@ -36,6 +32,7 @@ __device__ void ForEachTargetTile(const MatchArgs& args, int64_t image, Body bod
   }
 }
 
+// Floats that are not negative order as their bits do, so an integer atomic finds their maximum.
 template <typename Real>
 __device__ void RaiseBestOfTargets(const MatchArgs& args, int64_t task, BitsOf<Real>* best) {
   __shared__ BitsOf<Real> highest[kThreads];

@@ -74,8 +74,7 @@ class BoxList {
   };
 
   static int ExponentOf(Real area) {
-    using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
-    return BitCast<Bits>(std::fabs(area)) >> (std::numeric_limits<Real>::digits - 1);
+    return BitCast<BitsOf<Real>>(std::fabs(area)) >> (std::numeric_limits<Real>::digits - 1);
   }
 
   Group first_;

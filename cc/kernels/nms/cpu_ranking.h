@@ -63,7 +63,7 @@ class Ranking {
 
  private:
   using Block = Candidate<Score>;  // A score, and the block that it is in.
-  using Key = std::conditional_t<sizeof(Score) == 4, uint32_t, uint64_t>;
+  using Key = BitsOf<Score>;
   struct Keyed {
     Key key;
     int index;

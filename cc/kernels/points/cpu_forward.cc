@@ -1,7 +1,7 @@
 #include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/cpu/pack.h"
 #include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/points/taps.h"
+#include "cc/kernels/points/cpu_taps.h"
 
 namespace roi {
 namespace {
@@ -12,57 +12,52 @@ class Summer {
   Summer(const PointArgs& args, bool streams)
       : sums_(static_cast<T*>(args.sums)), depth_(args.depth), streams_(streams) {}
 
-  void operator()(const TapBatch<Real>& batch) {
-    int begin = 0;
-    for (int p = 0; p < batch.part_count; begin = batch.parts[p++].end) {
-      const auto part = batch.parts[p];
-      const bool is_whole = part.is_first & part.is_last;
-      if (!is_whole) piece_.resize(depth_);
-      T* const to = sums_ + part.sum * depth_;
-      ForEachPack<Real, 8>({depth_}, [&](auto pack, int64_t c) {
-        using Pack = decltype(pack);
-        Pack sum = Pack::Fill(part.has_diverged ? NAN : 0);
-        for (int tap = begin; tap < part.end; ++tap) {
-          sum.AddScaled(batch.weights[tap], Pack::Load(batch.template Pixel<const T>(tap) + c));
+  void operator()(const TapTable<Real>& table) {
+    const bool is_whole = table.is_first & table.is_last, streams = streams_;
+    const int taps = table.taps, size = table.batch->size;
+    const int64_t depth = depth_;
+    if (!is_whole) pieces_.resize(size * depth);
+    ForEachPack<Real, 16>({depth}, [&](auto pack, int64_t c) {
+      using Pack = decltype(pack);
+      for (int lane = 0; lane < size; ++lane) {
+        Pack sum = Pack::Fill(table.fillers[lane]);
+        for (int first = 0; first < taps; first += 4) {
+          ROI_UNROLL for (int k = 0; k < 4; ++k) {
+            const T* const pixel = table.template Pixel<const T>(first + k, lane);
+            sum.AddScaled(table.shares[first + k][lane], Pack::Load(pixel + c));
+          }
         }
-        is_whole ? sum.Store(to + c, streams_) : sum.Store(piece_.data() + c);
-      });
-      if (!is_whole) AddPiece(part, to);
-    }
+        is_whole ? sum.Store(sums_ + table.batch->sums[lane] * depth + c, streams)
+                 : sum.Store(&pieces_[lane * depth + c]);
+      }
+    });
+    if (!is_whole) AddPieces(table);
   }
 
  private:
-  void AddPiece(typename TapBatch<Real>::Part part, T* to) {
-    if (part.is_first) totals_.assign(depth_, {});
-    for (int64_t c = 0; c < depth_; ++c) {
-      totals_[c] += piece_[c];
-      if (part.is_last) to[c] = FromReal<T>(totals_[c].total);
+  void AddPieces(const TapTable<Real>& table) {
+    if (table.is_first) totals_.assign(pieces_.size(), {});
+    for (size_t k = 0; k < pieces_.size(); ++k) totals_[k] += pieces_[k];
+    for (int lane = 0; table.is_last && lane < table.batch->size; ++lane) {
+      T* const to = sums_ + table.batch->sums[lane] * depth_;
+      for (int64_t c = 0; c < depth_; ++c) to[c] = FromReal<T>(totals_[lane * depth_ + c].total);
     }
   }
 
   T* const sums_;
   const int64_t depth_;
   const bool streams_;
-  std::vector<Real> piece_;
+  std::vector<Real> pieces_;
   std::vector<Compensated<Real>> totals_;
 };
 
 template <typename T>
 void Sum(const PointArgs& args, Context& context) {
-  LevelView views[kMaxLevels];
-  for (int l = 0; l < args.level_count; ++l) {
-    const Size size = args.sizes[l];
-    const int64_t pixel = args.channels() * sizeof(T);
-    views[l] = {{0, size.height},
-                reinterpret_cast<uintptr_t>(args.maps[l]),
-                size.area() * pixel,
-                size.width * pixel,
-                pixel,
-                int64_t(args.depth * sizeof(T))};
-  }
+  const AlignedVector<T> zeros(args.depth);
+  const MapViews views = MapViews::Of(args, zeros.data());
   const bool streams = ShouldStream<T>(args.rows * args.channels(), args.depth, {args.sums});
   ParallelFor(context, args.rows, args.RowCost(), [&](int64_t begin, int64_t end) {
-    ForEachTapBatch<RealOf<T>>(args, {begin, end, 0, args.heads.value()}, views,
+    ForEachTapTable<RealOf<T>>(args, {begin, end, 0, args.heads.value()}, views,
                                Summer<T>(args, streams));
     FinishStreaming();
   });

@@ -2,28 +2,27 @@
 // all points of that head in order. So each pixel adds its terms in one order, wherever bands end.
 #include "cc/kernels/cpu/pack.h"
 #include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/points/taps.h"
+#include "cc/kernels/points/cpu_taps.h"
 
 namespace roi {
 namespace {
 
 template <typename T, typename Real = RealOf<T>>
-void Spread(const TapBatch<Real>& batch, const T* upstream, int64_t depth) {
-  int begin = 0;
-  for (int p = 0; p < batch.part_count; begin = batch.parts[p++].end) {
-    const auto part = batch.parts[p];
-    if (begin == part.end) continue;
-    ForEachPack<Real, 8>({depth}, [&](auto pack, int64_t c) {
-      using Pack = decltype(pack);
-      const Pack given = Pack::Load(upstream + part.sum * depth + c);
-      for (int tap = begin; tap < part.end; ++tap) {
-        Real* const to = batch.template Pixel<Real>(tap) + c;
+void Spread(const TapTable<Real>& table, const T* upstream, int64_t depth) {
+  const int taps = table.taps;
+  const unsigned lanes = table.reaching & ((1u << table.batch->size) - 1);
+  ForEachPack<Real, 16>({depth}, [&](auto pack, int64_t c) {
+    using Pack = decltype(pack);
+    ForEachBit(lanes, [&](int lane) {
+      const Pack given = Pack::Load(upstream + table.batch->sums[lane] * depth + c);
+      for (int tap = 0; tap < taps; ++tap) {
+        Real* const to = table.template Pixel<Real>(tap, lane) + c;
         Pack sum = Pack::Load(to);
-        sum.AddScaled(batch.weights[tap], given);
+        sum.AddScaled(table.shares[tap][lane], given);
         sum.Store(to);
       }
     });
-  }
+  });
 }
 
 struct Band {
@@ -36,7 +35,7 @@ struct Band {
 
 // Sums lie in the gradient itself if that holds nothing else. Otherwise they are packed in `spare`.
 template <typename T, typename Real = RealOf<T>>
-void SumBand(const PointArgs& args, Band band, std::vector<Real>& spare) {
+void SumBand(const PointArgs& args, Band band, AlignedVector<Real>& spare) {
   const bool in_place = std::is_same_v<T, Real> && args.heads.value() == 1;
   const auto gradient_of = [&](int l) {
     const int top = band.RowsOf(args.sizes[l]).begin;
@@ -48,22 +47,22 @@ void SumBand(const PointArgs& args, Band band, std::vector<Real>& spare) {
     const Size size = args.sizes[l];
     starts[l + 1] = starts[l] + args.depth * size.width * band.RowsOf(size).size();
   }
-  if (!in_place) spare.assign(starts[args.level_count], 0);
+  spare.assign(in_place ? args.depth : starts[args.level_count] + args.depth, 0);
 
-  LevelView views[kMaxLevels];
+  MapViews views{{}, &spare.back() + 1 - args.depth};
   for (int l = 0; l < args.level_count; ++l) {
     void* sums = in_place ? static_cast<void*>(gradient_of(l)) : spare.data() + starts[l];
     if (in_place) std::fill_n(static_cast<Real*>(sums), starts[l + 1] - starts[l], 0);
     const Range rows = band.RowsOf(args.sizes[l]);
-    const int64_t pixel = args.depth * sizeof(Real), row = args.sizes[l].width * pixel;
-    views[l] = {rows, reinterpret_cast<uintptr_t>(sums) - rows.begin * row, 0, row, pixel, 0};
+    const uint64_t pixel = args.depth * sizeof(Real),
+                   above = pixel * args.sizes[l].width * rows.begin;
+    views.levels[l] = {rows, reinterpret_cast<uintptr_t>(sums) - above, 0, pixel, 0};
   }
   const int64_t each = args.given.rows_per_image.value();
-  ForEachTapBatch<Real>(args,
-                        {band.image * each, (band.image + 1) * each, band.head, band.head + 1},
-                        views, [&](const TapBatch<Real>& batch) {
-                          Spread(batch, static_cast<const T*>(args.upstream), args.depth);
-                        });
+  const SumBlock block = {band.image * each, (band.image + 1) * each, band.head, band.head + 1};
+  ForEachTapTable<Real>(args, block, views, [&](const TapTable<Real>& table) {
+    Spread(table, static_cast<const T*>(args.upstream), args.depth);
+  });
 
   for (int l = 0; !in_place && l < args.level_count; ++l) {
     T* const to = gradient_of(l);
@@ -85,7 +84,7 @@ void MapGradient(const PointArgs& args, Context& context) {
   // Each band places all points again, so there are no more than the threads need.
   const int64_t bands = CeilDiv(Min<int64_t>(ShardCount(context, cost), context.threads), planes);
   ParallelFor(context, planes * bands, cost / (planes * bands), [&](int64_t begin, int64_t end) {
-    std::vector<RealOf<T>> spare;
+    AlignedVector<RealOf<T>> spare;
     for (int64_t shard = begin; shard < end; ++shard) {
       int64_t image = shard;
       const int64_t number = DivMod(image, bands), head = DivMod(image, args.heads);

@@ -31,10 +31,10 @@ void Sum(const PointArgs& args, Context& context) {
     LongSum<Pack> sum;
     args.ForEachPoint<Real>(row, head, [&](int64_t image, const Point<Real>& point) {
       const Corners<Real> corners = args.CornersOf(point);
-      Pack values[4], read = Pack::Fill(point.has_diverged() ? NAN : 0);
+      Pack values[4], read = Pack::Fill(point.filler());
       LoadCorners<T>(args, point.level, image, head, channel, corners, values);
       ROI_UNROLL for (int k = 0; k < 4; ++k) {
-        read.AddScaled(corners.Has(k) ? corners.Share(k, point.weight) : 0, values[k]);
+        read.AddScaled(corners.Share(k, point.weight), values[k]);
       }
       sum.AddScaled(1, read);
     });
@@ -69,15 +69,15 @@ void PointGradientOf(const PointArgs& args, Context& context) {
       Pack values[4];
       LoadCorners<T>(args, level, sum.image, head, c, corners, values);
       ROI_UNROLL for (int corner = 0; corner < 4; ++corner) {
-        if (!corners.Has(corner)) continue;
         ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
           dots[corner] = std::fma(values[corner].unit[u], given.unit[u], dots[corner]);
         }
       }
     }
     SumOverTeams(dots, members, 1);
-    if (member == 0 && item < count)
-      args.WriteGradientOf(sum.first_point + k, point, corners, dots);
+    if (member > 0 || item >= count) return;
+    const Point<Real> by = point.Gradient(corners, dots);
+    args.WriteGradient(sum.first_point + k, by.y, by.x, by.weight);
   });
 }
 

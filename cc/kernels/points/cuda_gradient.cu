@@ -20,7 +20,7 @@ constexpr int kSumBits = 60;
 
 template <typename Real>
 struct Powers {
-  using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+  using Bits = BitsOf<Real>;
   static constexpr int kFraction = std::numeric_limits<Real>::digits - 1;
   static constexpr int kBias = std::numeric_limits<Real>::max_exponent - 1;
 

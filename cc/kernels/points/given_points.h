@@ -13,6 +13,22 @@ struct ConvolutionTaps {
   Divisor across, down, output_width;
 };
 
+template <typename V>
+struct MovingPoint : Point<V> {
+  V y_slope, x_slope;  // By the coordinates as given.
+
+  // Of the weight and of the coordinates. `dots` are the products of the sum's upstream gradient
+  // with the channels of each corner.
+  ROI_HD Point<V> Gradient(const Corners<V>& corners, const V (&dots)[4]) const {
+    const auto slopes = corners.Interpolate(dots);
+    const auto chained = [&](V slope, V by_position) {
+      return corners.any() & (slope != 0) ? this->weight * by_position * slope : V{};
+    };
+    return {this->level, chained(y_slope, slopes.by_y), chained(x_slope, slopes.by_x),
+            slopes.value};
+  }
+};
+
 // A coordinate `c` lies at `(c + origin) * scale + shift` pixels.
 struct GivenPoints {
   struct Level {
@@ -50,36 +66,42 @@ struct GivenPoints {
             Real(x * taps.strides.width + j * taps.dilation.width - taps.padding.width)};
   }
 
-  template <typename Real>
-  struct Moving : Point<Real> {
-    Real y_slope, x_slope;  // By the coordinates as given.
-  };
+  // Calls `visit(k, level)` for each point of a sum.
+  template <typename Visit>
+  ROI_HD void ForEachPoint(Visit visit) const {
+    ROI_ROLLED for (int k = 0, level = 0; k < count; ++k) {
+      while (levels[level].end == k) ++level;
+      visit(k, level);
+    }
+  }
 
-  template <typename Real>
-  ROI_HD Moving<Real> At(const OfSum<Real>& sum, int k, int level, Size size) const {
-    const int64_t index = sum.first_point + k;
-    const Real* given = static_cast<const Real*>(coordinates) + index * 2;
-    Moving<Real> point;
-    point.level = level;
-    point.weight = weights ? static_cast<const Real*>(weights)[index] : 1;
-    point.y_slope = levels[level].scale_y;
-    point.x_slope = levels[level].scale_x;
-    point.y = Place(given[y_column()], sum.shift_y, size.height, point.y_slope);
-    point.x = Place(given[1 - y_column()], sum.shift_x, size.width, point.x_slope);
+  template <typename V>
+  ROI_HD MovingPoint<V> Place(const Point<V>& given, V shift_y, V shift_x, Size size) const {
+    MovingPoint<V> point{given};
+    PlaceOnAxis(levels[given.level].scale_y, shift_y, size.height, point.y, point.y_slope);
+    PlaceOnAxis(levels[given.level].scale_x, shift_x, size.width, point.x, point.x_slope);
     return point;
   }
 
- private:
-  // `slope` comes in as the scale.
   template <typename Real>
-  ROI_HD Real Place(Real given, Real shift, int length, Real& slope) const {
-    const bool stays_infinite = slope == 0 && std::fabs(given) == INFINITY;
-    const Real position =
-        stays_infinite ? given : Flushed((Flushed(given) + Real(origin)) * slope) + shift;
-    if (!clamps) return position;
-    const Real last = length - 1;
-    if (position < 0 || position >= last) slope = 0;
-    return Clamp<Real>(position, 0, last);
+  ROI_HD MovingPoint<Real> At(const OfSum<Real>& sum, int k, int level, Size size) const {
+    const int64_t index = sum.first_point + k;
+    const Real* pair = static_cast<const Real*>(coordinates) + index * 2;
+    const Real weight = weights ? static_cast<const Real*>(weights)[index] : 1;
+    const Point<Real> given{level, pair[y_column()], pair[1 - y_column()], weight};
+    return Place(given, sum.shift_y, sum.shift_x, size);
+  }
+
+ private:
+  template <typename V, typename Real = LaneOf<V>>
+  ROI_HD void PlaceOnAxis(LaneOf<V> scale, V shift, int length, V& at, V& slope) const {
+    // An infinite coordinate stays so, even with a scale of 0.
+    at = Abs(at) == INFINITY ? at : Flushed((Flushed(at) + Real(origin)) * scale) + shift;
+    slope = Splat<V>(scale);
+    if (!clamps) return;
+    const V last = Splat<V>(Real(length - 1));
+    slope = (at < 0) | (at >= last) ? V{} : slope;
+    at = Clamp(at, V{}, last);
   }
 };
 

@@ -37,16 +37,16 @@ struct PointArgs {
     return images * pixels * channels();
   }
 
-  // In values read. Placing a point costs as much as reading 64 channels.
-  double RowCost() const { return heads.value() * (depth + 64.0) * Max(given.count, 1); }
+  // In values read. Placing a point costs as much as reading 16 channels.
+  double RowCost() const { return heads.value() * (depth + 16.0) * Max(given.count, 1); }
 
   // Counts the heads of the pixels of one level.
   ROI_HD int64_t CellOf(int level, int64_t image, int y, int x, int64_t head) const {
     return ((image * sizes[level].height + y) * sizes[level].width + x) * heads.value() + head;
   }
 
-  template <typename Real>
-  ROI_HD Corners<Real> CornersOf(const Point<Real>& point) const {
+  template <typename V>
+  ROI_HD Corners<V> CornersOf(const Point<V>& point) const {
     return {point, {0, sizes[point.level].height}, sizes[point.level].width};
   }
 
@@ -54,25 +54,16 @@ struct PointArgs {
   template <typename Real, typename Visit>
   ROI_HD void ForEachPoint(int64_t row, int64_t head, Visit visit) const {
     const auto sum = given.Of<Real>(row, head, heads.value());
-    ROI_ROLLED for (int level = 0, k = 0; level < level_count; ++level) {
-      ROI_ROLLED for (; k < given.levels[level].end; ++k) {
-        visit(sum.image, given.At(sum, k, level, sizes[level]));
-      }
-    }
+    given.ForEachPoint(
+        [&](int k, int level) { visit(sum.image, given.At(sum, k, level, sizes[level])); });
   }
 
-  // `dots` are the products of the sum's upstream gradient with each corner's channels.
   template <typename Real>
-  ROI_HD void WriteGradientOf(int64_t index, const GivenPoints::Moving<Real>& point,
-                              const Corners<Real>& corners, const Real (&dots)[4]) const {
-    const auto slopes = corners.Interpolate(dots);
-    const auto chained = [&](Real slope, Real by_position) {
-      return corners.any() && slope != 0 ? point.weight * by_position * slope : 0;
-    };
-    Real* const to = static_cast<Real*>(coordinate_gradient) + index * 2;
-    to[given.y_column()] = chained(point.y_slope, slopes.by_y);
-    to[1 - given.y_column()] = chained(point.x_slope, slopes.by_x);
-    if (given.weights) static_cast<Real*>(weight_gradient)[index] = slopes.value;
+  ROI_HD void WriteGradient(int64_t point, Real by_y, Real by_x, Real by_weight) const {
+    Real* const pair = static_cast<Real*>(coordinate_gradient) + point * 2;
+    pair[given.y_column()] = by_y;
+    pair[1 - given.y_column()] = by_x;
+    if (given.weights) static_cast<Real*>(weight_gradient)[point] = by_weight;
   }
 };
 
