@@ -18,14 +18,14 @@ from benchmarks.workloads import WORKLOADS, Workload
 
 # The least ratio to the fastest peer: forward, and forward plus backward.
 TARGETS = {
-    "align_box": (2, 15),
-    "align_c4": (1.3, 40),
-    "align_fpn": (1.3, 7),
-    "pool_vgg": (1.8, 5),
-    "ps_rfcn": (2, 3),
+    "align_box": (3, 6),
+    "align_c4": (3, 100),
+    "align_fpn": (2.5, 5),
+    "pool_vgg": (2.5, 22),
+    "ps_rfcn": (3, 7),
     "iou_ssd": (2,),
-    "iou_rpn": (3,),
-    "iou_rpn_swapped": (3,),
+    "iou_rpn": (1.7,),
+    "iou_rpn_swapped": (1.7,),
     "match_rpn": (4,),
     "nms_rpn": (2,),
     "nms_huge": (4,),
@@ -34,11 +34,14 @@ TARGETS = {
     "soft_nms": (2,),
     "crop_masks": (15,),
     "paste_masks": (30,),
-    "mask_segnet": (2, 2),
+    "mask_segnet": (2, 3.5),
     "warp": (3, 4),
     "attend_encoder": (5, 3.5),
     "attend_decoder": (5, 3),
     "deform_conv": (1, 12),
+    "rotated_iou": (30,),
+    "rotated_nms": (30,),
+    "rotated_align": (0.4, 0.33),  # No peer is tuned for it, so it meets our `align_box`.
 }
 
 

@@ -35,6 +35,8 @@ def time_node(op: str, arrays: list[np.ndarray], outputs: int = 1, **attrs: Any)
 
 def times(work: Workload) -> Times | None:
     options = work.options
+    if work.is_rotated:
+        return None
     if work.function.endswith("roi_align"):
         size = options["output_size"]
         attrs = {

@@ -47,6 +47,12 @@ def time_on_map(build: Callable[..., Any], features: np.ndarray, *arrays: np.nda
 
 def times(work: Workload) -> Times | None:
     options, size = work.options, work.options.get("output_size", 0)
+    if work.is_rotated:
+        if work.function != "nms":
+            return None
+        boxes, scores, *limits = work.by_class()
+        fixed = [ops.constant(x[0]) for x in limits]
+        return Times(time_node(lambda *xs: ops.nms_rotated(*xs, *fixed), [boxes, scores]))
     if work.function.endswith("roi_align"):
         align = partial(
             ops.roi_align,

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tf_roi_ops
 from benchmarks.timing import Times, milliseconds
-from benchmarks.workloads import Workload
+from benchmarks.workloads import WORKLOADS, Workload
 
 
 def time_function(
@@ -138,6 +138,8 @@ BY_GATHERS: dict[str, Callable[..., tf.Tensor]] = {
 
 def peers(work: Workload) -> dict[str, Times]:
     options = work.options
+    if work.is_rotated:
+        return {"our `align_box`": ours(WORKLOADS["align_box"]())} if work.trains else {}
     if work.function.endswith("roi_align") and options["sampling_ratio"] > 0:
         levels = work.by_level()
 
@@ -156,7 +158,7 @@ def peers(work: Workload) -> dict[str, Times]:
         times = time_function(BY_GATHERS[work.function], work.inputs, True, work.differentiable)
         return {"TensorFlow with XLA": times}
     if work.function == "box_iou":
-        return {"TensorFlow with XLA": time_function(iou_matrix, work.inputs, xla=True)}
+        return {"TensorFlow with XLA": time_in_sequence(iou_matrix, work, xla=True)}
     if work.function == "match_boxes":
         ways = [time_function(partial(best_targets, axis=k), work.inputs, xla=True) for k in (0, 1)]
         return {"TensorFlow with XLA": min(ways)}

@@ -33,6 +33,10 @@ class Workload:
             return tuple(self.inputs)
         return tuple(k for k in self.inputs if k in ("features", "values", "boxes1", "boxes2"))
 
+    @property
+    def is_rotated(self) -> bool:
+        return "box_format" in self.options
+
     def by_class(self) -> list[np.ndarray]:
         """For NMS as ONNX has it: `[B, N, 4]` boxes, `[B, C, N]` scores, and three limits."""
         boxes, scores = self.inputs["boxes"], self.inputs["scores"]
@@ -95,8 +99,8 @@ def regions(
     return Workload(function, inputs, {"output_size": 7, **scale, **options})
 
 
-def pairs(first: int, second: int, *, swapped: bool = False) -> Workload:
-    rng = np.random.default_rng(0)
+def pairs(first: int, second: int, swapped: bool = False, seed: int = 0) -> Workload:
+    rng = np.random.default_rng(seed)
     lists = [proposals(rng, first), proposals(rng, second)]
     return Workload("box_iou", {"boxes1": lists[swapped], "boxes2": lists[not swapped]})
 
@@ -199,6 +203,17 @@ def deforming(*shape: int) -> Workload:
     return Workload("deform_conv2d", inputs, {"padding": 1})
 
 
+def turned(work: Workload, **options: Any) -> Workload:
+    """The same with long, rotated boxes. Neighbours point roughly the same way."""
+    rng, inputs = np.random.default_rng(0), dict(work.inputs)
+    for name in (name for name in inputs if name.startswith(("boxes", "targets"))):
+        near, far = np.split(inputs[name], 2, 1)
+        angle = (near + far).sum(1, keepdims=True) / 800 + rng.normal(0, 0.1, (len(near), 1))
+        inputs[name] = np.hstack([(near + far) / 2, (far - near) * (1.3, 0.6), angle], dtype="f")
+    options = work.options | options | {"box_format": "rotated_radians_cw"}
+    return Workload(work.function, inputs, options)
+
+
 def eight_calls(make: Callable[..., Workload], *args: Any) -> Workload:
     return replace(make(*args), later_inputs=[make(*args, seed=k).inputs for k in range(1, 8)])
 
@@ -216,9 +231,9 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     ),
     "pool_vgg": lambda: regions("roi_pool", 1, 300, (600, 1000), 512),
     "ps_rfcn": lambda: regions("ps_roi_pool", 1, 300, (600, 1000), 21 * 49),
-    "iou_ssd": lambda: pairs(200, 8732),
-    "iou_rpn": lambda: pairs(30, 242991),
-    "iou_rpn_swapped": lambda: pairs(30, 242991, swapped=True),
+    "iou_ssd": lambda: eight_calls(pairs, 200, 8732),
+    "iou_rpn": lambda: eight_calls(pairs, 30, 242991),
+    "iou_rpn_swapped": lambda: eight_calls(pairs, 30, 242991, True),
     "match_rpn": lambda: anchors_and_targets(242991, 30),
     "nms_rpn": lambda: eight_calls(scored, 6000),
     "nms_huge": lambda: scored(1_000_000, 100),
@@ -232,4 +247,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "attend_encoder": attending,
     "attend_decoder": lambda: attending(900),
     "deform_conv": lambda: deforming(2, 50, 76, 256),
+    "rotated_iou": lambda: turned(pairs(100, 20000)),
+    "rotated_nms": lambda: turned(scored(6000), iou_threshold=0.5),
+    "rotated_align": lambda: turned(WORKLOADS["align_box"]()),
 }

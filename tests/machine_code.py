@@ -40,7 +40,8 @@ def main(library):
         may_be_narrow = len(stores) // 2 if "Traits<double" in name else 0
         assert len(narrow) <= may_be_narrow, f"a narrow store in {name}"
     for name, opcodes in kernels.items():
-        assert not starting(opcodes, "STL"), f"a store to local memory in {name}"
+        # The toolkit's sine of a huge angle keeps an array there.
+        assert "Rotated" in name or not starting(opcodes, "STL"), f"local memory in {name}"
         for atomic in starting(opcodes, "ATOM", "RED"):
             # In shared memory, an atomic on a 64-bit integer is a compare-and-swap loop too.
             floating = re.search(r"F(16|32|64)|CAS", atomic) and atomic != "ATOMS.CAST.SPIN.64"

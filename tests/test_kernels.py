@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.cases.case import Case, assert_same_bits
-from tests.cases.inputs import random_boxes, random_map
+from tests.cases.inputs import random_boxes, random_map, rotated_boxes
 from tests.families import CASES, run_as_raw_ops
 from tests.families.points.cases import attention, convolution, warp, with_inputs
 from tests.families.regions.seeded import region_case
@@ -72,6 +72,12 @@ def shared_out_cases():
     yield with_inputs(crowd, grid=crowd.inputs["grid"] / 100)
     yield attention("many", "float32", [(20, 30), (3, 5)], 16, (1, 500, 2, 2, 3))
     yield convolution("large", "float32", (1, 30, 40, 24), (3, 3, 24, 4), (28, 38), 3)
+    turned = {"box_format": "rotated_radians_cw"}
+    boxes = rotated_boxes(rng, (2, 300), 90, **turned)
+    inputs = {"features": random_map(rng, shape, "float32"), "boxes": boxes}
+    yield Case("turned", "roi_align", inputs, turned | {"output_size": 5}, ("features",))
+    inputs = {"boxes1": boxes, "boxes2": boxes[0] + 0.5}
+    yield Case("turned", "box_iou", inputs, turned | {"mode": "diou"}, tuple(inputs))
     features = random_map(rng, (1, 90, 70, 40), "float32")
     yield Case(
         "large",

@@ -104,11 +104,11 @@ class Arguments(Checks):
         tensor = self.numbers(name, value, real)
         return tensor if tensor.dtype == real else tf.cast(tensor, real)
 
-    def boxes(self, name: str, value: TensorLike, real: tf.DType) -> tf.Tensor:
+    def boxes(self, name: str, value: TensorLike, real: tf.DType, numbers: int = 4) -> tf.Tensor:
         boxes = self.reals(name, value, real)
-        # An empty list cannot show its four coordinates.
+        # An empty list cannot show how many numbers a box has.
         is_bare = boxes.shape.rank in (1, 2) and boxes.shape[-1] == 0
-        return tf.reshape(boxes, [*lengths(boxes, boxes.shape.rank), 4]) if is_bare else boxes
+        return tf.reshape(boxes, [*lengths(boxes, boxes.shape.rank), numbers]) if is_bare else boxes
 
     def sides(self, name: str, size: Any) -> list[int | tf.Tensor]:
         """A height and a width that may be known only at run time."""
@@ -131,19 +131,23 @@ class Arguments(Checks):
 
         return [one(side) for side in sides]
 
-    def ragged_values(self, name: str, boxes: tf.RaggedTensor) -> tf.Tensor:
+    def ragged_values(self, name: str, boxes: tf.RaggedTensor, numbers: int) -> tf.Tensor:
         """The `[R, 4]` boxes of a ragged `[N, (K), 4]`."""
         if boxes.shape.rank != 3:
-            raise self.error(ValueError, name, "have the ragged shape [N, (K), 4]", boxes.shape)
+            raise self.error(
+                ValueError, name, f"have the ragged shape [N, (K), {numbers}]", boxes.shape
+            )
         rows = boxes.values
         if not isinstance(rows, tf.RaggedTensor):
             return rows
         # `tf.ragged.constant` makes the coordinates ragged too, unless told not to.
-        message = f"{self.function}: each of {name} must have 4 coordinates."
+        message = (
+            f"{self.function}: each of {name} must have {numbers} coordinates with this box_format."
+        )
         lengths = tf.cast(rows.row_lengths(), tf.int64)
-        check = tf.debugging.assert_equal(lengths, tf.constant(4, tf.int64), message=message)
+        check = tf.debugging.assert_equal(lengths, tf.constant(numbers, tf.int64), message=message)
         with tf.control_dependencies([check]):
-            return tf.reshape(rows.values, [-1, 4])
+            return tf.reshape(rows.values, [-1, numbers])
 
 
 def as_int32(integers: tf.Tensor) -> tf.Tensor:

@@ -1,23 +1,55 @@
-"""Keras's box formats."""
+"""Keras's box formats, and the rotated ones."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
-from tf_roi_ops._options import MultilevelRoiAlign, OnOneMap, Region, RoiPool, text_of
+from tf_roi_ops._options import (
+    ROTATED_FORMATS,
+    MultilevelRoiAlign,
+    OnOneMap,
+    Region,
+    RoiPool,
+    text_of,
+)
 
 _IN_PIXELS = ("xyxy", "yxyx", "xywh", "center_xywh")
-BOX_FORMATS = (*_IN_PIXELS, "center_yxhw", *(f"rel_{name}" for name in _IN_PIXELS))
+UPRIGHT_FORMATS = (*_IN_PIXELS, "center_yxhw", *(f"rel_{name}" for name in _IN_PIXELS))
+BOX_FORMATS = (*UPRIGHT_FORMATS, *ROTATED_FORMATS)
 
 
 def is_relative(box_format: str) -> bool:
     return box_format.startswith("rel_")
 
 
+def numbers_in(box_format: str) -> int:
+    return 5 if box_format in ROTATED_FORMATS else 4
+
+
+def for_back_end(box_format: str) -> str:
+    return box_format if box_format in ROTATED_FORMATS else "xyxy"
+
+
+def check_numbers(check: Arguments, name: str, shape: tf.TensorShape, box_format: str) -> None:
+    """Refuses boxes that seem to be of the other kind."""
+    numbers = numbers_in(box_format)
+    if shape.rank and shape[-1] == 9 - numbers:
+        others = UPRIGHT_FORMATS if numbers == 5 else ROTATED_FORMATS
+        rule = f"have {numbers} numbers a box with box_format '{box_format}'"
+        got = f"{shape.as_list()}. For {shape[-1]}, box_format is one of {str(others)[1:-1]}"
+        raise check.error(ValueError, name, rule, got)
+
+
+def standard(check: Arguments, name: str, boxes: tf.Tensor, box_format: str) -> tf.Tensor:
+    """The boxes as a back end takes them."""
+    check_numbers(check, name, boxes.shape, check.choice("box_format", box_format, BOX_FORMATS))
+    return boxes if box_format in ROTATED_FORMATS else corners(check, name, boxes, box_format)
+
+
 def corners(check: Arguments, name: str, boxes: tf.Tensor, box_format: str) -> tf.Tensor:
-    """Converts boxes to `xyxy`, in the units that they have."""
-    layout = check.choice("box_format", box_format, BOX_FORMATS).removeprefix("rel_")
+    """Converts upright boxes to `xyxy`, in the units that they have."""
+    layout = check.choice("box_format", box_format, UPRIGHT_FORMATS).removeprefix("rel_")
     if box_format == "xyxy":
         return boxes
     if not boxes.shape[-1:].is_compatible_with([4]) and boxes.shape.rank is not None:
@@ -33,12 +65,12 @@ def corners(check: Arguments, name: str, boxes: tf.Tensor, box_format: str) -> t
     return tf.concat([point - size / 2, point + size / 2], axis=-1)
 
 
-def corners_of_lists(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.Tensor]:
-    """The lists as `xyxy`, in one type."""
+def standard_lists(check: Arguments, box_format: str, **lists: TensorLike) -> list[tf.Tensor]:
+    """In one type."""
     # Python numbers have no type of their own, and take that of the other list.
     real = real_type(*(boxes for boxes in lists.values() if hasattr(boxes, "dtype")))
     return [
-        corners(check, name, check.boxes(name, boxes, real), box_format)
+        standard(check, name, check.boxes(name, boxes, real, numbers_in(box_format)), box_format)
         for name, boxes in lists.items()
     ]
 

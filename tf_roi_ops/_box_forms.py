@@ -7,10 +7,11 @@ import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
 from tf_roi_ops._backend import Backend, CountSource
+from tf_roi_ops._box_formats import check_numbers, numbers_in
 from tf_roi_ops._padding import flags_of, keep, whole_numbers
 from tf_roi_ops._ragged import values_of_equal_rows
 
-_FORMS = "have shape [R, 4], [R, 5], [N, K, 4] or ragged [N, (K), 4]"
+_FORMS = "have shape [R, {0}], [R, {1}], [N, K, {0}] or ragged [N, (K), {0}]"
 
 
 class FlatBoxes(NamedTuple):
@@ -28,27 +29,34 @@ def flatten_boxes(
     batch_indices: TensorLike | None,
     boxes_per_image: TensorLike | None,
     valid: TensorLike | None,
+    box_format: str,
 ) -> FlatBoxes:
+    numbers = numbers_in(box_format)
     ragged = boxes if isinstance(boxes, tf.RaggedTensor) else None
-    values = boxes if ragged is None else check.ragged_values("boxes", ragged)
-    values = check.boxes("boxes", values, real_type(features))
+    values = boxes if ragged is None else check.ragged_values("boxes", ragged, numbers)
+    values = check.boxes("boxes", values, real_type(features), numbers)
     shape = values.shape if ragged is None else ragged.shape
+    is_named = batch_indices is not None or boxes_per_image is not None
+    has_column = not is_named and ragged is None and shape.rank == 2 and shape[1] == numbers + 1
+    if not has_column:
+        check_numbers(check, "boxes", values.shape, box_format)
     if valid is not None:
         if ragged is not None:
-            valid = values_of_equal_rows(check, "valid", valid, "boxes", ragged)
+            valid = values_of_equal_rows(check, "valid", valid, "boxes", ragged, numbers)
         valid = tf.reshape(flags_of(check, valid, values), [-1])
 
     def flat(boxes: tf.Tensor, indices: tf.Tensor, *unflatten: Any) -> FlatBoxes:
         return FlatBoxes(boxes, indices if valid is None else keep(valid, indices, -1), *unflatten)
 
     def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
-        return backend.indices_from_counts(check.function, features, flat, counts, source)
+        rows = flat if numbers == 4 else flat[:, :4]  # It reads only how many there are.
+        return backend.indices_from_counts(check.function, features, rows, counts, source)
 
     if batch_indices is not None and boxes_per_image is not None:
         raise ValueError(f"{check.function}: give batch_indices or boxes_per_image, not both.")
-    if batch_indices is not None or boxes_per_image is not None:
-        if not shape.is_compatible_with([None, 4]):
-            rule = "have shape [R, 4] beside batch_indices or boxes_per_image"
+    if is_named:
+        if not shape.is_compatible_with([None, numbers]):
+            rule = f"have shape [R, {numbers}] beside batch_indices or boxes_per_image"
             raise check.error(ValueError, "boxes", rule, shape.as_list())
         if batch_indices is not None:
             return FlatBoxes(values, whole_numbers(check, "batch_indices", batch_indices, valid)[0])
@@ -59,17 +67,20 @@ def flatten_boxes(
         counts = tf.cast(ragged.row_lengths(), tf.int64)
         return flat(values, from_counts(values, counts, "rows"), ragged.with_values)
     if shape.rank is None:
-        raise check.error(ValueError, "boxes", _FORMS, "an unknown rank")
-    if shape.is_compatible_with([None, 4]):
+        raise check.error(
+            ValueError, "boxes", _FORMS.format(numbers, numbers + 1), "an unknown rank"
+        )
+    if shape.is_compatible_with([None, numbers]):
         return flat(values, from_counts(values, tf.shape(values, tf.int64)[:1], "one_image"))
-    if shape.is_compatible_with([None, 5]):
+    if has_column:
         rows = values if valid is None else keep(valid, values, -1)
+        rows = rows if numbers == 4 else rows[:, :5]
         return FlatBoxes(values[:, 1:], backend.indices_from_column(check.function, rows))
-    if not shape.is_compatible_with([None, None, 4]):
-        raise check.error(ValueError, "boxes", _FORMS, shape.as_list())
+    if not shape.is_compatible_with([None, None, numbers]):
+        raise check.error(ValueError, "boxes", _FORMS.format(numbers, numbers + 1), shape.as_list())
 
     images, each, _ = lengths(values, 3)
-    rows = tf.reshape(values, [images * each, 4])
+    rows = tf.reshape(values, [images * each, numbers])
     counts = tf.fill([images], tf.cast(each, tf.int64))
     leading = [features.shape.with_rank(4)[0] or images, each]  # Static if either shape has it.
     return flat(

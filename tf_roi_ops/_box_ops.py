@@ -38,7 +38,8 @@ def box_iou(
             `"ciou"`. `1 - box_iou(..., paired=True)` is the loss of that name.
         paired: Compares boxes of equal shape `[..., 4]` one to one, and gives `[...]`.
         offset: 1 counts both end pixels in a length.
-        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
+        box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
+            `"rotated_degrees_cw"`, whose boxes have 5 numbers.
         name: A name scope for the ops.
 
     Returns:
@@ -49,19 +50,24 @@ def box_iou(
     [[0.5, 0.0]]
     """
     check = Arguments("box_iou")
-    options = options_from(BoxIou, mode=mode, paired=paired, offset=offset)
+    options = options_from(
+        BoxIou,
+        mode=mode,
+        paired=paired,
+        offset=offset,
+        box_format=_box_formats.for_back_end(box_format),
+    )
+    numbers = _box_formats.numbers_in(box_format)
     with tf.name_scope(name or check.function):
         ragged, columns = (x if isinstance(x, tf.RaggedTensor) else None for x in (boxes1, boxes2))
         if ragged is not None:
-            boxes1 = check.ragged_values("boxes1", ragged)
+            boxes1 = check.ragged_values("boxes1", ragged, numbers)
             if options.paired:
-                boxes2 = values_of_equal_rows(check, "boxes2", boxes2, "boxes1", ragged)
+                boxes2 = values_of_equal_rows(check, "boxes2", boxes2, "boxes1", ragged, numbers)
         columns = None if options.paired else columns
         if columns is not None:
-            boxes2 = padded_boxes(check, "boxes2", columns)
-        first, second = _box_formats.corners_of_lists(
-            check, box_format, boxes1=boxes1, boxes2=boxes2
-        )
+            boxes2 = padded_boxes(check, "boxes2", columns, numbers)
+        first, second = _box_formats.standard_lists(check, box_format, boxes1=boxes1, boxes2=boxes2)
         row_starts = None
         if ragged is not None and not options.paired:
             if second.shape.rank is None:
@@ -98,7 +104,8 @@ def match_boxes(
         keep_best: A box that has some target's highest IoU, if that is above 0, keeps its own best
             target whatever the thresholds.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gets -2.
-        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
+        box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
+            `"rotated_degrees_cw"`, whose boxes have 5 numbers.
         name: A name scope for the ops.
 
     Returns:
@@ -115,11 +122,12 @@ def match_boxes(
         positive_threshold=positive_threshold,
         negative_threshold=negative_threshold,
         keep_best=keep_best,
+        box_format=_box_formats.for_back_end(box_format),
     )
     with tf.name_scope(name or check.function):
         if isinstance(targets, tf.RaggedTensor):
-            targets = padded_boxes(check, "targets", targets)
-        boxes, targets = _box_formats.corners_of_lists(
+            targets = padded_boxes(check, "targets", targets, _box_formats.numbers_in(box_format))
+        boxes, targets = _box_formats.standard_lists(
             check, box_format, boxes=boxes, targets=targets
         )
         if valid is None:

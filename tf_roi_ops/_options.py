@@ -13,6 +13,12 @@ from numbers import Integral, Real
 from typing import Annotated, Any, ClassVar, TypeAlias, cast
 
 BOX_FORMAT = "xyxy"
+ROTATED_FORMATS = (
+    "rotated_radians_cw",
+    "rotated_radians_ccw",
+    "rotated_degrees_cw",
+    "rotated_degrees_ccw",
+)
 DATA_FORMAT = "channels_last"
 
 MAX_SIDE = 16384
@@ -174,6 +180,27 @@ def _rules_of(kind: Any) -> list[tuple[str, Rule]]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OfBoxes(Options):
+    """A back end gets upright boxes as `xyxy`, and rotated ones as they were given."""
+
+    box_format: Annotated[str, _one_of(BOX_FORMAT, *ROTATED_FORMATS)] = BOX_FORMAT
+
+    @property
+    def is_rotated(self) -> bool:
+        return self.box_format != BOX_FORMAT
+
+    @property
+    def box_axis(self) -> str:
+        return "5" if self.is_rotated else "4"
+
+    def _require_if_rotated(self, name: str, *choices: Any) -> None:
+        value, (*others, last) = getattr(self, name), map(repr, choices)
+        if self.is_rotated and value not in choices:
+            rule = f"be {', '.join(others)}{' or ' * bool(others)}{last} with a rotated box_format"
+            Checks(self.function).past_limit(name, rule, repr(value))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Region(Options):
     output_size: Sides
 
@@ -211,6 +238,18 @@ class MultilevelRoiAlign(Sampled):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RotatedRoiAlign(RoiAlign, OfBoxes):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_if_rotated("mode", "avg")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RotatedMultilevelRoiAlign(MultilevelRoiAlign, OfBoxes):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
 class RoiPool(OnOneMap):
     function = "roi_pool"
     return_argmax: Flag = False
@@ -245,15 +284,20 @@ class PsRoiPool(PositionSensitive):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoxIou(Options):
+class BoxIou(OfBoxes):
     function = "box_iou"
     mode: Annotated[str, _one_of("iou", "iof", "giou", "diou", "ciou")] = "iou"
     paired: Flag = False
     offset: Annotated[int, _number(0, 1, whole=True)] = 0
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_if_rotated("mode", "iou", "iof", "diou")
+        self._require_if_rotated("offset", 0)
+
 
 @dataclass(frozen=True, kw_only=True)
-class MatchBoxes(Options):
+class MatchBoxes(OfBoxes):
     function = "match_boxes"
     positive_threshold: Fraction = 0.5
     negative_threshold: Fraction = None  # type: ignore[assignment]
@@ -282,7 +326,7 @@ class SampleMatches(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Nms(Options):
+class Nms(OfBoxes):
     function = "nms"
     max_output_size: Count
     iou_threshold: Fraction = 0.5
@@ -390,7 +434,9 @@ def as_attributes(options: Options) -> dict[str, Any]:
 def from_attributes(kind: type[Options], attributes: dict[str, Any]) -> Options:
     def parsed(name: str, value: Any) -> Any:
         value = value.decode() if isinstance(value, bytes) else value
-        if name in ("mode", "method", "convention", "padding") or not isinstance(value, str):
+        if name in ("mode", "method", "convention", "padding", "box_format") or not isinstance(
+            value, str
+        ):
             return value
         return tuple(map(float, value.split(","))) if name == "strides" else float(value)
 

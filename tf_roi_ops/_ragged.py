@@ -14,7 +14,7 @@ _as_is = tf.autograph.experimental.do_not_convert
 
 
 def values_of_equal_rows(
-    check: Arguments, name: str, value: Any, other_name: str, other: tf.RaggedTensor
+    check: Arguments, name: str, value: Any, other_name: str, other: tf.RaggedTensor, numbers: int
 ) -> tf.Tensor:
     if not isinstance(value, tf.RaggedTensor):
         raise check.error(
@@ -24,14 +24,14 @@ def values_of_equal_rows(
     message = f"{check.function}: {name} and {other_name} must have rows of equal lengths."
     with tf.control_dependencies([tf.debugging.assert_equal(*splits, message=message)]):
         return tf.identity(
-            check.ragged_values(name, value) if value.shape.rank > 2 else value.values
+            check.ragged_values(name, value, numbers) if value.shape.rank > 2 else value.values
         )
 
 
 @_as_is
-def padded_boxes(check: Arguments, name: str, boxes: tf.RaggedTensor) -> tf.Tensor:
+def padded_boxes(check: Arguments, name: str, boxes: tf.RaggedTensor, numbers: int) -> tf.Tensor:
     """`[B, M, 4]`, padded with zeros. `to_tensor` does not compile under XLA."""
-    values = check.ragged_values(name, boxes)
+    values = check.ragged_values(name, boxes, numbers)
     count, width = lengths(values, 2)
     splits = tf.expand_dims(tf.cast(boxes.row_splits, tf.int32), 1)
     # XLA needs a length that no value decides.

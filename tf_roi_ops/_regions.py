@@ -13,16 +13,24 @@ from tf_roi_ops._box_forms import flatten_boxes
 from tf_roi_ops._options import (
     BOX_FORMAT,
     DATA_FORMAT,
+    ROTATED_FORMATS,
     MultilevelRoiAlign,
     PsRoiAlign,
     PsRoiPool,
     Region,
     RoiAlign,
     RoiPool,
+    RotatedMultilevelRoiAlign,
+    RotatedRoiAlign,
     flag,
 )
 
 Pooled: TypeAlias = tf.Tensor | tf.RaggedTensor
+
+_ROTATED: dict[type, type] = {
+    RoiAlign: RotatedRoiAlign,
+    MultilevelRoiAlign: RotatedMultilevelRoiAlign,
+}
 
 
 class ValuesAndArgmax(NamedTuple):
@@ -78,7 +86,8 @@ def roi_align(
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros.
         flatten: Whether to give `[R, h, w, C]` for every form of boxes.
         box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`. In a relative one,
-            such as `"rel_xyxy"`, `(0, 0, 1, 1)` is the whole map.
+            such as `"rel_xyxy"`, `(0, 0, 1, 1)` is the whole map. In a rotated one, such as
+            `"rotated_degrees_cw"`, a box has one more number, and no gradient.
         data_format: `"channels_first"` takes `[N, C, H, W]` and gives `[..., C, h, w]`.
         name: A name scope for the ops.
 
@@ -282,17 +291,28 @@ def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, c
     check, backend = Arguments(options.function), _backend.current()
     channels_first = check.channels_first(call.data_format)
     flatten = flag(check, "flatten", call.flatten)
+    rotated = _ROTATED.get(type(options))
+    formats = _box_formats.BOX_FORMATS if rotated else _box_formats.UPRIGHT_FORMATS
+    if check.choice("box_format", call.box_format, formats) in ROTATED_FORMATS and rotated:
+        options = rotated(**vars(options), box_format=call.box_format)
     with tf.name_scope(call.name or check.function):
         maps = check.maps(features, channels_first, or_bytes=isinstance(options, RoiAlign))
         if len(maps) > 1:
             _warn_if_maps_grow(maps)
         flat = flatten_boxes(
-            check, backend, maps[0], boxes, call.batch_indices, call.boxes_per_image, call.valid
+            check,
+            backend,
+            maps[0],
+            boxes,
+            call.batch_indices,
+            call.boxes_per_image,
+            call.valid,
+            call.box_format,
         )
-        corners = _box_formats.corners(check, "boxes", flat.boxes, call.box_format)
+        standard = _box_formats.standard(check, "boxes", flat.boxes, call.box_format)
         if _box_formats.is_relative(call.box_format):
-            corners = _box_formats.in_pixels(check, corners, maps[0], options)
-        values, argmax = backend.pool_regions(maps, corners, flat.batch_indices, options)
+            standard = _box_formats.in_pixels(check, standard, maps[0], options)
+        values, argmax = backend.pool_regions(maps, standard, flat.batch_indices, options)
 
         def finish(rows: tf.Tensor) -> Pooled:
             rows = tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows

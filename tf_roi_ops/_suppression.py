@@ -48,7 +48,8 @@ def nms(
             a scalar tensor or variable.
         classes: Whole numbers shaped like `scores`. By default all boxes are of one class.
         valid: Bools shaped like `scores`. False marks padding, which is never kept.
-        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
+        box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
+            `"rotated_degrees_cw"`, whose boxes have 5 numbers.
         name: A name scope for the ops.
 
     Returns:
@@ -61,13 +62,18 @@ def nms(
     """
     check = Arguments("nms")
     fixed, at_run_time = _split(iou_threshold=iou_threshold, score_threshold=score_threshold)
-    options = options_from(Nms, max_output_size=max_output_size, **fixed)
+    options = options_from(
+        Nms,
+        max_output_size=max_output_size,
+        box_format=_box_formats.for_back_end(box_format),
+        **fixed,
+    )
     with tf.name_scope(name or check.function):
         scores = check.numbers("scores", scores)
         # Integers get 64 bits, in which different ones stay different.
         score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
         scores = tf.cast(scores, score_type)
-        [boxes] = _box_formats.corners_of_lists(check, box_format, boxes=boxes)
+        [boxes] = _box_formats.standard_lists(check, box_format, boxes=boxes)
         if valid is not None:
             valid = flags_of(check, valid, boxes)
         if classes is not None:
@@ -108,7 +114,8 @@ def multiclass_nms(
             `1 - iou`, and `"gaussian"` all by `exp(-iou**2 / sigma)`. Both need scores above 0.
         sigma: Twice TensorFlow's `soft_nms_sigma`.
         valid: `[B, N]` or `[B, N, C]` bools. False marks padding, which is never kept.
-        box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
+        box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
+            `"rotated_degrees_cw"`, whose boxes have 5 numbers.
         name: A name scope for the ops.
 
     Returns:
@@ -128,18 +135,21 @@ def multiclass_nms(
         max_per_class=max_per_class,
         method=method,
         sigma=sigma,
+        box_format=_box_formats.for_back_end(box_format),
         **fixed,
     )
     with tf.name_scope(name or check.function):
         real = real_type(*(x for x in (boxes, scores) if hasattr(x, "dtype")))
-        given = check.boxes("boxes", boxes, real)
+        given = check.boxes("boxes", boxes, real, _box_formats.numbers_in(box_format))
         scores = tf.cast(check.numbers("scores", scores, real), real)
         if valid is not None:
             scores = keep(flags_of_scores(check, valid, scores), scores, -math.inf)
-        corners = _box_formats.corners(check, "boxes", given, box_format)
+        standard = _box_formats.standard(check, "boxes", given, box_format)
         thresholds = _thresholds(check, options, at_run_time)
-        found = Detections(*_backend.current().multiclass_nms(corners, scores, options, thresholds))
-        return found if corners is given else found._replace(boxes=_as_given(given, found))
+        found = Detections(
+            *_backend.current().multiclass_nms(standard, scores, options, thresholds)
+        )
+        return found if standard is given else found._replace(boxes=_as_given(given, found))
 
 
 def _as_given(boxes: tf.Tensor, found: Detections) -> tf.Tensor:

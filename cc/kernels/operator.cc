@@ -20,8 +20,9 @@ namespace {
 const OpTable& AllOps() {
   static const OpTable all = [] {
     OpTable table;
-    for (const OpTable& family : {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(),
-                                  NmsOps(), MaskOps(), MaxPoolOps(), MaxUnpoolOps(), PointOps()}) {
+    for (const OpTable& family :
+         {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(), NmsOps(), MaskOps(),
+          MaxPoolOps(), MaxUnpoolOps(), PointOps(), RotatedAlignOps()}) {
       table.insert(table.end(), family.begin(), family.end());
     }
     return table;

@@ -2,6 +2,8 @@
 #include "cc/kernels/region/op_list.h"
 #include "cc/ops/register.h"
 
+#define BOX_FORMAT .Attr("box_format: string = 'xyxy'")
+
 // Region ops. The ops of one method have the same attributes and the same first inputs.
 
 #define SCALE .Attr("spatial_scale: string = '1'")
@@ -15,6 +17,8 @@
 
 #define METHOD_RoiAlign SCALE SAMPLING MODE
 #define METHOD_MultilevelRoiAlign PYRAMID SAMPLING
+#define METHOD_RotatedRoiAlign METHOD_RoiAlign.Attr("box_format: string")
+#define METHOD_RotatedMultilevelRoiAlign METHOD_MultilevelRoiAlign.Attr("box_format: string")
 #define METHOD_PsRoiAlign SCALE SAMPLING MODE GROUPS
 #define METHOD_RoiPool SCALE
 #define METHOD_PsRoiPool SCALE MODE GROUPS.Attr("convention: string = 'chainercv'")
@@ -42,6 +46,11 @@
       .Attr("output_size: list(int)") METHOD_##method ROLE_##role;
 
 ROI_FOR_EACH_REGION_OP(REGION_OP)
+REGION_OP(RotatedRoiAlign, Forward, "", _)
+REGION_OP(RotatedRoiAlign, OfBytes, "OfBytes", _)
+REGION_OP(RotatedRoiAlign, MapGradient, "Grad", _)
+REGION_OP(RotatedMultilevelRoiAlign, Forward, "", _)
+REGION_OP(RotatedMultilevelRoiAlign, MapGradient, "Grad", _)
 
 // Which image a box belongs to. `function` is the public function that errors should name.
 
@@ -74,7 +83,7 @@ REGISTER_ROI_OP("IndicesFromColumn")
       .Attr(BOX_TYPE)               \
       .Attr("mode: string = 'iou'") \
       .Attr("paired: bool = false") \
-      .Attr("offset: int = 0")
+      .Attr("offset: int = 0") BOX_FORMAT
 
 IOU_OP("BoxIou").Output("overlaps: Tboxes");
 IOU_OP("BoxIouGrad").Input("upstream: Tboxes").Attr("argument: string").Output("gradient: Tboxes");
@@ -87,7 +96,7 @@ REGISTER_ROI_OP("MatchBoxes")
     .Attr("negative_threshold: string = '0.5'")
     .Attr("keep_best: bool = false")
     .Output("indices: int32")
-    .Output("iou: Tboxes");
+    .Output("iou: Tboxes") BOX_FORMAT;
 
 // `classes` has shape [0] unless `class_aware` is set.
 #define NMS_OP(name)                     \
@@ -100,7 +109,7 @@ REGISTER_ROI_OP("MatchBoxes")
       .Attr("max_output_size: int")      \
       .Attr("class_aware: bool = false") \
       .Output("indices: int32")          \
-      .Output("count: int32")
+      .Output("count: int32") BOX_FORMAT
 
 #define MULTICLASS_NMS_OP(name)        \
   REGISTER_ROI_OP(name)                \
@@ -115,7 +124,7 @@ REGISTER_ROI_OP("MatchBoxes")
       .Output("kept_scores: Tboxes")   \
       .Output("classes: int32")        \
       .Output("indices: int32")        \
-      .Output("count: int32")
+      .Output("count: int32") BOX_FORMAT
 
 #define FIXED_THRESHOLDS \
   .Attr("iou_threshold: string = '0.5'").Attr("score_threshold: string = '-inf'")

@@ -18,6 +18,6 @@ def slopes_by_coordinate(loss_of_each_box, boxes, step=1e-6):
     boxes = boxes.astype(np.float64)
     differences = [
         loss_of_each_box(boxes + nudge) - loss_of_each_box(boxes - nudge)
-        for nudge in step * np.eye(4)
+        for nudge in step * np.eye(boxes.shape[-1])
     ]
     return np.stack(differences, -1) / (2 * step)

@@ -27,7 +27,7 @@ def cases():
             call = json.loads(str(archive[f"{number}/call"]))
             gradients = named_arrays(archive, f"{number}/gradient/")
             yield Case(
-                f"golden{number}",
+                f"golden{number}" + f"-{path.stem}" * ("function" in call),
                 call.get("function", path.stem),
                 named_arrays(archive, f"{number}/input/"),
                 call["options"],

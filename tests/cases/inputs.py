@@ -6,6 +6,9 @@ from tests.cases.case import rounded
 
 NAN, INF = np.nan, np.inf
 DTYPES = ("float32", "float16", "float64", "bfloat16")
+ROTATED_FORMATS = [
+    f"rotated_{unit}_{way}" for unit in ("radians", "degrees") for way in ("cw", "ccw")
+]
 # Each leaves another tail of a CPU vector, or does or does not fill a GPU thread's 16 bytes.
 CHANNELS = (1, 3, 8, 10, 24, 79, 136)
 # In rising order. Every device takes these numbers for 0.
@@ -47,6 +50,12 @@ def random_boxes(rng, shape, extent, dtype="float32"):
         * extent
     )
     return np.concatenate([near, near + size], -1).astype(real_of(dtype))
+
+
+def rotated_boxes(rng, shape, extent, box_format, dtype="float32"):
+    near, far = np.split(random_boxes(rng, shape, extent, "float64"), 2, -1)
+    angle = rng.uniform(-1, 1, (*shape, 1)) * (400 if "degrees" in box_format else 7)
+    return np.concatenate([(near + far) / 2, far - near, angle], -1).astype(real_of(dtype))
 
 
 def random_map(rng, shape, dtype, ties=False):

@@ -1,10 +1,21 @@
 """The one table of cases that every back end runs. Nothing here imports TensorFlow."""
 
 from tests.cases import golden
-from tests.families import iou, masks, matching, max_pool, multiclass_nms, nms, points, regions
+from tests.families import (
+    iou,
+    masks,
+    matching,
+    max_pool,
+    multiclass_nms,
+    nms,
+    points,
+    regions,
+    rotated,
+)
 
 FAMILIES = [
-    m.FAMILY for m in (regions, iou, matching, nms, multiclass_nms, masks, max_pool, points)
+    m.FAMILY
+    for m in (regions, iou, matching, nms, multiclass_nms, masks, max_pool, points, rotated)
 ]
 REFERENCES = {each.__name__: each for family in FAMILIES for each in family.references}
 FAMILY_OF = {each.__name__: family for family in FAMILIES for each in family.references}

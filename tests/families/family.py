@@ -20,7 +20,7 @@ class Family(NamedTuple):
     good_calls: dict
     bad_calls: dict
     # Of `(case, run, second_order)`: what the package's Python does, without TensorFlow.
-    as_raw_ops: Callable
+    as_raw_ops: Callable | None
     # How often each is drawn. A round calls an op, then the ops of its derivatives. It takes a
     # Generator and `run(op, inputs, attrs, output_types)`, which gives an op's outputs.
     fuzz_rounds: dict[Callable, float]

@@ -14,6 +14,7 @@ from tests.cases.inputs import (
     ramp,
     random_boxes,
 )
+from tests.cases.polygons import rotated_overlap
 from tests.families.family import Family
 from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import NO_INDICES, op_and_attrs
@@ -54,7 +55,16 @@ def overlap(a, b, mode="iou", offset=0, ciou_weight=None):
     return diou - weight * misfit, weight
 
 
-def box_iou(boxes1, boxes2, *, mode="iou", paired=False, offset=0, row_lengths=None):
+def deciding_iou(a, b, box_format):
+    """That of polygons is rounded, so that what should tie does."""
+    if box_format == "xyxy":
+        return overlap(a, b)[0]
+    return rotated_overlap(a, b, "iou", box_format).round(11)
+
+
+def box_iou(
+    boxes1, boxes2, *, mode="iou", paired=False, offset=0, box_format="xyxy", row_lengths=None
+):
     """With `row_lengths`, `boxes1` and the result are the values of ragged tensors."""
     images = None if row_lengths is None else np.repeat(np.arange(len(row_lengths)), row_lengths)
 
@@ -63,6 +73,8 @@ def box_iou(boxes1, boxes2, *, mode="iou", paired=False, offset=0, row_lengths=N
         if not paired:
             a = a[..., None, :]
             b = b[images] if images is not None and b.ndim == 3 else b[..., None, :, :]
+        if box_format != "xyxy":
+            return rotated_overlap(a, b, mode, box_format), None
         return overlap(a, b, mode, offset, weight)
 
     values, weight = compare(boxes1, boxes2)
@@ -141,9 +153,10 @@ def seeded_cases():
 GOOD_CALLS = {
     "box_iou": {"boxes1": BOXES, "boxes2": BOXES},
 }
+TURNED = {"boxes1": ones(2, 5), "boxes2": ones(2, 5), "box_format": "rotated_radians_cw"}
 BAD_CALLS = {
     "box_iou": [
-        ({"boxes2": ones(2, 5)}, ValueError, "boxes2 must have shape [M, 4], got [2, 5]"),
+        ({"boxes2": ones(2, 6)}, ValueError, "boxes2 must have shape [M, 4], got [2, 6]"),
         (
             {"boxes2": ones(2, 3), "box_format": "xywh"},
             ValueError,
@@ -157,6 +170,9 @@ BAD_CALLS = {
         ({"boxes2": ones(3, 4), "paired": True}, ValueError, "with N = 2, got [3, 4]"),
         ({"mode": "eiou"}, ValueError, "mode must be one of"),
         ({"offset": 2}, ValueError, "offset must be a whole number from 0 to 1, got 2"),
+        (TURNED | {"mode": "ciou"}, ValueError, "'iof' or 'diou' with a rotated box_format"),
+        (TURNED | {"offset": 1}, ValueError, "offset must be 0 with a rotated box_format, got 1"),
+        (TURNED | {"boxes1": ones(2, 6)}, ValueError, "boxes1 must have shape [N, 5], got [2, 6]"),
     ],
 }
 
@@ -205,17 +221,23 @@ def fuzz_long_sums(g, run):
 
 def fuzz(g, run):
     real, form = g.box_type(), g.pick("matrix", "paired", "ragged")
-    first, second = g.box_lists(real)
+    box_format, numbers = g.box_format()
+    first, second = g.box_lists(real, numbers)
     starts = g.tensor([0], "int64")
     if form == "paired":
         second = g.tensor(first.array.shape, real)
     if form == "ragged":
-        first, second = g.tensor([g.length(), 4], real), g.tensor([*g.lengths(2), 4], real)
+        first, second = (
+            g.tensor([g.length(), numbers], real),
+            g.tensor([*g.lengths(2), numbers], real),
+        )
         starts = g.tensor(second.array.shape[:1], "int64", 0, len(first.array))
         if g.chance(0.8):
             starts.array.sort()
     attrs = {"mode": g.pick(*IOU_MODES), "offset": g.pick(0, 1)}
-    attrs |= {"paired": form == "paired", "ragged": form == "ragged"}
+    if numbers == 5 and g.chance(0.9):
+        attrs = {"mode": g.pick("iou", "iof", "diou"), "offset": 0}
+    attrs |= {"box_format": box_format, "paired": form == "paired", "ragged": form == "ragged"}
     [overlaps] = run("BoxIou", [first, second, starts], attrs, [real])
     attrs["argument"] = g.pick("boxes1", "boxes2")
     run("BoxIouGrad", [first, second, starts, g.tensor(overlaps.shape, real)], attrs, [real])

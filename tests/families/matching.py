@@ -14,21 +14,32 @@ from tests.cases.inputs import (
     random_boxes,
 )
 from tests.families.family import Family
-from tests.families.iou import EMPTY_LISTS, overlap
+from tests.families.iou import EMPTY_LISTS, deciding_iou
 from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import op_and_attrs
 
 
 def match_boxes(
-    boxes, targets, *, positive_threshold=0.5, negative_threshold=None, keep_best=False
+    boxes,
+    targets,
+    *,
+    positive_threshold=0.5,
+    negative_threshold=None,
+    keep_best=False,
+    box_format="xyxy",
 ):
     if negative_threshold is None:
         negative_threshold = min(positive_threshold, 0.5)
     real = boxes.dtype.type
-    boxes_or_zeros = np.where(np.isnan(boxes).any(-1, keepdims=True), 0, boxes)
-    has_area = np.all(targets[..., 2:] > targets[..., :2], -1)[..., None, :]
+    has_nan, target_has_nan = (
+        np.isnan(x).any(-1) | np.isinf(x[..., 4:]).any(-1) for x in (boxes, targets)
+    )
+    sides = targets[..., 2:4] > (targets[..., :2] if box_format == "xyxy" else 0)
+    boxes_or_zeros = np.where(has_nan[..., None], 0, boxes)
     matrix = np.where(
-        has_area, overlap(boxes_or_zeros[..., None, :], targets[..., None, :, :])[0], -1
+        (sides.all(-1) & ~target_has_nan)[..., None, :],
+        deciding_iou(boxes_or_zeros[..., None, :], targets[..., None, :, :], box_format),
+        -1,
     )
     # A first column stands for no target.
     padded = np.concatenate([np.full((*matrix.shape[:-1], 1), -1, real), matrix], -1)
@@ -37,7 +48,6 @@ def match_boxes(
     positive = best >= real(positive_threshold)
     if keep_best:
         positive |= np.any((matrix == matrix.max(-2, keepdims=True, initial=0)) & (matrix > 0), -1)
-    has_nan = np.isnan(boxes).any(-1)
     indices = np.where(has_nan, -2, np.where(positive, target, indices))
     return [indices.astype(np.int32), np.where(has_nan, np.nan, np.maximum(best, 0))], {}
 
@@ -116,7 +126,8 @@ def fuzz(g, run):
     real = g.box_type()
     low, high = sorted(g.pick("0", "0.3", "0.5", "1") for _ in range(2))
     attrs = {"positive_threshold": high, "negative_threshold": low, "keep_best": g.chance(0.5)}
-    run("MatchBoxes", g.box_lists(real), attrs, ["int32", real])
+    attrs["box_format"], numbers = g.box_format()
+    run("MatchBoxes", g.box_lists(real, numbers), attrs, ["int32", real])
 
 
 FAMILY = Family(

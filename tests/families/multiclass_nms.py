@@ -8,7 +8,7 @@ import numpy as np
 from tests.cases.case import Case, Result, stated
 from tests.cases.inputs import BOXES, INF, NAN, floats, ints, ones, ramp, random_boxes
 from tests.families.family import Family
-from tests.families.iou import overlap
+from tests.families.iou import deciding_iou
 from tests.families.nms import at_run_time, fuzzed_limits
 from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import op_and_attrs
@@ -26,13 +26,14 @@ def multiclass_nms(
     max_per_class=None,
     method="hard",
     sigma=0.5,
+    box_format="xyxy",
 ):
     """Each class to its end, and then the best of all."""
     real, (*batch, _, classes) = scores.dtype.type, scores.shape
     least = real(score_threshold if method == "hard" else max(score_threshold, 0))
     most = min(max_output_size, max_output_size if max_per_class is None else max_per_class)
     if boxes.ndim == scores.ndim:
-        boxes = np.broadcast_to(boxes[..., None, :], (*scores.shape, 4))
+        boxes = np.broadcast_to(boxes[..., None, :], (*scores.shape, boxes.shape[-1]))
 
     def of_class(boxes, scores):
         left = np.flatnonzero(scores > least)
@@ -40,7 +41,9 @@ def multiclass_nms(
         while len(left):
             best = scores.argmax()
             yield scores[best], left[best]
-            iou = np.nan_to_num(overlap(boxes[left[best]], boxes[left])[0]).astype(real)
+            iou = np.nan_to_num(deciding_iou(boxes[left[best]], boxes[left], box_format)).astype(
+                real
+            )
             over = iou > real(iou_threshold)
             with np.errstate(invalid="ignore"):
                 scores = {
@@ -53,7 +56,11 @@ def multiclass_nms(
             left, scores = left[stays], scores[stays]
 
     shape = (*batch, max_output_size)
-    found = [np.zeros((*shape, 4), real), np.zeros(shape, real), *np.full((2, *shape), -1, "i4")]
+    found = [
+        np.zeros((*shape, boxes.shape[-1]), real),
+        np.zeros(shape, real),
+        *np.full((2, *shape), -1, "i4"),
+    ]
     for image in np.ndindex(*batch):
         kept = sorted(
             (-score, box, c)
@@ -170,12 +177,14 @@ def as_raw_ops(case, run, second_order):
 
 def fuzz(g, run):
     real, shape = g.box_type(), g.lengths(g.pick(2, 3))
-    boxes = g.tensor([*shape[: len(shape) - g.chance(0.5)], 4], real)
+    box_format, numbers = g.box_format()
+    boxes = g.tensor([*shape[: len(shape) - g.chance(0.5)], numbers], real)
     attrs, thresholds = fuzzed_limits(g)
     attrs |= {
         "max_per_class": g.pick(2**24, g.length()),
         "method": g.pick(*METHODS),
         "sigma": g.scale(),
+        "box_format": box_format,
     }
     run(*raw_call([boxes, g.tensor(shape, real)], attrs, thresholds))
 

@@ -17,7 +17,7 @@ from tests.cases.inputs import (
     random_boxes,
 )
 from tests.families.family import Family
-from tests.families.iou import overlap
+from tests.families.iou import deciding_iou
 from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import NO_INDICES, op_and_attrs
 
@@ -25,7 +25,14 @@ THRESHOLDS = ("iou_threshold", "score_threshold")
 
 
 def nms(
-    boxes, scores, max_output_size, *, iou_threshold=0.5, score_threshold=-np.inf, classes=None
+    boxes,
+    scores,
+    max_output_size,
+    *,
+    iou_threshold=0.5,
+    score_threshold=-np.inf,
+    classes=None,
+    box_format="xyxy",
 ):
     classes = np.zeros(scores.shape, int) if classes is None else classes
     indices = np.full((*scores.shape[:-1], max_output_size), -1, np.int32)
@@ -36,7 +43,7 @@ def nms(
             if not len(left):
                 break
             indices[image][row], best, left = left[0], left[0], left[1:]
-            iou = overlap(boxes[image][best], boxes[image][left])[0]
+            iou = deciding_iou(boxes[image][best], boxes[image][left], box_format)
             rivals = classes[image][left] == classes[image][best]
             left = left[~(rivals & (iou > boxes.dtype.type(iou_threshold)))]
     return [indices, np.asarray((indices >= 0).sum(-1), np.int32)], {}
@@ -173,9 +180,10 @@ def fuzzed_limits(g):
 
 
 def fuzz(g, run):
-    boxes, _ = g.box_lists(g.box_type())
+    box_format, numbers = g.box_format()
+    boxes, _ = g.box_lists(g.box_type(), numbers)
     shape, (attrs, thresholds) = boxes.array.shape[:-1], fuzzed_limits(g)
-    attrs["class_aware"] = g.chance(0.5)
+    attrs |= {"class_aware": g.chance(0.5), "box_format": box_format}
     classes = g.tensor(shape if attrs["class_aware"] else [0], "int64")
     inputs = [boxes, g.tensor(shape, g.box_type()), classes]
     run(*at_run_time(RawCall("Nms", inputs, attrs, ["int32"] * 2), thresholds))

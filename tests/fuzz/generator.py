@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from tests.cases.inputs import DTYPES
+from tests.cases.inputs import DTYPES, ROTATED_FORMATS
 from tests.harness.client import Typed
 
 SMALL_REALS = [0, -0.0, -1, 0.5, 1e-45, 1e-30]
@@ -34,6 +34,10 @@ class Generator:
 
     def box_type(self):
         return self.pick("float32", "float64")
+
+    def box_format(self):
+        """And how many numbers its boxes have."""
+        return (self.pick(*ROTATED_FORMATS), 5) if self.chance(0.35) else ("xyxy", 4)
 
     def length(self):
         return self.pick(0, 17, 33, 70, 300) if self.chance(0.15) else self.random.randint(1, 7)
@@ -64,9 +68,11 @@ class Generator:
             array.flat[places] = self.rng.choice(hostile, len(places))
         return Typed(array.astype("float32" if dtype == "bfloat16" else dtype), dtype)
 
-    def box_lists(self, real):
+    def box_lists(self, real, numbers):
         images, first = self.lengths(2)
-        shapes = ([images] * self.chance(0.5) + [count, 4] for count in (first, self.length()))
+        shapes = (
+            [images] * self.chance(0.5) + [count, numbers] for count in (first, self.length())
+        )
         return [self.tensor(shape, real) for shape in shapes]
 
     def size(self):

@@ -33,11 +33,17 @@ def of_regions(call, inputs):
     samples = 1
     if isinstance(options, _options.Sampled):
         scale = given.get("spatial_scale") or 1 / options.strides[0]
-        live = np.all(np.abs(boxes * given.get("spatial_scale", 0)) <= 2**24, 1) & (indices >= 0)
-        reach = largest_finite((boxes[:, 2:] - boxes[:, :2])[live]) * scale
+        live = np.all(np.abs(boxes[:, :4] * given.get("spatial_scale", 0)) <= 2**24, 1) & (
+            indices >= 0
+        )
+        sides = boxes[:, 2:4] - (0 if "box_format" in given else boxes[:, :2])
+        reach = largest_finite(sides[live]) * scale
         samples = options.sampling_ratio or reach / min(options.output_size) + 1
     bins = len(boxes) * np.prod(options.output_size)
     if samples > LONGEST_SIDE or bins > MOST_BINS:
+        return None
+    # Far out, the last bit of a sine moves a sample.
+    if "box_format" in given and (bins * samples**2 > 1e6 or reach > 100):
         return None
     if options.is_maximum:
         # A weight of 0 would spoil a sample beside an infinity.
@@ -110,6 +116,15 @@ def expected_of(call, inputs):
         return None
     options = options_of(call)
     given = dataclasses.asdict(options)
+    if getattr(options, "is_rotated", False):
+        # Stock ops check the decisions, which the last bit may turn.
+        sides = (
+            np.concatenate([x[..., 2:4].ravel() for x in inputs[:2]]) if op == "BoxIou" else None
+        )
+        if sides is None or sides.max(initial=0) > 1000 * sides.min(
+            initial=np.inf, where=sides > 0
+        ):
+            return None
     if op == "MaxPoolWithMask":
         given["padding"] = "same" if given.pop("same") else options.padding
         if not inputs[0].size:

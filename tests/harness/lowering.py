@@ -13,6 +13,8 @@ NO_INDICES = Typed(np.zeros(0), "int64")
 
 def op_and_attrs(case):
     op = case.function.title().replace("_", "")
+    if op.endswith("RoiAlign") and "box_format" in case.options:
+        op = f"Rotated{op}"
     given = {name: value for name, value in case.options.items() if name != "row_lengths"}
     return op, OPTIONS["as_attributes"](OPTIONS[op](**given))
 

@@ -34,7 +34,9 @@ def pool_regions(
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     attrs = _options.as_attributes(options)
     if maps[0].dtype == tf.uint8:
-        return raw.call("RoiAlignOfBytes", maps, boxes, batch_indices, **attrs).pooled, None
+        return raw.call(
+            f"{type(options).__name__}OfBytes", maps, boxes, batch_indices, **attrs
+        ).pooled, None
     returns_argmax = attrs.get("return_argmax")
     if options.is_maximum and should_record_backprop(maps):
         attrs["return_argmax"] = True  # Or the gradient would have to pool again.
@@ -114,6 +116,14 @@ def _of_bytes(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
     return [None, _Pooling("RoiAlign", op).box_gradient(maps, upstream), None]
 
 
-for _method in ("RoiAlign", "MultilevelRoiAlign", "PsRoiAlign", "RoiPool", "PsRoiPool"):
+for _method in (
+    "RoiAlign",
+    "MultilevelRoiAlign",
+    "PsRoiAlign",
+    "RoiPool",
+    "PsRoiPool",
+    "RotatedRoiAlign",
+    "RotatedMultilevelRoiAlign",
+):
     _register(_method)
-raw.no_gradient("IndicesFromCounts", "IndicesFromColumn")
+raw.no_gradient("RotatedRoiAlignOfBytes", "IndicesFromCounts", "IndicesFromColumn")

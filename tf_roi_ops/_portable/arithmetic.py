@@ -30,7 +30,7 @@ def select(condition: tf.Tensor, chosen: tf.Tensor, other: float) -> tf.Tensor:
 
 def columns_of(boxes: tf.Tensor) -> list[tf.Tensor]:
     """LiteRT cannot unstack an empty tensor."""
-    return [tf.gather(boxes, k, axis=boxes.shape.rank - 1) for k in range(4)]
+    return [tf.gather(boxes, k, axis=boxes.shape.rank - 1) for k in range(boxes.shape[-1])]
 
 
 def is_nan(value: tf.Tensor) -> tf.Tensor:

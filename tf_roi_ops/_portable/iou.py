@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_roi_ops._options import BoxIou
 from tf_roi_ops._portable.arithmetic import columns_of, constant
 from tf_roi_ops._portable.batch_indices import list_of_each_box
+from tf_roi_ops._portable.box_kinds import overlap_of, read_boxes
 from tf_roi_ops._portable.gradients import (
     box_gradient,
     differentiable_once,
@@ -17,7 +18,6 @@ from tf_roi_ops._portable.gradients import (
     take,
     with_gradient,
 )
-from tf_roi_ops._portable.overlap import Overlap, read_boxes
 from tf_roi_ops._portable.shapes import Shapes
 
 
@@ -52,10 +52,10 @@ def _lay_out(
     if options.paired:
         rank = max(boxes1.shape.rank or 0, boxes2.shape.rank or 0) or shapes.rank("boxes1", boxes1)
         axes = ("N",) if rank == 2 else tuple(f"N{axis}" for axis in range(1, rank))
-        first = shapes.input("boxes1", boxes1, *axes, "4")
-        second = shapes.input("boxes2", boxes2, *axes, "4")
+        first = shapes.input("boxes1", boxes1, *axes, options.box_axis)
+        second = shapes.input("boxes2", boxes2, *axes, options.box_axis)
     elif row_starts is None:
-        first, second, batch = shapes.two_box_lists(boxes1=boxes1, boxes2=boxes2)
+        first, second, batch = shapes.two_box_lists(options.box_axis, boxes1=boxes1, boxes2=boxes2)
         first, second, axes = (
             tf.expand_dims(first, -2),
             tf.expand_dims(second, -3),
@@ -66,8 +66,8 @@ def _lay_out(
             x if x.shape.rank > len(axes) else tf.expand_dims(x, 0) for x in (first, second)
         )
     else:
-        first = tf.expand_dims(shapes.input("boxes1", boxes1, "N", "4"), 1)
-        second = shapes.input("boxes2", boxes2, "B", "M", "4")
+        first = tf.expand_dims(shapes.input("boxes1", boxes1, "N", options.box_axis), 1)
+        second = shapes.input("boxes2", boxes2, "B", "M", options.box_axis)
         row_starts, axes = shapes.input("row_starts", row_starts, "B"), ("N", "M")
         images = list_of_each_box(row_starts[1:], tf.maximum(shapes["B"] - 1, 0), shapes["N"])
         second = take(second, images, shapes["B"])
@@ -78,10 +78,8 @@ def _terms(
     lists: list[tf.Tensor], options: BoxIou, k: int, factors: Sequence[tf.Tensor]
 ) -> list[tf.Tensor]:
     """The slope by each coordinate of list `k`, times its factor."""
-    (own, has_nan), (other, other_has_nan) = (
-        read_boxes(lists[n], options.offset) for n in (k, 1 - k)
-    )
-    slopes = Overlap(own, other).slopes(options.mode, k == 0)
+    (own, has_nan), (other, other_has_nan) = (read_boxes(lists[n], options) for n in (k, 1 - k))
+    slopes = overlap_of(own, other, options).slopes(options.mode, k == 0)
     return [
         tf.where(
             has_nan | other_has_nan, constant(0, slope.dtype), tf.stop_gradient(factor) * slope
@@ -91,20 +89,20 @@ def _terms(
 
 
 def _tangent(lists: list[tf.Tensor], options: BoxIou, k: int, moves: tf.Tensor) -> tf.Tensor:
-    change = tf.add_n(_terms(lists, options, k, columns_of(moves)))
+    change = tf.add_n(_terms(lists, options, k, columns_of(tf.ensure_shape(moves, lists[k].shape))))
     return differentiable_once(change, [*lists, moves])
 
 
 def _gradient(lists: list[tf.Tensor], options: BoxIou, k: int, upstream: tf.Tensor) -> tf.Tensor:
     shared = [axis for axis, length in enumerate(lists[k].shape[:-1]) if length == 1]
-    terms = _terms(lists, options, k, [upstream] * 4)
+    terms = _terms(lists, options, k, [upstream] * int(options.box_axis))
     sums = tf.stack([tf.reduce_sum(term, shared, keepdims=True) for term in terms], -1)
     return box_gradient(sums, lists, upstream, partial(_tangent, local(lists), options, k))
 
 
 def _compare(lists: list[tf.Tensor], options: BoxIou) -> tf.Tensor:
-    (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options.offset) for x in lists)
-    values, wanted = Overlap(a, b).value(options.mode), list(map(is_wanted, lists))
+    (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options) for x in lists)
+    values, wanted = overlap_of(a, b, options).value(options.mode), list(map(is_wanted, lists))
     return with_gradient(
         tf.where(a_has_nan | b_has_nan, constant(math.nan, values.dtype), values),
         lists,

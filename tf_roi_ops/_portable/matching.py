@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from tf_roi_ops._options import MatchBoxes
 from tf_roi_ops._portable.arithmetic import constant
+from tf_roi_ops._portable.box_kinds import overlap_of, read_boxes
 from tf_roi_ops._portable.loops import loop
-from tf_roi_ops._portable.overlap import Overlap, read_boxes
 from tf_roi_ops._portable.shapes import Shapes
 
 BACKGROUND, IGNORED = -1, -2
@@ -24,15 +24,15 @@ def match_boxes(
     boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxes
 ) -> tuple[tf.Tensor, tf.Tensor]:
     shapes, real = Shapes(options.function), boxes.dtype
-    boxes, targets, batch = shapes.two_box_lists(boxes=boxes, targets=targets)
+    boxes, targets, batch = shapes.two_box_lists(options.box_axis, boxes=boxes, targets=targets)
     shapes.box_list("targets", "M")
     axes = (*batch, "N")
     shapes.indexed("the result", axes)
-    (own, has_nan), (others, _) = read_boxes(boxes), read_boxes(targets)
+    (own, has_nan), (others, _) = read_boxes(boxes, options), read_boxes(targets, options)
 
     def consider(k: tf.Tensor, best: Match) -> Match:
         target = others.map(lambda x: tf.gather(x, [k], axis=x.shape.rank - 1))
-        iou = Overlap(own, target).iou - tf.cast(target.area <= 0, real)
+        iou = overlap_of(own, target, options).iou - tf.cast(target.area <= 0, real)
         favoured = best.favoured
         if options.keep_best:
             favoured |= tf.equal(iou, tf.reduce_max(iou, -1, keepdims=True)) & (iou > 0)

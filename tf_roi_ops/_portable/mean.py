@@ -44,7 +44,8 @@ class Mean:
         return replace(self, placement=placement, boxes=local(self.boxes))
 
     def pool(self, table: tf.Tensor) -> tf.Tensor:
-        pixels, (*_, layout, filler) = tf.stop_gradient(table), self.placement
+        pixels = tf.stop_gradient(table)
+        layout, filler = self.placement.layout, self.placement.filler
 
         def add(total: tf.Tensor | None, y: Tap, x: Tap) -> tf.Tensor:
             weight = y.weight * x.weight

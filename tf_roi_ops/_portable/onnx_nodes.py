@@ -29,8 +29,9 @@ def serve(maps: Sequence[tf.Tensor], options: Region) -> bool:
         return False
     if isinstance(options, RoiPool):
         return not options.return_argmax
-    if not isinstance(options, RoiAlign | MultilevelRoiAlign):
+    if type(options) not in (RoiAlign, MultilevelRoiAlign):
         return False
+    assert isinstance(options, Sampled)
     return not options.is_maximum and options.sampling_ratio <= MOST_SAMPLES
 
 

@@ -34,36 +34,38 @@ class Box(NamedTuple):
         )
 
 
-def read_boxes(boxes: tf.Tensor, offset: int = 0) -> tuple[Box, tf.Tensor]:
-    """The boxes, and which have a NaN. Those become empty, as runtimes disagree on `max(NaN, x)`.
+def clamp_coordinate(value: tf.Tensor, is_sound: tf.Tensor | None = None) -> tf.Tensor:
+    """So that products of differences neither overflow nor underflow. What is not sound gives 0."""
+    least, most = (2.0**-400, 2.0**500) if value.dtype == tf.float64 else (2.0**-40, 2.0**60)
+    counts = tf.abs(value) >= least
+    if is_sound is None:  # It is a sine or a cosine.
+        return value * tf.cast(counts, value.dtype)
+    return select(is_sound & counts, clip(value, -most, most), 0)
 
-    Coordinates are clamped so that products of their differences neither overflow nor underflow.
-    """
-    least, most = (2.0**-400, 2.0**500) if boxes.dtype == tf.float64 else (2.0**-40, 2.0**60)
+
+def read_boxes(boxes: tf.Tensor, offset: int = 0) -> tuple[Box, tf.Tensor]:
+    """The boxes, and which have a NaN. Those become empty, as runtimes differ on `max(NaN, x)`."""
     boxes = tf.stop_gradient(boxes)
     if offset:
         boxes += [0, 0, offset, offset]
     x1, y1, x2, y2 = columns_of(boxes)
     has_nan = is_nan(x1) | is_nan(y1) | is_nan(x2) | is_nan(y2)
-    x1, y1, x2, y2 = (
-        select(~has_nan & (tf.abs(edge) >= least), clip(edge, -most, most), 0)
-        for edge in (x1, y1, x2, y2)
-    )
+    x1, y1, x2, y2 = (clamp_coordinate(edge, ~has_nan) for edge in (x1, y1, x2, y2))
     area = rounded(tf.maximum(x2 - x1, 0) * tf.maximum(y2 - y1, 0))
     return Box(x1, y1, x2, y2, area), has_nan
 
 
-def _ratio(numerator: Any, denominator: tf.Tensor) -> tf.Tensor:
+def ratio(numerator: Any, denominator: tf.Tensor) -> tf.Tensor:
     """0 / 0 is 0."""
     return numerator / tf.maximum(denominator, np.finfo(denominator.dtype.as_numpy_dtype).tiny)
 
 
-def _where_positive(size: tf.Tensor, slope: Any) -> tf.Tensor:
+def where_positive(size: tf.Tensor, slope: Any) -> tf.Tensor:
     return tf.where(size > 0, slope, tf.zeros([], size.dtype))
 
 
-def _inverse(size: tf.Tensor) -> tf.Tensor:
-    return _where_positive(size, _ratio(1, size))
+def inverse(size: tf.Tensor) -> tf.Tensor:
+    return where_positive(size, ratio(1, size))
 
 
 class Overlap:
@@ -88,7 +90,7 @@ class Overlap:
 
     @cached_property
     def iou(self) -> tf.Tensor:
-        return _ratio(self.intersection, self.joint_area)
+        return ratio(self.intersection, self.joint_area)
 
     @cached_property
     def shift(self) -> list[tf.Tensor]:
@@ -103,22 +105,22 @@ class Overlap:
 
     def _separation(self) -> tf.Tensor:
         distance, diagonal = self._squares()
-        return _ratio(tf.minimum(distance, diagonal), diagonal)
+        return ratio(tf.minimum(distance, diagonal), diagonal)
 
     def _turn(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The angle between the diagonals, and from it CIoU's misfit and the misfit's weight."""
         turn = self.a.angle() - self.b.angle()
         misfit = ANGLE_SCALE * turn * turn
-        return turn, misfit, _ratio(misfit, rounded(1 - self.iou) + misfit)
+        return turn, misfit, ratio(misfit, rounded(1 - self.iou) + misfit)
 
     def value(self, mode: str) -> tf.Tensor:
         if mode == "iou":
             return self.iou
         if mode == "iof":
-            return _ratio(self.intersection, self.a.area)
+            return ratio(self.intersection, self.a.area)
         if mode == "giou":
             outer_area = rounded(self.outer[0] * self.outer[1])
-            return self.iou - _ratio(outer_area - self.joint_area, outer_area)
+            return self.iou - ratio(outer_area - self.joint_area, outer_area)
         diou = self.iou - self._separation()
         if mode == "diou":
             return diou
@@ -130,42 +132,42 @@ class Overlap:
         own, other, zero = self.a, self.b, tf.zeros([], self.intersection.dtype)
         by_area = by_outer_area = by_distance = by_diagonal = by_angle = per_square = zero
         if mode == "iof":
-            by_intersection = _inverse(own.area if a_is_first else other.area)
+            by_intersection = inverse(own.area if a_is_first else other.area)
             if a_is_first:
                 by_area = -rounded(self.intersection * by_intersection) * by_intersection
         else:
-            per_joint_area = _inverse(self.joint_area)
+            per_joint_area = inverse(self.joint_area)
             by_area = -rounded(self.intersection * per_joint_area) * per_joint_area
             if mode == "giou":
-                per_outer_area = _inverse(self.outer[0] * self.outer[1])
+                per_outer_area = inverse(self.outer[0] * self.outer[1])
                 by_area += per_outer_area
                 by_outer_area = -rounded(self.joint_area * per_outer_area) * per_outer_area
             by_intersection = per_joint_area - by_area
         if mode in ("diou", "ciou"):
             distance, diagonal = self._squares()
-            by_distance = tf.where(distance <= diagonal, -_inverse(diagonal), zero)
+            by_distance = tf.where(distance <= diagonal, -inverse(diagonal), zero)
             by_diagonal = -by_distance * self._separation()
         width, height = own.sides()
         if mode == "ciou":
             turn, _, weight = self._turn()
             by_angle = -2 * ANGLE_SCALE * turn * weight
-            per_square = _inverse(width * width + height * height)
+            per_square = inverse(width * width + height * height)
 
         by_size = [
-            _where_positive(width, by_area * height + by_angle * (height * per_square)),
-            _where_positive(height, by_area * width - by_angle * (width * per_square)),
+            where_positive(width, by_area * height + by_angle * (height * per_square)),
+            where_positive(height, by_area * width - by_angle * (width * per_square)),
         ]
         slopes = []
         for edge in range(4):
             axis, across, outwards = edge % 2, 1 - edge % 2, 1 if edge >= 2 else -1
             # An edge bounds either the hull or the intersection. Equal edges share both jobs.
             on_hull = (1 + outwards * tf.sign(own[edge] - other[edge])) / 2
-            by_inner = _where_positive(self.inner[axis], by_intersection * self.inner[across])
+            by_inner = where_positive(self.inner[axis], by_intersection * self.inner[across])
             by_edge = by_size[axis] + (1 - on_hull) * by_inner
             if mode in ("iou", "iof"):
                 slopes.append(outwards * by_edge)
                 continue
             by_outer = by_outer_area * self.outer[across] + 2 * (by_diagonal * self.outer[axis])
-            by_edge += on_hull * _where_positive(self.outer[axis], by_outer)
+            by_edge += on_hull * where_positive(self.outer[axis], by_outer)
             slopes.append(outwards * by_edge + by_distance * self.shift[axis])
         return slopes

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._options import MultilevelRoiAlign, OnOneMap, Region
+from tf_roi_ops._options import MultilevelRoiAlign, OfBoxes, OnOneMap, Region
+from tf_roi_ops._portable.angle import direction_of
 from tf_roi_ops._portable.arithmetic import constant, select
 from tf_roi_ops._portable.loops import Length
 from tf_roi_ops._portable.table import Layout
@@ -32,6 +33,8 @@ class Placement(NamedTuple):
     columns: BoxAxis
     layout: Layout
     filler: tf.Tensor  # To add to each box's result: NaN if it has diverged, else 0.
+    # Of rotated boxes: x, y, cos and sin. The axes are then those of each box's own frame.
+    turn: tuple[tf.Tensor, ...] | None
 
 
 def scales_of(options: Region) -> list[float]:
@@ -68,7 +71,9 @@ def place(
 ) -> Placement:
     """`sizes` has the height and width of each map."""
     real = boxes.dtype
-    corners = tf.split(tf.reshape(boxes, [-1, 1, 1, 4]), 4, axis=3)
+    corners = numbers = tf.split(tf.reshape(boxes, [-1, 1, 1, boxes.shape[1]]), boxes.shape[1], 3)
+    if isinstance(options, OfBoxes):
+        corners = [side * sign for sign in (-0.5, 0.5) for side in numbers[2:4]]
     batch_indices = tf.reshape(batch_indices, [-1, 1, 1, 1])
     level = level_of(corners, options)
 
@@ -76,9 +81,13 @@ def place(
         return tf.gather(tf.stack(values), level)
 
     scale = of_level([constant(scale, real) for scale in scales_of(options)])
-    x1, y1, x2, y2 = (tf.abs(corner * scale) <= MAX_SCALED_COORDINATE for corner in corners)
+    x1, y1, x2, y2 = (tf.abs(corner * scale) <= MAX_SCALED_COORDINATE for corner in numbers[:4])
     counts = ~is_padding(batch_indices, images)
-    live = counts & x1 & y1 & x2 & y2
+    live, turn = counts & x1 & y1 & x2 & y2, None
+    if isinstance(options, OfBoxes):
+        live &= tf.abs(numbers[4]) < math.inf
+        x, y, angle = (select(live, numbers[k], 0) for k in (0, 1, 4))
+        turn = x, y, *direction_of(angle, options.box_format)
     x1, y1, x2, y2 = (select(live, corner, 0) for corner in corners)
     height, width = (of_level(sides) for sides in zip(*sizes, strict=True))
     reads = tf.cast(live & (height > 0) & (width > 0), tf.int32)
@@ -104,4 +113,5 @@ def place(
         BoxAxis(x1, x2, scale, width * reads, bins_across, across.astype(real.as_numpy_dtype)),
         Layout(first_row, width, groups, starts[-1] * groups, pooled_shape),
         tf.where(counts & ~live, constant(math.nan, real), constant(0, real)),
+        turn,
     )

@@ -7,7 +7,7 @@ from functools import partial
 import tensorflow as tf
 
 from tf_roi_ops import _options
-from tf_roi_ops._portable import maximum, onnx_nodes
+from tf_roi_ops._portable import maximum, onnx_nodes, rotated_samples
 from tf_roi_ops._portable.cells import CONVENTIONS, ROI_POOL, cell_bins
 from tf_roi_ops._portable.loops import Length
 from tf_roi_ops._portable.mean import Mean, Taps
@@ -31,7 +31,7 @@ def pool(
     shapes, group_size = Shapes(options.function), getattr(options, "group_size", (1, 1))
     groups = math.prod(group_size)
     _, axes = shapes.maps(maps)
-    boxes = shapes.input("boxes", boxes, "R", "4")
+    boxes = shapes.input("boxes", boxes, "R", getattr(options, "box_axis", "4"))
     batch_indices = shapes.input("batch_indices", batch_indices, "R")
     rule = "the channel count of features must be a multiple of group_size, {} x {}"
     shapes.require(shapes.equal(shapes["C"] % groups, 0), rule.format(*group_size), shapes["C"])
@@ -68,6 +68,10 @@ def _reduce(
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     layout, filler = placement.layout, placement.filler
     if isinstance(options, _options.Sampled):
+        if placement.turn is not None:
+            return Mean(placement, boxes, partial(rotated_samples.taps, options=options)).pool(
+                table
+            ), None
         if options.is_maximum:
             y, x = (SampledBins(axis, options) for axis in placement[:2])
             return maximum.of_samples(table, layout, y, x) + filler, None

@@ -115,10 +115,12 @@ class Shapes:
         rule = f"with stock ops, {name} may hold at most {MAX_ELEMENTS} elements"
         self.require(count <= MAX_ELEMENTS, rule, count)
 
-    def two_box_lists(self, **lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tuple[str, ...]]:
+    def two_box_lists(
+        self, numbers: str, **lists: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, tuple[str, ...]]:
         """Matches [N, 4] and [M, 4], either of which may have a batch axis, and names that axis."""
         first, second = (
-            self.input(name, boxes, *["B"] * (self.rank(name, boxes) >= 3), count, "4")
+            self.input(name, boxes, *["B"] * (self.rank(name, boxes) >= 3), count, numbers)
             for (name, boxes), count in zip(lists.items(), "NM", strict=True)
         )
         return first, second, ("B",) if "B" in self._lengths else ()

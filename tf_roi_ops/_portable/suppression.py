@@ -9,9 +9,9 @@ import tensorflow as tf
 from tf_roi_ops._options import MulticlassNms, Nms
 from tf_roi_ops._portable import context
 from tf_roi_ops._portable.arithmetic import constant, select
+from tf_roi_ops._portable.box_kinds import overlap_of, read_boxes
 from tf_roi_ops._portable.decay import Decay, put_out
 from tf_roi_ops._portable.loops import Length, least, loop
-from tf_roi_ops._portable.overlap import Overlap, read_boxes
 from tf_roi_ops._portable.shapes import MAX_INDEX, Shapes
 
 Pair = tuple[tf.Tensor, tf.Tensor]
@@ -36,7 +36,7 @@ def nms(
     shapes = Shapes(options.function)
     known = boxes.shape.rank is not None
     batch = ["B"] * ((boxes.shape.rank - 1 if known else shapes.rank("scores", scores)) >= 2)
-    boxes = shapes.input("boxes", boxes, *batch, "N", "4")
+    boxes = shapes.input("boxes", boxes, *batch, "N", options.box_axis)
     scores = shapes.input("scores", scores, *batch, "N")
     if classes is not None:
         classes = shapes.input("classes", classes, *batch, "N")
@@ -48,7 +48,7 @@ def nms(
 
     def describe(candidates: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
         labels = None if classes is None else _rows(classes, candidates, images, count)
-        return _rows(boxes, candidates, images, count, 4), labels
+        return _rows(boxes, candidates, images, count, boxes.shape[-1]), labels
 
     images, count = shapes.size(*batch), shapes["N"]
     if shapes.is_empty(*batch, "N", "K"):
@@ -66,7 +66,7 @@ def multiclass_nms(
     batch = ["B"] * (shapes.rank("scores", scores) >= 3)
     for_each_class = shapes.rank("boxes", boxes) > len(batch) + 2
     box_axes = ["N", "C"] if for_each_class else ["N"]
-    boxes = shapes.input("boxes", tf.stop_gradient(boxes), *batch, *box_axes, "4")
+    boxes = shapes.input("boxes", tf.stop_gradient(boxes), *batch, *box_axes, options.box_axis)
     scores = shapes.input("scores", scores, *batch, "N", "C")
     decay = _decay_of(shapes, options, thresholds, boxes.dtype, scores.dtype)
     sides = [shapes.static(axis) or 0 for axis in "NC"]
@@ -79,11 +79,13 @@ def multiclass_nms(
     def describe(candidates: tf.Tensor) -> Pair:
         rows = candidates // classes
         at = candidates if for_each_class else rows
-        return _rows(boxes, at, images, shapes.size(*box_axes), 4), candidates - rows * classes
+        return _rows(
+            boxes, at, images, shapes.size(*box_axes), boxes.shape[-1]
+        ), candidates - rows * classes
 
     if shapes.is_empty(*batch, "N", "C", "K") or options.max_per_class == 0:
         none = tf.fill(shapes.of(*result), -1)
-        zeros = tf.zeros(shapes.of(*result, "4"), boxes.dtype)
+        zeros = tf.zeros(shapes.of(*result, options.box_axis), boxes.dtype)
         found = [zeros, tf.zeros_like(none, scores.dtype), none, none]
     else:
         images, classes = shapes.size(*batch), tf.maximum(shapes["C"], 1)
@@ -94,7 +96,7 @@ def multiclass_nms(
         found = [kept_boxes, select(is_box, final, 0), labels, indices]
     columns = [_as_result(shapes, x, *result) for x in found[1:]]
     count = _count_of(shapes, columns[-1], batch)
-    return _as_result(shapes, found[0], *result, "4"), *columns, count
+    return _as_result(shapes, found[0], *result, options.box_axis), *columns, count
 
 
 def _decay_of(
@@ -162,7 +164,7 @@ def _keep_in_turn(
     options: Nms,
 ) -> Pair:
     (images, count), out = size, constant(-math.inf, scores.dtype)
-    candidates, _ = read_boxes(described[0])
+    candidates, _ = read_boxes(described[0], options)
     classes = None if described[1] is None else tf.broadcast_to(described[1], size)
     most: Length = options.max_output_size
     if isinstance(count, int) or not context.in_xla():  # XLA could not pad a length that varies.
@@ -183,7 +185,8 @@ def _keep_in_turn(
         is_slot = tf.equal(slots, k) & (search.best > constant(-math.inf, scores.dtype))
         kept = tf.where(is_slot, place, search.kept)
         kept_scores = tf.maximum(search.kept_scores, put_out(~is_slot, search.best))
-        iou = Overlap(candidates, flat.map(lambda x: tf.gather(x, first_of_image + place))).iou
+        best = flat.map(lambda x: tf.gather(x, first_of_image + place))
+        iou = overlap_of(best, candidates, options).iou
         rivals = None if classes is None else tf.equal(classes, classes_of(place))
         leaves = tf.equal(numbers, place)
         if quota < options.max_output_size:

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, plain
+from tf_roi_ops._box_formats import numbers_in
 from tf_roi_ops._keras import check_keras, mask_of, warn_if_half
 from tf_roi_ops._padding import flags_of
 
@@ -106,6 +107,10 @@ class OpLayer(keras.layers.Layer):
 
 class LayerOfBoxes(OpLayer):
     """Its `call` reads and sets masks. Keras would hand on that of the first argument."""
+
+    @property
+    def _numbers(self) -> int:
+        return numbers_in(self.box_format)
 
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
         return None

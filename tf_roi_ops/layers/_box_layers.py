@@ -27,7 +27,7 @@ class BoxIoU(LayerOfBoxes):
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
-        self.compute_output_shape((None, 4), (None, 4))
+        self.compute_output_shape((None, self._numbers), (None, self._numbers))
 
     def call(self, boxes1: TensorLike, boxes2: TensorLike) -> Any:
         lists = [self._boxes(boxes1), self._boxes(boxes2)]
@@ -73,7 +73,7 @@ class MatchBoxes(LayerOfBoxes):
                 _options.MatchBoxes, positive_threshold=positive_threshold
             ).negative_threshold
         super().__init__(options_of(locals()), **kwargs)
-        self.compute_output_shape((None, 4), (None, 4))
+        self.compute_output_shape((None, self._numbers), (None, self._numbers))
 
     def call(
         self, boxes: TensorLike, targets: TensorLike, valid: TensorLike | None = None

@@ -14,7 +14,7 @@ class _RegionLayer(LayerOfBoxes):
 
     def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(options, **kwargs)
-        self.compute_output_shape(self._any_features(), (None, None, 4))
+        self.compute_output_shape(self._any_features(), (None, None, self._numbers))
 
     def _any_features(self) -> Any:
         return (None,) * 4
@@ -49,7 +49,7 @@ class _RegionLayer(LayerOfBoxes):
 
     def compute_output_shape(self, features_shape: Any, boxes_shape: Shape) -> Any:
         # The shape is the same however the images of [R, 4] boxes are given.
-        flat = tuple(boxes_shape)[1:] == (4,)
+        flat = tuple(boxes_shape)[1:] == (self._numbers,)
         batch_indices = spec([None], tf.int32) if flat else None
         return self._output_shape(self._specs(features_shape), spec(boxes_shape), batch_indices)
 

@@ -33,7 +33,7 @@ class NMS(_Suppression):
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
-        self.compute_output_shape((None, 4), (None,))
+        self.compute_output_shape((None, self._numbers), (None,))
 
     def call(
         self,
@@ -78,7 +78,7 @@ class MultiClassNMS(_Suppression):
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
-        self.compute_output_shape((None, 4), (None, None))
+        self.compute_output_shape((None, self._numbers), (None, None))
 
     def call(
         self,

@@ -6,18 +6,18 @@
 namespace roi {
 namespace {
 
-template <typename Real>
-using RowTile = BoxTile<Real, 64>;
-template <typename Real>
-using ColumnTile = BoxTile<Real, 1024>;
+template <typename B>
+using RowTile = BoxTile<B, 64>;
+template <typename B>
+using ColumnTile = BoxTile<B, 1024>;
 
-template <typename Real>
-ROI_HD void FillRows(const RowTile<Real>& rows, Range is, const ColumnTile<Real>& columns,
+template <typename B, typename Real = typename B::Real>
+ROI_HD void FillRows(const RowTile<B>& rows, Range is, const ColumnTile<B>& columns,
                      OverlapMode mode, int64_t row_stride, Real* out) {
   const int count = columns.size();
   const int last = Max(count - kLanes<Real>, 0);  // The last vector overlaps the one before.
   for (int i = is.begin; i < is.end; ++i, out += row_stride) {
-    const Box<Vector<Real>> row = rows.Repeated(i);
+    const Boxes<B> row = rows.Repeated(i);
     for (int j = 0; j < last; j += kLanes<Real>) {
       __builtin_prefetch(out + row_stride + j, 1);  // A strip is too short for the CPU to catch on.
       StoreVector<kLanes<Real>>(Overlap(row, columns.From(j), mode), out + j);
@@ -27,13 +27,13 @@ ROI_HD void FillRows(const RowTile<Real>& rows, Range is, const ColumnTile<Real>
 }
 
 // Rows start anywhere in a cache line, so streamed ones go through a buffer.
-template <typename Real>
-ROI_HD void FillBlock(const RowTile<Real>& rows, const ColumnTile<Real>& columns, OverlapMode mode,
+template <typename B, typename Real = typename B::Real>
+ROI_HD void FillBlock(const RowTile<B>& rows, const ColumnTile<B>& columns, OverlapMode mode,
                       bool streams, int64_t row_stride, Real* out) {
   if (!streams) return FillRows(rows, {0, rows.size()}, columns, mode, row_stride, out);
-  alignas(64) Real buffer[ColumnTile<Real>::kCapacity];
+  alignas(64) Real buffer[ColumnTile<B>::kCapacity];
   const int count = columns.size();
-  const int adjacent_rows = count == row_stride ? ColumnTile<Real>::kCapacity / count : 1;
+  const int adjacent_rows = count == row_stride ? ColumnTile<B>::kCapacity / count : 1;
   for (int i = 0; i < rows.size(); i += adjacent_rows) {
     const Range is = {i, Min(i + adjacent_rows, rows.size())};
     Real* to = out + i * row_stride;
@@ -45,9 +45,9 @@ ROI_HD void FillBlock(const RowTile<Real>& rows, const ColumnTile<Real>& columns
 }
 
 // The items are blocks of the matrix, so the work is shared out whichever list is the long one.
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void FillMatrix(const IouArgs& args, Context& context) {
-  constexpr int kRows = RowTile<Real>::kCapacity, kColumns = ColumnTile<Real>::kCapacity;
+  constexpr int kRows = RowTile<B>::kCapacity, kColumns = ColumnTile<B>::kCapacity;
   const int64_t height = args.rows.total(), width = args.second.count;
   const int64_t down = CeilDiv(height, kRows), across = CeilDiv(width, kColumns);
   const double cost = Min<double>(height, kRows) * (Min<double>(width, kColumns) + 16);
@@ -55,15 +55,15 @@ void FillMatrix(const IouArgs& args, Context& context) {
   const bool streams =
       kVectorBytes == 64 && height * width >= kLeastStreamedBytes / int64_t{sizeof(Real)};
   ParallelFor(context, down * across, cost, [&](int64_t begin, int64_t end) {
-    RowTile<Real> rows;
-    ColumnTile<Real> columns;
+    RowTile<B> rows;
+    ColumnTile<B> columns;
     const Real* loaded = nullptr;
     for (int64_t block = begin; block < end; ++block) {
       const int64_t top = block % down * kRows, column = block / down * kColumns;
       args.rows.ForEachPart(
           top, Min(top + kRows, height), [&](int64_t image, int64_t row, int count) {
-            rows.Load(args.first.At<Real>(image, row), count, args.rule);
-            const Real* wanted = args.second.At<Real>(image, column);
+            rows.Load(args.first.At<B>(image, row), count, args.rule);
+            const Real* wanted = args.second.At<B>(image, column);
             if (std::exchange(loaded, wanted) != wanted)
               columns.Load(wanted, width - column, args.rule);
             Real* out = static_cast<Real*>(args.overlaps) + args.PairOffset(image, row, column);
@@ -77,13 +77,13 @@ void FillMatrix(const IouArgs& args, Context& context) {
   });
 }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void FillPairs(const IouArgs& args, Context& context) {
   ParallelFor(context, args.first.count, 9, [&](int64_t begin, int64_t end) {
-    BoxTile<Real> first, second;
+    BoxTile<B> first, second;
     for (int64_t at = begin; at < end; at += first.size()) {
-      first.Load(args.first.At<Real>(0, at), end - at, args.rule);
-      second.Load(args.second.At<Real>(0, at), end - at, args.rule);
+      first.Load(args.first.At<B>(0, at), end - at, args.rule);
+      second.Load(args.second.At<B>(0, at), end - at, args.rule);
       for (int i = 0; i < first.size(); i += kLanes<Real>) {
         StoreUpTo(first.size() - i, Overlap(first.From(i), second.From(i), args.rule.mode),
                   static_cast<Real*>(args.overlaps) + at + i);
@@ -95,9 +95,9 @@ void FillPairs(const IouArgs& args, Context& context) {
 }  // namespace
 
 void BoxIou(ThisIsa, const IouArgs& args, Context& context) {
-  WithBoxType(args.type, [&](auto real) {
-    using Real = decltype(real);
-    args.paired ? FillPairs<Real>(args, context) : FillMatrix<Real>(args, context);
+  WithBoxOf(args.type, args.rule.format, [&](auto box) {
+    using B = decltype(box);
+    args.paired ? FillPairs<B>(args, context) : FillMatrix<B>(args, context);
   });
 }
 

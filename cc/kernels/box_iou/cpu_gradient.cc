@@ -3,33 +3,33 @@
 #include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/cpu/box_tile.h"
 #include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/geometry/overlap_gradient.h"
+#include "cc/kernels/geometry/rotated_gradient.h"
 
 namespace roi {
 namespace {
 
 constexpr int kOwned = 16;  // Boxes in an item of work.
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 struct Owner {
   using V = Vector<Real>;
 
   const IouArgs& args;
-  BoxTile<Real, kOwned> own;
-  BoxTile<Real, kLongestPlainSum> others;
+  BoxTile<B, kOwned> own;
+  BoxTile<B, kLongestPlainSum> others;
   // Vectors run along the rows of `upstream`. A box of the first list thus has a vector of partial
   // sums, and a box of the second has one lane.
-  V sums[kOwned][4];
-  Compensated<V> totals[kOwned][4];  // Of earlier tiles, if there are several.
+  V sums[kOwned][B::kNumbers];
+  Compensated<V> totals[kOwned][B::kNumbers];  // Of earlier tiles, if there are several.
 
   explicit Owner(const IouArgs& args) : args(args) {}
 
   void LoadOthers(int64_t image, int64_t first_box, int64_t count) {
-    others.Load(args.other().template At<Real>(image, first_box), count, args.rule);
+    others.Load(args.other().template At<B>(image, first_box), count, args.rule);
   }
 
-  ROI_HD void Add(const Box<V>& mine, const Box<V>& theirs, V upstream, V* to) const {
-    AddOverlapGradient(mine, theirs, args.of_first, args.rule.mode, upstream, to);
+  ROI_HD void Add(const Boxes<B>& mine, const Boxes<B>& theirs, V upstream, V* to) const {
+    AddOverlapGradient(mine, theirs, args.of_first, args.rule, upstream, to);
   }
 
   void AddToRows(const Real* upstream) {
@@ -55,21 +55,21 @@ struct Owner {
   template <typename Body>
   void ForEachSum(Body body) {
     for (int i = 0; i < (by_rows() ? own.size() : CeilDiv(own.size(), kLanes<Real>)); ++i) {
-      for (int k = 0; k < 4; ++k) body(sums[i][k], totals[i][k]);
+      for (int k = 0; k < B::kNumbers; ++k) body(sums[i][k], totals[i][k]);
     }
   }
 
   void Store(Real* gradient) const {
     for (int i = 0; i < own.size(); ++i) {
-      for (int k = 0; k < 4; ++k) {
-        gradient[i * 4 + k] =
+      for (int k = 0; k < B::kNumbers; ++k) {
+        gradient[i * B::kNumbers + k] =
             by_rows() ? SumOfLanes(sums[i][k]) : sums[i / kLanes<Real>][k][i % kLanes<Real>];
       }
     }
   }
 
   void Sum(int64_t list, int64_t box, int64_t count) {
-    own.Load(args.own().template At<Real>(list, box), count, args.rule);
+    own.Load(args.own().template At<B>(list, box), count, args.rule);
     memset(sums, 0, sizeof sums);
     if (args.paired) {
       LoadOthers(0, box, count);
@@ -92,16 +92,16 @@ struct Owner {
   }
 };
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void Gradient(const IouArgs& args, Context& context) {
   const BoxLists& own = args.own();
   const double cost = kOwned * (4 * args.partners() + 12);
   ParallelFor(context, CeilDiv(own.total(), kOwned), cost, [&](int64_t begin, int64_t end) {
-    Owner<Real> owner(args);
+    Owner<B> owner(args);
     for (int64_t at = begin * kOwned; at < end * kOwned; at += kOwned) {
       own.ForEachPart(at, Min(at + kOwned, own.total()), [&](int64_t list, int64_t box, int count) {
         owner.Sum(list, box, count);
-        owner.Store(static_cast<Real*>(args.gradient) + (own.Start(list) + box) * 4);
+        owner.Store(static_cast<Real*>(args.gradient) + (own.Start(list) + box) * B::kNumbers);
       });
     }
   });
@@ -110,7 +110,7 @@ void Gradient(const IouArgs& args, Context& context) {
 }  // namespace
 
 void BoxIouGradient(ThisIsa, const IouArgs& args, Context& context) {
-  WithBoxType(args.type, [&](auto real) { Gradient<decltype(real)>(args, context); });
+  WithBoxOf(args.type, args.rule.format, [&](auto box) { Gradient<decltype(box)>(args, context); });
 }
 
 }  // namespace roi

@@ -3,7 +3,7 @@
 #include "cc/kernels/box_iou/op.h"
 #include "cc/kernels/core/long_sum.h"
 #include "cc/kernels/cuda/block.h"
-#include "cc/kernels/geometry/overlap_gradient.h"
+#include "cc/kernels/geometry/rotated_gradient.h"
 
 namespace roi {
 namespace {
@@ -30,40 +30,40 @@ struct Tiling {
   }
 };
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 struct Partner {
-  Box<Real> box;
+  B box;
   const Real* upstream;  // Of its pair with box 0 of the list.
 };
 
 // The partners of a shared list are counted through all images.
-template <typename Real>
-__device__ Partner<Real> ReadPartner(const IouArgs& args, OverlapRule rule, int64_t list,
-                                     int64_t partner) {
+template <typename B, typename Real = typename B::Real>
+__device__ Partner<B> ReadPartner(const IouArgs& args, OverlapRule rule, int64_t list,
+                                  int64_t partner) {
   int64_t image = list;
   if (args.own().shared) {
     image = partner;
     partner = DivMod(image, args.other().count);
   }
-  return {ReadBox(args.other().At<Real>(image, partner), rule),
+  return {ReadBox<B>(args.other().At<B>(image, partner), rule),
           args.of_first ? args.UpstreamAt<Real>(image, 0, partner)
                         : args.UpstreamAt<Real>(image, partner, 0)};
 }
 
-template <typename Real, OverlapMode mode>
+template <typename B, OverlapMode mode, typename Real = typename B::Real>
 __device__ void SumChunk(const IouArgs& args, Tiling tiling, int64_t first_box, int chunk,
                          Real* chunk_sums) {
-  __shared__ Partner<Real> partners[kThreads];
+  __shared__ Partner<B> partners[kThreads];
   const BoxLists& own = args.own();
-  const OverlapRule rule = {mode, args.rule.offset};
+  const OverlapRule rule = {args.rule.format, mode, args.rule.offset};
   const int thread = threadIdx.x, stride = args.of_first ? 1 : tiling.boxes;
   const int member = thread / stride % tiling.members;
   const int64_t flat_box = first_box + (args.of_first ? thread / tiling.members : thread % stride);
   const int64_t end_box = Min(first_box + tiling.boxes, own.total());
-  const Box<Real> mine = ReadBox(own.At<Real>(0, Min(flat_box, end_box - 1)), rule);
+  const B mine = ReadBox<B>(own.At<B>(0, Min(flat_box, end_box - 1)), rule);
 
-  Real sums[4] = {};
-  Compensated<Real> totals[4];  // Doubles do without, as they would run out of registers.
+  Real sums[B::kNumbers] = {};
+  Compensated<Real> totals[B::kNumbers];  // Doubles do without, as they would run out of registers.
   own.ForEachPart(first_box, end_box, [&](int64_t list, int64_t first, int64_t count) {
     const int64_t box = flat_box - own.Start(list);
     const bool in_list = first <= box && box < first + count;
@@ -72,42 +72,45 @@ __device__ void SumChunk(const IouArgs& args, Tiling tiling, int64_t first_box, 
     const int64_t end = all * (chunk + 1) / tiling.chunks;
     for (int64_t begin = all * chunk / tiling.chunks; begin < end; begin += kThreads) {
       const int size = Min<int64_t>(end - begin, kThreads);
-      if (thread < size) partners[thread] = ReadPartner<Real>(args, rule, list, begin + thread);
+      if (thread < size) partners[thread] = ReadPartner<B>(args, rule, list, begin + thread);
       __syncthreads();
       for (int k = member; in_list && k < size; k += tiling.members) {
-        AddOverlapGradient(mine, partners[k].box, args.of_first, mode, partners[k].upstream[offset],
+        AddOverlapGradient(mine, partners[k].box, args.of_first, rule, partners[k].upstream[offset],
                            sums);
       }
-      ROI_UNROLL for (int k = 0; k < 4 && sizeof(Real) == 4; ++k) {
+      ROI_UNROLL for (int k = 0; k < B::kNumbers && sizeof(Real) == 4; ++k) {
         totals[k] += sums[k];
         sums[k] = 0;
       }
       __syncthreads();
     }
   });
-  ROI_UNROLL for (int k = 0; k < 4 && sizeof(Real) == 4; ++k) sums[k] = totals[k].total;
+  ROI_UNROLL for (int k = 0; k < B::kNumbers && sizeof(Real) == 4; ++k) sums[k] = totals[k].total;
   SumOverTeams(sums, tiling.members, stride);
   if (member > 0 || flat_box >= end_box) return;
-  ROI_UNROLL for (int k = 0; k < 4; ++k) chunk_sums[flat_box * 4 + k] = sums[k];
+  ROI_UNROLL for (int k = 0; k < B::kNumbers; ++k) chunk_sums[flat_box * B::kNumbers + k] = sums[k];
 }
 
-template <typename Real, OverlapMode mode>
+template <typename B, OverlapMode mode, typename Real = typename B::Real>
 void SumChunks(const IouArgs& args, Tiling tiling, Real* sums, Context& context) {
   const int64_t boxes = args.own().total();
-  ForEachTask(context, CeilDiv(boxes, tiling.boxes) * tiling.chunks, [=] __device__(int64_t task) {
-    const int chunk = DivMod(task, tiling.chunks);
-    SumChunk<Real, mode>(args, tiling, task * tiling.boxes, chunk, sums + chunk * boxes * 4);
-  });
+  constexpr int kResident = sizeof(B) > 64 ? 1 : 2;  // Rotated doubles need more registers.
+  ForEachTask<kResident>(context, CeilDiv(boxes, tiling.boxes) * tiling.chunks,
+                         [=] __device__(int64_t task) {
+                           const int chunk = DivMod(task, tiling.chunks);
+                           SumChunk<B, mode>(args, tiling, task * tiling.boxes, chunk,
+                                             sums + chunk * boxes * B::kNumbers);
+                         });
 }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void GradientOfMatrix(const IouArgs& args, Context& context) {
   const Tiling tiling(args);
-  const int64_t size = args.own().total() * 4;
+  const int64_t size = args.own().total() * B::kNumbers;
   Real* gradient = static_cast<Real*>(args.gradient);
   Real* sums = tiling.chunks > 1 ? context.Scratch<Real>(tiling.chunks * size) : gradient;
-  WithOverlapMode(args.rule.mode, [&](auto mode) {
-    SumChunks<Real, decltype(mode)::value>(args, tiling, sums, context);
+  WithOverlapMode<B>(args.rule.mode, [&](auto mode) {
+    SumChunks<B, decltype(mode)::value>(args, tiling, sums, context);
   });
   ForEachItem(context, tiling.chunks > 1 ? size : 0, [=] __device__(int64_t item) {
     Real sum = 0;
@@ -116,24 +119,24 @@ void GradientOfMatrix(const IouArgs& args, Context& context) {
   });
 }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void GradientOfPairs(const IouArgs& args, Context& context) {
   ForEachItem(context, args.first.count, [=] __device__(int64_t pair) {
-    Real sums[4] = {};
-    AddOverlapGradient(ReadBox(args.own().At<Real>(0, pair), args.rule),
-                       ReadBox(args.other().At<Real>(0, pair), args.rule), args.of_first,
-                       args.rule.mode, static_cast<const Real*>(args.upstream)[pair], sums);
-    ROI_UNROLL for (int k = 0; k < 4; ++k) static_cast<Real*>(args.gradient)[pair * 4 + k] =
-        sums[k];
+    Real sums[B::kNumbers] = {};
+    AddOverlapGradient(ReadBox<B>(args.own().At<B>(0, pair), args.rule),
+                       ReadBox<B>(args.other().At<B>(0, pair), args.rule), args.of_first, args.rule,
+                       static_cast<const Real*>(args.upstream)[pair], sums);
+    ROI_UNROLL for (int k = 0; k < B::kNumbers;
+                    ++k) static_cast<Real*>(args.gradient)[pair * B::kNumbers + k] = sums[k];
   });
 }
 
 }  // namespace
 
 void BoxIouGradient(Cuda, const IouArgs& args, Context& context) {
-  WithBoxType(args.type, [&](auto real) {
-    using Real = decltype(real);
-    args.paired ? GradientOfPairs<Real>(args, context) : GradientOfMatrix<Real>(args, context);
+  WithBoxOf(args.type, args.rule.format, [&](auto box) {
+    using B = decltype(box);
+    args.paired ? GradientOfPairs<B>(args, context) : GradientOfMatrix<B>(args, context);
   });
 }
 

@@ -15,20 +15,26 @@ enum class Role {
 class BoxIouOp : public Op {
  public:
   BoxIouOp(const Attrs& attrs, Role role)
-      : rule_{OverlapMode(attrs.Choice("mode", {"iou", "iof", "giou", "diou", "ciou"})),
+      : rule_{BoxFormat::Of(attrs),
+              OverlapMode(attrs.Choice("mode", {"iou", "iof", "giou", "diou", "ciou"})),
               attrs.Int("offset", 0, 1)},
         paired_(attrs.Flag("paired")),
         ragged_(attrs.Flag("ragged")),
         role_(role),
         argument_(role == Role::kGradient ? attrs.Choice("argument", {"boxes1", "boxes2"}) : 0) {
     Require(!(paired_ && ragged_), "paired and ragged exclude each other.");
+    if (!rule_.format.is_rotated) return;
+    Require(rule_.mode != OverlapMode::kGiou && rule_.mode != OverlapMode::kCiou,
+            "mode must be 'iou', 'iof' or 'diou' with a rotated box_format, got '",
+            attrs.Raw("mode"), "'.");
+    Require(rule_.offset == 0, "offset must be 0 with a rotated box_format, got 1.");
   }
 
   void Shapes(ShapeRules& rules) const override {
     const std::optional<Axes> overlaps =
         paired_   ? PairAxes(rules)
         : ragged_ ? RaggedAxes(rules)
-                  : TwoBoxLists(rules, "boxes1", "boxes2") + Axes{"N", "M"};
+                  : TwoBoxLists(rules, "boxes1", "boxes2", rule_.format) + Axes{"N", "M"};
     rules.Input("row_starts", {ragged_ ? "B" : "0"}, kMaxElements);
     Require(!ragged_ || rules.Length("B") != 0 || rules.Length("N") <= 0,
             "boxes2 holds no image for the ", rules.Length("N"), " boxes of boxes1.");
@@ -45,8 +51,10 @@ class BoxIouOp : public Op {
 
   void Run(const Call& call, Context& context) const override {
     const Tensor &first = call.inputs[0], &second = call.inputs[1];
+    const int numbers = rule_.format.numbers();
     const auto lists = [&](const Tensor& boxes) {
-      return BoxLists::Of(paired_ ? Tensor{boxes.type, {boxes.size() / 4, 4}, boxes.data} : boxes);
+      return BoxLists::Of(
+          paired_ ? Tensor{boxes.type, {boxes.size() / numbers, numbers}, boxes.data} : boxes);
     };
     IouArgs args{};
     args.type = first.type;
@@ -71,18 +79,18 @@ class BoxIouOp : public Op {
   }
 
  private:
-  static Axes RaggedAxes(ShapeRules& rules) {
-    rules.Input("boxes1", {"N", "4"});
-    rules.Input("boxes2", {"B", "M", "4"});
+  Axes RaggedAxes(ShapeRules& rules) const {
+    rules.Input("boxes1", {"N", rule_.format.axis()});
+    rules.Input("boxes2", {"B", "M", rule_.format.axis()});
     return {"N", "M"};
   }
 
-  static std::optional<Axes> PairAxes(ShapeRules& rules) {
+  std::optional<Axes> PairAxes(ShapeRules& rules) const {
     const int64_t rank = Max(rules.Rank(0), rules.Rank(1));
     Axes pairs;
     for (int64_t axis = 1; axis < rank; ++axis) pairs.push_back(rank == 2 ? "N" : Text("N", axis));
-    rules.Input("boxes1", pairs + Axes{"4"});
-    rules.Input("boxes2", pairs + Axes{"4"});
+    rules.Input("boxes1", pairs + Axes{rule_.format.axis()});
+    rules.Input("boxes2", pairs + Axes{rule_.format.axis()});
     return rank == kUnknown ? std::nullopt : std::optional(pairs);
   }
 

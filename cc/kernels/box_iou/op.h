@@ -2,7 +2,7 @@
 
 #include "cc/kernels/core/backend.h"
 #include "cc/kernels/core/box_lists.h"
-#include "cc/kernels/geometry/overlap.h"
+#include "cc/kernels/geometry/rotated_overlap.h"
 
 namespace roi {
 

@@ -1,6 +1,7 @@
 // What the ops that compare two lists of boxes share.
 #pragma once
 
+#include "cc/kernels/core/box_format.h"
 #include "cc/kernels/core/op.h"
 
 namespace roi {
@@ -45,9 +46,10 @@ struct BoxLists {
     }
   }
 
-  template <typename Real>
+  // The numbers of a box of type `B`.
+  template <typename B, typename Real = typename B::Real>
   ROI_HD const Real* At(int64_t image, int64_t box) const {
-    return static_cast<const Real*>(data) + ((shared ? 0 : Start(image)) + box) * 4;
+    return static_cast<const Real*>(data) + ((shared ? 0 : Start(image)) + box) * B::kNumbers;
   }
 };
 
@@ -57,10 +59,11 @@ inline int64_t CountImages(const Tensor& first, const Tensor& second) {
 
 // Matches the first two inputs with [N, 4] and [M, 4], either of which may have a batch axis.
 // Returns the batch axes of the result, or nothing while a rank is unknown.
-inline std::optional<Axes> TwoBoxLists(ShapeRules& rules, const char* first, const char* second) {
+inline std::optional<Axes> TwoBoxLists(ShapeRules& rules, const char* first, const char* second,
+                                       BoxFormat format) {
   const auto batch = [&](int input) { return rules.Rank(input) >= 3 ? Axes{"B"} : Axes{}; };
-  rules.Input(first, batch(0) + Axes{"N", "4"});
-  rules.Input(second, batch(1) + Axes{"M", "4"});
+  rules.Input(first, batch(0) + Axes{"N", format.axis()});
+  rules.Input(second, batch(1) + Axes{"M", format.axis()});
   if (rules.Rank(0) == 3 || rules.Rank(1) == 3) return Axes{"B"};
   if (rules.Rank(0) == kUnknown || rules.Rank(1) == kUnknown) return std::nullopt;
   return Axes{};

@@ -24,6 +24,10 @@ struct LaneType<V, false> {
 template <typename V>
 using LaneOf = typename LaneType<V>::Type;
 
+// Whole numbers, in as many lanes.
+template <typename V>
+using IndexOf = std::conditional_t<std::is_arithmetic_v<V>, int, decltype(V{} < V{})>;
+
 // The unsigned integer that is as wide as a float.
 template <typename Real>
 using BitsOf = std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long>;
@@ -34,6 +38,18 @@ struct Extremes {
   static ROI_HD V Min(V a, V b) { return a < b ? a : b; }
   static ROI_HD V Max(V a, V b) { return a > b ? a : b; }
 };
+
+// And this.
+template <size_t bytes>
+struct MaskTest {
+  static ROI_HD bool Any(bool mask) { return mask; }
+};
+
+// Whether any lane of a comparison's result is true.
+template <typename Mask>
+ROI_HD bool Any(Mask mask) {
+  return MaskTest<sizeof(Mask)>::Any(mask);
+}
 
 // Min and Max return `b` if either is NaN, which is what x86 does in one instruction.
 template <typename V>

@@ -103,6 +103,18 @@ void ShapeRules::Map(const std::string& name, const std::string& height, const s
   Unpaddable({height, width});
 }
 
+std::vector<Axes> ShapeRules::Maps(int levels) {
+  std::vector<Axes> maps;
+  for (int l = 0; l < levels; ++l) {
+    const std::string number = levels == 1 ? "" : std::to_string(l);
+    const std::string name = levels == 1 ? "features" : "features[" + number + "]";
+    maps.push_back({"N", "H" + number, "W" + number, "C"});
+    Input(name, maps[l]);
+    Map(name, maps[l][1], maps[l][2]);
+  }
+  return maps;
+}
+
 void ShapeRules::Indexed(const std::string& name, const std::string& axis) const {
   Require(Length(axis) <= kMaxIndex, name, " may hold at most ", kMaxIndex, " boxes, got ",
           Length(axis), ".");

@@ -51,6 +51,8 @@ class ShapeRules {
 
   // States that `height` and `width` span a map, whose cells must fit an int32 index.
   void Map(const std::string& name, const std::string& height, const std::string& width);
+  // Matches the next inputs with one map or a pyramid, [N, H, W, C]. Returns the axes of each.
+  std::vector<Axes> Maps(int levels);
   void Unpaddable(const Axes& axes) { signature_.unpaddable = signature_.unpaddable + axes; }
   // States that an int32 must be able to number the axis.
   void Indexed(const std::string& name, const std::string& axis) const;

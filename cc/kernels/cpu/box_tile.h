@@ -1,61 +1,82 @@
 #pragma once
 
 #include "cc/kernels/cpu/transpose.h"
-#include "cc/kernels/geometry/overlap.h"
+#include "cc/kernels/geometry/rotated_overlap.h"
 
 namespace roi {
 inline namespace ROI_ISA {
 
-// A stretch of a list of boxes with an array for each coordinate, so that a vector holds as many
-// boxes as it has lanes. Empty boxes fill up the last vector.
-template <typename Real, int capacity = 512>
+// A box of type `B` in each lane.
+template <typename B>
+using Boxes = typename B::template With<Vector<typename B::Real>>;
+
+template <typename B>
+ROI_HD Boxes<B> InEveryLane(const B& box) {
+  Boxes<B> boxes;
+  B::ForEachField([](auto& to, auto from) { to = Splat<Vector<typename B::Real>>(from); }, boxes,
+                  box);
+  return boxes;
+}
+
+template <typename B>
+ROI_HD void SetLane(Boxes<B>& boxes, int lane, const B& box) {
+  B::ForEachField([&](auto& to, auto from) { to[lane] = from; }, boxes, box);
+}
+
+// A stretch of a list of boxes with an array for each field, so that a vector holds as many boxes
+// as it has lanes. Empty boxes fill up the last vector.
+template <typename B, int capacity = 512>
 class BoxTile {
  public:
+  using Real = typename B::Real;
   static constexpr int kCapacity = capacity;
   static constexpr int kStep = kLanes<Real>;
 
   // Takes as many of the `count` boxes as fit.
-  void Load(const Real* xyxy, int64_t count, OverlapRule rule = {}) {
+  void Load(const Real* from, int64_t count, OverlapRule rule) {
     size_ = Min<int64_t>(count, capacity);
     for (int i = 0; i < size_; i += kStep) {
-      Vector<Real> v[4];
-      ROI_UNROLL for (int k = 0; k < 4; ++k) {
-        const int at = Min(i * 4 + k * kStep, size_ * 4);
-        v[k] = LoadUpTo(size_ * 4 - at, xyxy + at);
+      Vector<Real> numbers[B::kNumbers] = {};
+      if constexpr (B::kNumbers == 4) {
+        ROI_UNROLL for (int k = 0; k < 4; ++k) {
+          const int at = Min(i * 4 + k * kStep, size_ * 4);
+          numbers[k] = LoadUpTo(size_ * 4 - at, from + at);
+        }
+        TransposeVectors<kStep, 4>(numbers);
+      } else {
+        for (int lane = 0; lane < Min(size_ - i, +kStep); ++lane) {
+          for (int k = 0; k < B::kNumbers; ++k)
+            numbers[k][lane] = from[(i + lane) * B::kNumbers + k];
+        }
       }
-      TransposeVectors<kStep, 4>(v);
-      const auto box = Box<Vector<Real>>::Of(v[0], v[1], v[2], v[3], rule.offset);
-      const Vector<Real> fields[] = {box.x1, box.y1, box.x2, box.y2, box.area, box.angle};
-      ROI_UNROLL for (int k = 0; k < kFields; ++k) StoreVector<kStep>(fields[k], fields_[k] + i);
+      const auto boxes = Boxes<B>::Of(numbers, rule);
+      int k = 0;
+      B::ForEachField([&](auto field) { StoreVector<kStep>(field, fields_[k++] + i); }, boxes);
     }
-    if (rule.mode != OverlapMode::kCiou) return;
-    for (int i = 0; i < size_; ++i) fields_[kFields - 1][i] = AngleOf((*this)[i]);
   }
 
   int size() const { return size_; }
 
-  ROI_HD Box<Real> operator[](int i) const {
-    return Gather([&](const Real* field) { return field[i]; });
+  ROI_HD B operator[](int i) const {
+    return Gather<B>([&](const Real* field) { return field[i]; });
   }
   // Box `i` in every lane.
-  ROI_HD Box<Vector<Real>> Repeated(int i) const {
-    return Gather([&](const Real* field) { return Splat<Vector<Real>>(field[i]); });
-  }
+  ROI_HD Boxes<B> Repeated(int i) const { return InEveryLane((*this)[i]); }
   // Box `i` and those after it.
-  ROI_HD Box<Vector<Real>> From(int i) const {
-    return Gather([&](const Real* field) { return LoadVector<kStep>(field + i); });
+  ROI_HD Boxes<B> From(int i) const {
+    return Gather<Boxes<B>>([&](const Real* field) { return LoadVector<kStep>(field + i); });
   }
 
  private:
-  static constexpr int kFields = 6;
-
-  template <typename Read>
-  ROI_HD auto Gather(Read read) const {
-    return Box<decltype(read(nullptr))>{read(fields_[0]), read(fields_[1]), read(fields_[2]),
-                                        read(fields_[3]), read(fields_[4]), read(fields_[5])};
+  template <typename Result, typename Read>
+  ROI_HD Result Gather(Read read) const {
+    Result result;
+    int k = 0;
+    B::ForEachField([&](auto& field) { field = read(fields_[k++]); }, result);
+    return result;
   }
 
-  alignas(kVectorBytes) Real fields_[kFields][capacity];
+  alignas(kVectorBytes) Real fields_[sizeof(B) / sizeof(Real)][capacity];
   int size_ = 0;
 };
 

@@ -103,6 +103,14 @@ ROI_HD __m512i WithZeroUpperHalf(__m256i bits) { return _mm512_zextsi256_si512(b
 
 }  // namespace ROI_ISA
 
+template <>
+struct MaskTest<kVectorBytes> {
+  template <typename Mask>
+  static ROI_HD bool Any(Mask mask) {
+    return AnyBit(BitCast<Words>(mask));
+  }
+};
+
 #ifdef ROI_X86
 // Beside a constant, GCC would compare and blend.
 template <>

@@ -138,11 +138,5 @@ ROI_HD void ForEachBit(unsigned bits, Body body) {
   for (; bits != 0; bits &= bits - 1) body(__builtin_ctz(bits));
 }
 
-// Whether any lane of a comparison's result is true.
-template <typename Mask>
-ROI_HD bool Any(Mask mask) {
-  return AnyBit(BitCast<Words>(mask));
-}
-
 }  // namespace ROI_ISA
 }  // namespace roi

@@ -20,11 +20,17 @@ template <typename V>
 class Corners {
  public:
   using Mask = decltype(V{} < V{});
-  using Index = std::conditional_t<std::is_arithmetic_v<V>, int, Mask>;
+  using Index = IndexOf<V>;
 
   // Only pixels in `rows` count. A point that is NaN or far off the map has none.
   ROI_HD Corners(const Point<V>& point, Range rows, int width)
       : rows_(point.y, rows), columns_(point.x, {0, width}) {}
+
+  // Leaves out a second row or column that has no share, as RoIAlign does. It may be infinite.
+  ROI_HD void DropWeightless() {
+    rows_.has[1] &= rows_.shares[1] > 0;
+    columns_.has[1] &= columns_.shares[1] > 0;
+  }
 
   ROI_HD Mask Has(int k) const { return rows_.has[k / 2] & columns_.has[k % 2]; }
   ROI_HD Mask any() const {

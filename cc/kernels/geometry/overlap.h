@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "cc/kernels/core/box_format.h"
 #include "cc/kernels/core/math.h"
 
 namespace roi {
@@ -30,44 +31,70 @@ ROI_HD V ClampCoordinate(V value) {
   return Max(-value, value) < kLeast ? V{} : Clamp(value, Splat<V>(-kMost), Splat<V>(kMost));
 }
 
+// What the boxes' numbers mean, and what to work out from them.
+struct OverlapRule {
+  BoxFormat format{};
+  OverlapMode mode = OverlapMode::kIou;
+  int offset = 0;
+};
+
+// The loops of IoU, matching and NMS take the type of a box as a parameter, `B`. RotatedBox has
+// the same members as this, and its own Overlap, SharedAtMost and AddOverlapGradient.
 template <typename V>
 struct Box {
-  V x1, y1, x2, y2;
-  V area;   // 0 if the box is inverted, and NaN if any coordinate is.
-  V angle;  // Of the diagonal. Only `ciou` sets it.
+  template <typename W>
+  using With = Box<W>;
+  using Real = LaneOf<V>;
+  static constexpr int kNumbers = 4;
 
-  static ROI_HD Box Of(V x1, V y1, V x2, V y2, LaneOf<V> offset) {
-    Box box{ClampCoordinate(x1),
-            ClampCoordinate(y1),
-            ClampCoordinate(x2 + offset),
-            ClampCoordinate(y2 + offset),
-            V{},
-            V{}};
+  V x1, y1, x2, y2;
+  V area;    // 0 if the box is inverted, and NaN if any coordinate is.
+  V aspect;  // The angle of the diagonal. Only `ciou` sets it.
+
+  // Calls `visit` with the same field of each of the boxes.
+  template <typename Visit, typename... Boxes>
+  static ROI_HD void ForEachField(Visit visit, Boxes&... boxes) {
+    visit(boxes.x1...), visit(boxes.y1...), visit(boxes.x2...), visit(boxes.y2...);
+    visit(boxes.area...), visit(boxes.aspect...);
+  }
+
+  static ROI_HD Box Of(const V (&xyxy)[kNumbers], OverlapRule rule) {
+    Box box{ClampCoordinate(xyxy[0]), ClampCoordinate(xyxy[1]),
+            ClampCoordinate(xyxy[2] + Real(rule.offset)),
+            ClampCoordinate(xyxy[3] + Real(rule.offset))};
     box.area = box.width() * box.height();
+    if (rule.mode == OverlapMode::kCiou) box.aspect = AspectOf(box.width(), box.height());
     return box;
   }
 
   ROI_HD V width() const { return Positive(x2 - x1); }
   ROI_HD V height() const { return Positive(y2 - y1); }
+  ROI_HD V Edge(int k) const { return k == 0 ? x1 : k == 1 ? y1 : k == 2 ? x2 : y2; }
+
+  // A box round both, with the lesser area.
+  ROI_HD Box Hull(const Box& other) const {
+    return {Min(x1, other.x1), Min(y1, other.y1), Max(x2, other.x2), Max(y2, other.y2),
+            Min(area, other.area)};
+  }
+
+ private:
+  static ROI_HD V AspectOf(V width, V height) {
+    if constexpr (std::is_arithmetic_v<V>) {
+      return std::atan2(width + 0, height + 0);  // The sums turn -0, a half turn to atan2, into 0.
+    } else {
+      for (size_t k = 0; k < sizeof(V) / sizeof(Real); ++k) {
+        width[k] = std::atan2(width[k] + 0, height[k] + 0);
+      }
+      return width;
+    }
+  }
 };
 
-template <typename Real>
-ROI_HD Real AngleOf(const Box<Real>& box) {
-  // The sum turns -0 into 0, which atan2 would take for a half turn.
-  return std::atan2(box.width() + 0, box.height() + 0);
-}
-
-// What the boxes' coordinates mean, and what to work out from them.
-struct OverlapRule {
-  OverlapMode mode = OverlapMode::kIou;
-  int offset = 0;
-};
-
-template <typename Real>
-ROI_HD Box<Real> ReadBox(const Real* xyxy, OverlapRule rule = {}) {
-  Box<Real> box = Box<Real>::Of(xyxy[0], xyxy[1], xyxy[2], xyxy[3], rule.offset);
-  if (rule.mode == OverlapMode::kCiou) box.angle = AngleOf(box);
-  return box;
+template <typename B, typename Real = typename B::Real>
+ROI_HD B ReadBox(const Real* from, OverlapRule rule) {
+  Real numbers[B::kNumbers];
+  ROI_UNROLL for (int k = 0; k < B::kNumbers; ++k) numbers[k] = from[k];
+  return B::Of(numbers, rule);
 }
 
 // The terms that the modes are made of. The compiler drops those that a mode does not use.
@@ -92,7 +119,7 @@ struct OverlapTerms {
         dy(((a.y1 + a.y2) - (b.y1 + b.y2)) * LaneOf<V>(0.5)),
         distance(dx * dx + dy * dy),
         diagonal(outer_width * outer_width + outer_height * outer_height),
-        turn(a.angle - b.angle) {}
+        turn(a.aspect - b.aspect) {}
 
   ROI_HD V iou() const { return Ratio(intersection, joint_area); }
   // Only inverted boxes have centres further apart than the hull's corners.
@@ -100,6 +127,12 @@ struct OverlapTerms {
   ROI_HD V misfit() const { return kAngleScale * turn * turn; }
   ROI_HD V misfit_weight() const { return Ratio(misfit(), (1 - iou()) + misfit()); }
 };
+
+// No box within the hull `b` shares more with `a`.
+template <typename V>
+ROI_HD V SharedAtMost(const Box<V>& a, const Box<V>& b) {
+  return OverlapTerms<V>(a, b).intersection;
+}
 
 template <typename V>
 ROI_HD V Overlap(const Box<V>& a, const Box<V>& b, OverlapMode mode = OverlapMode::kIou) {
@@ -119,14 +152,16 @@ ROI_HD V Overlap(const Box<V>& a, const Box<V>& b, OverlapMode mode = OverlapMod
 }
 
 // Calls `body` with a constant that equals `mode`.
-template <typename Body>
+template <typename B, typename Body>
 void WithOverlapMode(OverlapMode mode, Body body) {
   using M = OverlapMode;
   if (mode == M::kIou) body(std::integral_constant<M, M::kIou>{});
   if (mode == M::kIof) body(std::integral_constant<M, M::kIof>{});
-  if (mode == M::kGiou) body(std::integral_constant<M, M::kGiou>{});
   if (mode == M::kDiou) body(std::integral_constant<M, M::kDiou>{});
-  if (mode == M::kCiou) body(std::integral_constant<M, M::kCiou>{});
+  if constexpr (B::kNumbers == 4) {
+    if (mode == M::kGiou) body(std::integral_constant<M, M::kGiou>{});
+    if (mode == M::kCiou) body(std::integral_constant<M, M::kCiou>{});
+  }
 }
 
 }  // namespace roi

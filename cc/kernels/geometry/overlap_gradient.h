@@ -25,7 +25,8 @@ ROI_HD V Inverse(V size) {
 // `is_first` says whether `own` is the first box of the pair. A pair with a NaN adds nothing.
 template <typename V>
 ROI_HD void AddOverlapGradient(const Box<V>& own, const Box<V>& other, bool is_first,
-                               OverlapMode mode, V upstream, V* sums) {
+                               OverlapRule rule, V upstream, V* sums) {
+  const OverlapMode mode = rule.mode;
   const OverlapTerms<V> terms(own, other);
   V by_intersection{}, by_area{}, by_outer_area{}, by_distance{}, by_diagonal{}, by_angle{};
   if (mode == OverlapMode::kIof) {

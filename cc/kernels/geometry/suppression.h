@@ -1,7 +1,7 @@
 // What a kept box does to the score of another. `V` is a float, a double or a CPU vector of either.
 #pragma once
 
-#include "cc/kernels/geometry/overlap.h"
+#include "cc/kernels/geometry/rotated_overlap.h"
 
 namespace roi {
 

@@ -9,38 +9,38 @@
 namespace roi {
 namespace {
 
-constexpr int kTile = BoxTile<float>::kCapacity;
+constexpr int kTile = BoxTile<Box<float>>::kCapacity;
 
 // Calls `body(image, first_box, boxes)` for each tile of boxes, on all threads.
-template <typename Real, typename Body>
+template <typename B, typename Body, typename Real = typename B::Real>
 void ForEachTile(const MatchArgs& args, Context& context, Body body) {
   const int64_t tiles = CeilDiv(args.boxes.count, kTile);
   const double cost = Min<double>(args.boxes.count, kTile) * (args.targets.count + 8);
   ParallelFor(context, args.images * tiles, cost, [&](int64_t begin, int64_t end) {
-    BoxTile<Real> boxes;
+    BoxTile<B> boxes;
     for (int64_t tile = begin; tile < end; ++tile) {
       const int64_t image = tile / tiles, first = tile % tiles * kTile;
-      boxes.Load(args.boxes.At<Real>(image, first), args.boxes.count - first);
+      boxes.Load(args.boxes.At<B>(image, first), args.boxes.count - first, args.rule);
       body(image, first, boxes);
     }
   });
 }
 
 // Each target's highest IoU. A maximum is the same in any order.
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 const Real* BestOfTargets(const MatchArgs& args, Context& context) {
   const int64_t count = args.targets.count;
   Real* best = context.Scratch<Real>(args.images * count);
   std::fill_n(best, args.images * count, 0);
   std::mutex mutex;
-  ForEachTile<Real>(args, context, [&](int64_t image, int64_t, const BoxTile<Real>& boxes) {
-    BoxTile<Real> targets;
+  ForEachTile<B>(args, context, [&](int64_t image, int64_t, const BoxTile<B>& boxes) {
+    BoxTile<B> targets;
     for (int64_t at = 0; at < count; at += kTile) {
-      targets.Load(args.targets.At<Real>(image, at), count - at);
+      targets.Load(args.targets.At<B>(image, at), count - at, args.rule);
       Vector<Real> highest[kTile];
       std::fill_n(highest, targets.size(), Vector<Real>{});
       for (int i = 0; i < boxes.size(); i += kLanes<Real>) {
-        const Box<Vector<Real>> some = boxes.From(i);
+        const Boxes<B> some = boxes.From(i);
         for (int t = 0; t < targets.size(); ++t) {
           highest[t] = Max(Overlap(some, targets.Repeated(t)), highest[t]);
         }
@@ -56,8 +56,8 @@ const Real* BestOfTargets(const MatchArgs& args, Context& context) {
 }
 
 // Kept apart from its caller, whose other work would push the match out of the registers.
-template <typename Real, typename VectorMatch>
-__attribute__((noinline)) void Search(const Box<Vector<Real>>& boxes, const BoxTile<Real>& targets,
+template <typename B, typename VectorMatch, typename Real = typename B::Real>
+__attribute__((noinline)) void Search(const Boxes<B>& boxes, const BoxTile<B>& targets,
                                       int first_target, const Real* best_of_targets,
                                       VectorMatch& so_far) {
   VectorMatch match = so_far;
@@ -70,19 +70,20 @@ __attribute__((noinline)) void Search(const Box<Vector<Real>>& boxes, const BoxT
   so_far = match;
 }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image, int64_t first,
-               const BoxTile<Real>& boxes) {
+               const BoxTile<B>& boxes) {
   constexpr int kStep = kLanes<Real>;
   Match<Vector<Real>, IndexVector<Real>> matches[kTile / kStep];
   int32_t* indices = args.indices + image * args.boxes.count + first;
   Real* iou = static_cast<Real*>(args.iou) + image * args.boxes.count + first;
-  BoxTile<Real> targets;
+  BoxTile<B> targets;
   for (int64_t at = 0; at < args.targets.count; at += kTile) {
-    targets.Load(args.targets.At<Real>(image, at), args.targets.count - at);
+    targets.Load(args.targets.At<B>(image, at), args.targets.count - at, args.rule);
     for (int i = 0; i < boxes.size(); i += kStep) {
       // The search hides the wait for the next tile, and for the lines that the results go to.
-      FetchAhead<kTile * 4 * sizeof(Real)>(args.boxes.At<Real>(image, first + i), 4 * kStep);
+      FetchAhead<kTile * B::kNumbers * sizeof(Real)>(args.boxes.At<B>(image, first + i),
+                                                     B::kNumbers * kStep);
       __builtin_prefetch(indices + i, 1);
       __builtin_prefetch(iou + i, 1);
       Search(boxes.From(i), targets, at,
@@ -102,10 +103,10 @@ void MatchTile(const MatchArgs& args, const Real* best_of_targets, int64_t image
 }  // namespace
 
 void MatchBoxes(ThisIsa, const MatchArgs& args, Context& context) {
-  WithBoxType(args.type, [&](auto real) {
-    using Real = decltype(real);
-    const Real* best_of_targets = args.keep_best ? BestOfTargets<Real>(args, context) : nullptr;
-    ForEachTile<Real>(args, context, [&](int64_t image, int64_t first, const BoxTile<Real>& boxes) {
+  WithBoxOf(args.type, args.rule.format, [&](auto box) {
+    using B = decltype(box);
+    const auto* best_of_targets = args.keep_best ? BestOfTargets<B>(args, context) : nullptr;
+    ForEachTile<B>(args, context, [&](int64_t image, int64_t first, const BoxTile<B>& boxes) {
       MatchTile(args, best_of_targets, image, first, boxes);
     });
   });

@@ -5,27 +5,28 @@
 namespace roi {
 namespace {
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 struct BoxOfThread {
   int64_t image, index;
   bool exists;
-  Box<Real> box;
+  B box;
 
   __device__ BoxOfThread(const MatchArgs& args, int64_t task) {
     index = DivMod(task, CeilDiv(args.boxes.count, kThreads)) * kThreads + threadIdx.x;
     image = task;
     exists = index < args.boxes.count;
-    box = exists ? ReadBox(args.boxes.At<Real>(image, index)) : Box<Real>{};
+    box = exists ? ReadBox<B>(args.boxes.At<B>(image, index), args.rule) : B{};
   }
 };
 
 // Calls `body(first_target, count, targets)` for each tile.
-template <typename Real, typename Body>
+template <typename B, typename Body, typename Real = typename B::Real>
 __device__ void ForEachTargetTile(const MatchArgs& args, int64_t image, Body body) {
-  __shared__ Box<Real> tile[kThreads];
+  __shared__ B tile[kThreads];
   for (int64_t first = 0; first < args.targets.count; first += kThreads) {
     const int count = Min<int64_t>(args.targets.count - first, kThreads), thread = threadIdx.x;
-    if (thread < count) tile[thread] = ReadBox(args.targets.At<Real>(image, first + thread));
+    if (thread < count)
+      tile[thread] = ReadBox<B>(args.targets.At<B>(image, first + thread), args.rule);
     __syncthreads();
     body(first, count, tile);
     __syncthreads();
@@ -33,13 +34,13 @@ __device__ void ForEachTargetTile(const MatchArgs& args, int64_t image, Body bod
 }
 
 // Floats that are not negative order as their bits do, so an integer atomic finds their maximum.
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 __device__ void RaiseBestOfTargets(const MatchArgs& args, int64_t task, BitsOf<Real>* best) {
   __shared__ BitsOf<Real> highest[kThreads];
-  const BoxOfThread<Real> mine(args, task);
+  const BoxOfThread<B> mine(args, task);
   const int thread = threadIdx.x;
   highest[thread] = 0;
-  ForEachTargetTile<Real>(args, mine.image, [&](int64_t first, int count, const Box<Real>* tile) {
+  ForEachTargetTile<B>(args, mine.image, [&](int64_t first, int count, const B* tile) {
     for (int t = 0; t < count; ++t) {
       const Real overlap = Overlap(mine.box, tile[t]);
       if (overlap > 0) atomicMax(&highest[t], BitCast<BitsOf<Real>>(overlap));
@@ -51,11 +52,11 @@ __device__ void RaiseBestOfTargets(const MatchArgs& args, int64_t task, BitsOf<R
   });
 }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 __device__ void MatchTile(const MatchArgs& args, int64_t task, const BitsOf<Real>* best) {
-  const BoxOfThread<Real> mine(args, task);
+  const BoxOfThread<B> mine(args, task);
   Match<Real, int> match;
-  ForEachTargetTile<Real>(args, mine.image, [&](int64_t first, int count, const Box<Real>* tile) {
+  ForEachTargetTile<B>(args, mine.image, [&](int64_t first, int count, const B* tile) {
     for (int t = 0; t < count; ++t) {
       if (!(tile[t].area > 0)) continue;
       const Real overlap = Overlap(mine.box, tile[t]);
@@ -72,7 +73,7 @@ __device__ void MatchTile(const MatchArgs& args, int64_t task, const BitsOf<Real
   static_cast<Real*>(args.iou)[at] = match.iou;
 }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 void MatchAll(const MatchArgs& args, Context& context) {
   const int64_t tasks = args.images * CeilDiv(args.boxes.count, kThreads);
   const int64_t targets = args.images * args.targets.count;
@@ -80,15 +81,15 @@ void MatchAll(const MatchArgs& args, Context& context) {
   if (best) {
     ForEachItem(context, targets, [=] __device__(int64_t target) { best[target] = 0; });
     ForEachTask(context, tasks,
-                [=] __device__(int64_t task) { RaiseBestOfTargets<Real>(args, task, best); });
+                [=] __device__(int64_t task) { RaiseBestOfTargets<B>(args, task, best); });
   }
-  ForEachTask(context, tasks, [=] __device__(int64_t task) { MatchTile<Real>(args, task, best); });
+  ForEachTask(context, tasks, [=] __device__(int64_t task) { MatchTile<B>(args, task, best); });
 }
 
 }  // namespace
 
 void MatchBoxes(Cuda, const MatchArgs& args, Context& context) {
-  WithBoxType(args.type, [&](auto real) { MatchAll<decltype(real)>(args, context); });
+  WithBoxOf(args.type, args.rule.format, [&](auto box) { MatchAll<decltype(box)>(args, context); });
 }
 
 }  // namespace roi

@@ -7,7 +7,8 @@ namespace {
 class MatchBoxesOp : public Op {
  public:
   explicit MatchBoxesOp(const Attrs& attrs)
-      : positive_threshold_(attrs.Real("positive_threshold", 0, 1)),
+      : format_(BoxFormat::Of(attrs)),
+        positive_threshold_(attrs.Real("positive_threshold", 0, 1)),
         negative_threshold_(attrs.Real("negative_threshold", 0, 1)),
         keep_best_(attrs.Flag("keep_best")) {
     Require(negative_threshold_ <= positive_threshold_, "negative_threshold must not be above ",
@@ -15,7 +16,7 @@ class MatchBoxesOp : public Op {
   }
 
   void Shapes(ShapeRules& rules) const override {
-    const std::optional<Axes> matches = TwoBoxLists(rules, "boxes", "targets") + Axes{"N"};
+    const std::optional<Axes> matches = TwoBoxLists(rules, "boxes", "targets", format_) + Axes{"N"};
     rules.Indexed("targets", "M");
     rules.OutputIfKnown(matches);
     rules.OutputIfKnown(matches);
@@ -25,6 +26,7 @@ class MatchBoxesOp : public Op {
     const Tensor &boxes = call.inputs[0], &targets = call.inputs[1];
     MatchArgs args{};
     args.type = boxes.type;
+    args.rule.format = format_;
     args.positive_threshold = positive_threshold_;
     args.negative_threshold = negative_threshold_;
     args.keep_best = keep_best_;
@@ -37,6 +39,7 @@ class MatchBoxesOp : public Op {
   }
 
  private:
+  BoxFormat format_;
   double positive_threshold_, negative_threshold_;
   bool keep_best_;
 };

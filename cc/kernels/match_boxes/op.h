@@ -2,12 +2,13 @@
 
 #include "cc/kernels/core/backend.h"
 #include "cc/kernels/core/box_lists.h"
-#include "cc/kernels/geometry/overlap.h"
+#include "cc/kernels/geometry/rotated_overlap.h"
 
 namespace roi {
 
 struct MatchArgs {
   DType type;
+  OverlapRule rule;
   double positive_threshold, negative_threshold;
   bool keep_best;
   int64_t images;

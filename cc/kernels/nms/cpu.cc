@@ -12,7 +12,7 @@
 namespace roi {
 namespace {
 
-template <typename Real, typename Score>
+template <typename B, typename Score, typename Real = typename B::Real>
 class Search {
  public:
   Search(const NmsArgs& args, int64_t image, const Score* maxima)
@@ -22,14 +22,13 @@ class Search {
   int Run() {
     std::optional<int> count = args_.is_soft() ? std::nullopt : WithLists();
     for (size_t wanted = 2 * args_.most_kept + 256; !count; wanted *= 4) {
-      // Where a few times more are all that there is, a try would not pay.
-      count = WithTrees(ranking_.Has(4 * wanted) ? wanted : ranking_.size_so_far());
+      count = WithTrees(ranking_.Has(wanted) ? wanted : ranking_.size_so_far());
     }
     return *count;
   }
 
  private:
-  using Entry = typename BoxTrees<Real>::Entry;
+  using Entry = typename BoxTrees<B>::Entry;
 
   struct Class {
     Candidate<Real> best;
@@ -49,15 +48,15 @@ class Search {
   // Gives up if a list grows too long.
   std::optional<int> WithLists() {
     const Real threshold = args_.IouThreshold<Real>();
-    std::map<int64_t, BoxList<Real>> lists;
+    std::map<int64_t, BoxList<B>> lists;
     int count = 0;
     for (size_t rank = 0; count < args_.most_kept && ranking_.Has(rank); ++rank) {
       FetchAhead(rank);
       const Candidate<Score> candidate = ranking_[rank];
-      BoxList<Real>& kept = lists[args_.ClassOf(image_, candidate.index)];
+      BoxList<B>& kept = lists[args_.ClassOf(image_, candidate.index)];
       if (kept.size() == args_.max_per_class) continue;
       if (kept.size() == kept.kCapacity) return std::nullopt;
-      const Box<Real> box = ReadCandidate<Real>(args_, image_, candidate.index);
+      const B box = ReadCandidate<B>(args_, image_, candidate.index);
       if (kept.Suppress(box, threshold)) continue;
       kept.Add(box);
       args_.Write(image_, count++, candidate);
@@ -67,7 +66,7 @@ class Search {
 
   // Of the best `size` candidates. Gives up when it would be the turn of another.
   std::optional<int> WithTrees(size_t size) {
-    BoxTrees<Real> trees(args_.DecayRule<Real>(), size);
+    BoxTrees<B> trees(args_.DecayRule<Real>(), size);
     std::priority_queue<Class> classes = Plant(trees, size);
     const bool is_all = !ranking_.Has(size);
     const Candidate<Real> first_left_out = is_all ? Candidate<Real>{} : InTree(size);
@@ -81,7 +80,7 @@ class Search {
                                         : ranking_[next.best.index];
       if (!args_.is_soft()) trees.FetchLeaf(Min(FetchAhead(next.best.index), size - 1));
       args_.Write(image_, count++, kept);
-      trees.Keep(next.tree, next.best.index, ReadCandidate<Real>(args_, image_, kept.index));
+      trees.Keep(next.tree, next.best.index, ReadCandidate<B>(args_, image_, kept.index));
       next.best = trees.Best(next.tree);
       if (--next.room > 0 && next.best.score > 0) classes.push(next);
     }
@@ -94,12 +93,12 @@ class Search {
     return {Real(ranking_[rank].score), ranking_[rank].index};
   }
 
-  std::priority_queue<Class> Plant(BoxTrees<Real>& trees, size_t size) const {
+  std::priority_queue<Class> Plant(BoxTrees<B>& trees, size_t size) const {
     std::vector<Entry> entries(size);
     for (size_t rank = 0; rank < size; ++rank) {
       FetchAhead(rank);
       const int index = ranking_[rank].index;
-      entries[rank] = {ReadCandidate<Real>(args_, image_, index), InTree(rank),
+      entries[rank] = {ReadCandidate<B>(args_, image_, index), InTree(rank),
                        args_.ClassOf(image_, index)};
     }
     const auto by_label = [](const Entry& a, const Entry& b) { return a.label < b.label; };
@@ -118,7 +117,7 @@ class Search {
   Ranking<Score> ranking_;
 };
 
-template <typename Real, typename Score>
+template <typename B, typename Score, typename Real = typename B::Real>
 void Suppress(const NmsArgs& args, Context& context) {
   const ScoreBlocks blocks(args);
   Score* maxima = context.Scratch<Score>(args.images * blocks.count);
@@ -133,7 +132,7 @@ void Suppress(const NmsArgs& args, Context& context) {
   const double cost = blocks.count + 1000.0 * args.most_kept + args.max_output_size;
   ParallelFor(context, args.images, cost, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
-      int row = Search<Real, Score>(args, image, maxima + image * blocks.count).Run();
+      int row = Search<B, Score>(args, image, maxima + image * blocks.count).Run();
       args.counts[image] = row;
       for (; row < args.max_output_size; ++row) args.Write(image, row, Candidate<Score>{0, -1});
     }
@@ -143,9 +142,9 @@ void Suppress(const NmsArgs& args, Context& context) {
 }  // namespace
 
 void Nms(ThisIsa, const NmsArgs& args, Context& context) {
-  WithBoxType(args.box_type, [&](auto real) {
+  WithBoxOf(args.box_type, args.format, [&](auto box) {
     WithBoxType(args.score_type,
-                [&](auto score) { Suppress<decltype(real), decltype(score)>(args, context); });
+                [&](auto score) { Suppress<decltype(box), decltype(score)>(args, context); });
   });
 }
 

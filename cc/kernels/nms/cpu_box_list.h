@@ -1,37 +1,21 @@
 #pragma once
 
-#include "cc/kernels/cpu/vector.h"
+#include "cc/kernels/cpu/box_tile.h"
 #include "cc/kernels/geometry/suppression.h"
 
 namespace roi {
 inline namespace ROI_ISA {
 
-template <typename Real>
-ROI_HD Box<Vector<Real>> InEveryLane(const Box<Real>& box) {
-  using V = Vector<Real>;
-  return {Splat<V>(box.x1), Splat<V>(box.y1),   Splat<V>(box.x2),
-          Splat<V>(box.y2), Splat<V>(box.area), V{}};
-}
-
-template <typename Real>
-ROI_HD void SetLane(Box<Vector<Real>>& boxes, int lane, const Box<Real>& box) {
-  boxes.x1[lane] = box.x1;
-  boxes.y1[lane] = box.y1;
-  boxes.x2[lane] = box.x2;
-  boxes.y2[lane] = box.y2;
-  boxes.area[lane] = box.area;
-}
-
 // The kept boxes of one class. An IoU is at most the ratio of the two areas, so boxes are grouped
 // by the exponent of their area, and a new box is compared only with those of about its size.
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 class BoxList {
  public:
   // Up to here, a list is quicker than a tree.
   static constexpr int kCapacity = 128 * kLanes<Real>;
 
-  bool Suppress(const Box<Real>& box, Real threshold) const {
-    const Box<V> mine = InEveryLane(box);
+  bool Suppress(const B& box, Real threshold) const {
+    const Boxes<B> mine = InEveryLane(box);
     V highest = first_.Highest(mine, threshold, V{});
     const Real least_ratio = threshold * Real(kRoomForRounding);
     const int least = ExponentOf(box.area * least_ratio);
@@ -42,7 +26,7 @@ class BoxList {
     return Any(Suppresses(highest, threshold));
   }
 
-  void Add(const Box<Real>& box) {
+  void Add(const B& box) {
     if (size_++ < 2 * kLanes<Real>) return first_.Add(box);  // Most classes have no more.
     groups_.resize(kGroups);
     groups_[ExponentOf(box.area) % kGroups].Add(box);
@@ -55,19 +39,19 @@ class BoxList {
   static constexpr int kGroups = 16;
 
   struct Group {
-    std::vector<Box<V>> vectors;  // Unused lanes hold empty boxes.
+    std::vector<Boxes<B>> vectors;  // Unused lanes hold empty boxes.
     int size = 0;
 
     // Raises `highest` to the IoUs with `box`, or at least above the threshold.
-    ROI_HD V Highest(const Box<V>& box, Real threshold, V highest) const {
+    ROI_HD V Highest(const Boxes<B>& box, Real threshold, V highest) const {
       for (size_t k = 0; k < vectors.size(); ++k) {
-        highest = Max(Overlap(box, vectors[k]), highest);
+        highest = Max(Overlap(vectors[k], box), highest);
         if (k % 16 == 15 && Any(Suppresses(highest, threshold))) break;
       }
       return highest;
     }
 
-    void Add(const Box<Real>& box) {
+    void Add(const B& box) {
       const int lane = size++ % kLanes<Real>;
       SetLane(lane == 0 ? vectors.emplace_back() : vectors.back(), lane, box);
     }

@@ -14,11 +14,11 @@
 namespace roi {
 inline namespace ROI_ISA {
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 class BoxTrees {
  public:
   struct Entry {
-    Box<Real> box;
+    B box;
     Candidate<Real> candidate;  // Its score is above 0, and its index is its own.
     int64_t label;
   };
@@ -44,9 +44,7 @@ class BoxTrees {
   }
 
   // Takes the best box out.
-  void Keep(int tree, int index, const Box<Real>& box) {
-    Lower(nodes_[tree], InEveryLane(box), index);
-  }
+  void Keep(int tree, int index, const B& box) { Lower(nodes_[tree], InEveryLane(box), index); }
 
   // For the hard method, whose indices are ranks and so known ahead.
   ROI_HD void FetchLeaf(int index) const {
@@ -64,7 +62,7 @@ class BoxTrees {
     Indices indices = Splat<Indices>(INT32_MAX);
   };
   struct Node {
-    Box<V> boxes{};
+    Boxes<B> boxes{};
     Bests bests;
     int first_child = 0;  // 0 in a leaf.
   };
@@ -75,7 +73,7 @@ class BoxTrees {
     return {top, MinOfLanes(node.bests.scores == top ? node.bests.indices : Bests{}.indices)};
   }
 
-  void Lower(Node& node, const Box<V>& kept, int index) {
+  void Lower(Node& node, const Boxes<B>& kept, int index) {
     Bests bests = node.bests;
     if (!node.first_child) {
       const V lowered = decay_(bests.scores, Overlap(kept, node.boxes));
@@ -83,7 +81,7 @@ class BoxTrees {
       return;
     }
     // An IoU is at most the intersection over the larger area, and never above 1.
-    const V shared = OverlapTerms<V>(kept, node.boxes).intersection;
+    const V shared = SharedAtMost(kept, node.boxes);
     const Real share = decay_.iou_threshold * Real(kRoomForRounding);
     const V area = Max(kept.area, node.boxes.area);
     const unsigned near = decay_.iou_threshold < 1 ? LaneBits(shared > share * area) : 0;
@@ -98,7 +96,7 @@ class BoxTrees {
   }
 
   // Returns the hull of the entries that have an area.
-  Box<Real> Build(int node, Entry* entries, int64_t count) {
+  B Build(int node, Entry* entries, int64_t count) {
     int64_t each = 1;
     while (each * kWidth < count) each *= kWidth;
     const int lanes = CeilDiv(count, each), first_child = each > 1 ? nodes_.size() : 0;
@@ -107,41 +105,36 @@ class BoxTrees {
       nodes_.resize(first_child + lanes);
       CutIntoGroups(entries, count, each);
     }
-    Box<Real> hull{};
+    B hull{};
     for (int lane = 0; lane < lanes; ++lane, entries += Min(each, count), count -= each) {
-      const Box<Real> box =
+      const B box =
           first_child ? Build(first_child + lane, entries, Min(each, count)) : entries->box;
       const Candidate<Real> best = first_child ? Best(first_child + lane) : entries->candidate;
       if (!first_child && !leaves_.empty()) leaves_[best.index] = node;
       SetLane(nodes_[node].boxes, lane, box);
       nodes_[node].bests.scores[lane] = best.score;
       nodes_[node].bests.indices[lane] = best.index;
-      if (box.area > 0) hull = hull.area > 0 ? Joined(hull, box) : box;
+      if (box.area > 0) hull = hull.area > 0 ? hull.Hull(box) : box;
     }
     return hull;
-  }
-
-  static Box<Real> Joined(const Box<Real>& a, const Box<Real>& b) {
-    return {Min(a.x1, b.x1), Min(a.y1, b.y1), Max(a.x2, b.x2), Max(a.y2, b.y2),
-            Min(a.area, b.area)};
   }
 
   // Halves the entries by the edge that varies most, until each run of `each` lies close together.
   static void CutIntoGroups(Entry* entries, int64_t count, int64_t each) {
     if (count <= each) return;
-    using Edge = Real Box<Real>::*;
-    Edge widest = &Box<Real>::x1;
+    int widest = 0;
     Real most = 0;
-    for (const Edge edge : {&Box<Real>::x1, &Box<Real>::y1, &Box<Real>::x2, &Box<Real>::y2}) {
+    for (int edge = 0; edge < 4; ++edge) {
       Real spread = 0;  // Of a sample.
       for (int k = 1; k < 8; ++k) {
-        spread += std::fabs(entries[k * count / 8].box.*edge - entries->box.*edge);
+        spread += Abs(entries[k * count / 8].box.Edge(edge) - entries->box.Edge(edge));
       }
       if (spread > most) most = spread, widest = edge;
     }
     const int64_t half = CeilDiv(count, each) / 2 * each;
-    std::nth_element(entries, entries + half, entries + count,
-                     [&](const Entry& a, const Entry& b) { return a.box.*widest < b.box.*widest; });
+    std::nth_element(entries, entries + half, entries + count, [&](const Entry& a, const Entry& b) {
+      return a.box.Edge(widest) < b.box.Edge(widest);
+    });
     CutIntoGroups(entries, half, each);
     CutIntoGroups(entries + half, count - half, each);
   }

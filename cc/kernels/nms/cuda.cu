@@ -21,27 +21,26 @@ constexpr int kCandidatesOfThread = kRound / kThreads;
 
 ROI_HD Word Bit(int position) { return Word{1} << position % kWordBits; }
 
-template <typename Real>
+template <typename B, typename Real = typename B::Real>
 struct ClassedBox {
-  Box<Real> box;
+  B box;
   int64_t label;
 
   __device__ bool Suppresses(const ClassedBox& later, Real threshold) const {
-    const OverlapTerms<Real> terms(later.box, box);
     // Most pairs are apart, and need no division.
-    return (label == later.label) & (terms.intersection > 0) &&
-           roi::Suppresses(terms.iou(), threshold);
+    return (label == later.label) & (SharedAtMost(box, later.box) > 0) &&
+           roi::Suppresses(Overlap(box, later.box), threshold);
   }
 };
 
 // One round of one image.
-template <typename Real, typename Score>
+template <typename B, typename Score, typename Real = typename B::Real>
 struct Round {
   const NmsArgs& args;
   int64_t image;
   int size;
   const Ranked<Score>* ranked;
-  ClassedBox<Real>* kept;
+  ClassedBox<B>* kept;
   Word* dropped;  // A bit for each candidate that a box of an earlier round suppresses.
   Word* masks;    // [word, candidate]: the earlier candidates of a word that would suppress it.
   int* kept_of_class;  // Null unless `max_per_class` limits anything.
@@ -52,18 +51,18 @@ struct Round {
   __device__ bool Needed(int candidate) const {
     return args.counts[image] < args.most_kept && Has(candidate);
   }
-  __device__ ClassedBox<Real> BoxOf(int candidate) const {
+  __device__ ClassedBox<B> BoxOf(int candidate) const {
     const int index = ranked[candidate].index;
-    return {ReadBox(args.BoxOf<Real>(image, index)), args.ClassOf(image, index)};
+    return {ReadCandidate<B>(args, image, index), args.ClassOf(image, index)};
   }
 };
 
 // The scratch of all images.
-template <typename Real, typename Score>
+template <typename B, typename Score, typename Real = typename B::Real>
 struct Rounds {
   int longest, words;
   const Ranked<Score>* ranked;
-  ClassedBox<Real>* kept;
+  ClassedBox<B>* kept;
   Word *dropped, *masks;
   int* kept_of_class;
 
@@ -71,14 +70,14 @@ struct Rounds {
       : longest(Min<int64_t>(args.candidates, kRound)),
         words(CeilDiv(longest, kWordBits)),
         ranked(Rank<Score>(args, context)),
-        kept(context.Scratch<ClassedBox<Real>>(args.images * args.most_kept)),
+        kept(context.Scratch<ClassedBox<B>>(args.images * args.most_kept)),
         dropped(context.Scratch<Word>(args.images * words)),
         masks(context.Scratch<Word>(args.images * words * longest)),
         kept_of_class(args.max_per_class < args.most_kept
                           ? context.Scratch<int>(args.images * args.classes)
                           : nullptr) {}
 
-  __device__ Round<Real, Score> At(const NmsArgs& args, int64_t image, int64_t first) const {
+  __device__ Round<B, Score> At(const NmsArgs& args, int64_t image, int64_t first) const {
     return {args,
             image,
             int(Min<int64_t>(args.candidates - first, kRound)),
@@ -91,10 +90,9 @@ struct Rounds {
 };
 
 // Which of `count` boxes suppress this thread's. The block passes them through shared memory.
-template <typename Real, typename Read>
-__device__ Word SuppressorsAmong(int count, Read read, const ClassedBox<Real>& mine,
-                                 Real threshold) {
-  __shared__ ClassedBox<Real> others[kWordBits];
+template <typename B, typename Read, typename Real = typename B::Real>
+__device__ Word SuppressorsAmong(int count, Read read, const ClassedBox<B>& mine, Real threshold) {
+  __shared__ ClassedBox<B> others[kWordBits];
   if (int(threadIdx.x) < count) others[threadIdx.x] = read(threadIdx.x);
   __syncthreads();
   Word found = 0;
@@ -105,14 +103,13 @@ __device__ Word SuppressorsAmong(int count, Read read, const ClassedBox<Real>& m
 
 // A thread has one candidate. `part` names a word of the round, or else one of `slices` of the
 // kept.
-template <typename Real, typename Score>
-__device__ void Compare(const Round<Real, Score>& round, int first, int part, int words,
-                        int slices) {
+template <typename B, typename Score, typename Real = typename B::Real>
+__device__ void Compare(const Round<B, Score>& round, int first, int part, int words, int slices) {
   const int candidate = first + threadIdx.x, begin = part * kWordBits;
   const bool among_kept = part >= words;
   if (!round.Needed(first) || (!among_kept && begin >= Min(first + kThreads, round.size))) return;
   const bool exists = round.Has(candidate);
-  const ClassedBox<Real> mine = exists ? round.BoxOf(candidate) : ClassedBox<Real>{};
+  const ClassedBox<B> mine = exists ? round.BoxOf(candidate) : ClassedBox<B>{};
   const Real threshold = round.args.template IouThreshold<Real>();
   if (!among_kept) {
     const auto read = [&](int k) { return round.BoxOf(begin + k); };
@@ -152,8 +149,8 @@ struct Settlement {
 
 // Those of a word's survivors for which their class has room. Any box that the others would have
 // suppressed is of their class, and so is out too.
-template <typename Real, typename Score>
-__device__ Word WithinQuota(const Round<Real, Score>& round, int word, Word survivors) {
+template <typename B, typename Score, typename Real = typename B::Real>
+__device__ Word WithinQuota(const Round<B, Score>& round, int word, Word survivors) {
   __shared__ int labels[kWordBits];
   __shared__ Word admitted;
   const int thread = threadIdx.x;
@@ -174,8 +171,8 @@ __device__ Word WithinQuota(const Round<Real, Score>& round, int word, Word surv
   return admitted;
 }
 
-template <typename Real, typename Score>
-__device__ void Settle(const Round<Real, Score>& round) {
+template <typename B, typename Score, typename Real = typename B::Real>
+__device__ void Settle(const Round<B, Score>& round) {
   __shared__ Settlement state;
   const NmsArgs& args = round.args;
   const int thread = threadIdx.x, words = CeilDiv(round.size, kWordBits);
@@ -234,11 +231,11 @@ __device__ void Settle(const Round<Real, Score>& round) {
 }
 
 // Settles the round at `first`, which the grid has compared. The block does all of the later ones.
-template <typename Real, typename Score>
-__device__ void SettleUpTo(const NmsArgs& args, const Rounds<Real, Score>& rounds, int64_t image,
+template <typename B, typename Score, typename Real = typename B::Real>
+__device__ void SettleUpTo(const NmsArgs& args, const Rounds<B, Score>& rounds, int64_t image,
                            int64_t first, int64_t end) {
   for (int64_t at = first; at < end; at += kRound) {
-    const Round<Real, Score> round = rounds.At(args, image, at);
+    const Round<B, Score> round = rounds.At(args, image, at);
     if (!round.Needed(0)) return;
     const int words = CeilDiv(round.size, kWordBits);
     for (int candidate = 0; at > first && candidate < round.size; candidate += kThreads) {
@@ -250,9 +247,9 @@ __device__ void SettleUpTo(const NmsArgs& args, const Rounds<Real, Score>& round
   }
 }
 
-template <typename Real, typename Score>
+template <typename B, typename Score, typename Real = typename B::Real>
 void Suppress(const NmsArgs& args, Context& context) {
-  const Rounds<Real, Score> rounds(args, context);
+  const Rounds<B, Score> rounds(args, context);
   const int64_t words = args.images * rounds.words;
   const int64_t classes = rounds.kept_of_class ? args.images * args.classes : 0;
   ForEachItem(context, Max(words, classes), [=] __device__(int64_t item) {
@@ -292,7 +289,8 @@ void Nms(Cuda, const NmsArgs& args, Context& context) {
     WritePadding<Score>(args, context);
     if (args.most_kept == 0) return;
     if (args.is_soft()) return SoftNms(args, context);
-    WithBoxType(args.box_type, [&](auto real) { Suppress<decltype(real), Score>(args, context); });
+    WithBoxOf(args.box_type, args.format,
+              [&](auto box) { Suppress<decltype(box), Score>(args, context); });
   });
 }
 

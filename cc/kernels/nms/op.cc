@@ -9,7 +9,8 @@ namespace {
 class SuppressionOp : public Op {
  public:
   SuppressionOp(const Attrs& attrs, bool at_run_time)
-      : max_output_size_(attrs.Int("max_output_size", 0, kMaxKeptBoxes)),
+      : format_(BoxFormat::Of(attrs)),
+        max_output_size_(attrs.Int("max_output_size", 0, kMaxKeptBoxes)),
         iou_threshold_(at_run_time ? 0 : attrs.Real("iou_threshold", 0, 1)),
         score_threshold_(at_run_time ? 0 : attrs.Real("score_threshold", -INFINITY, INFINITY)),
         at_run_time_(at_run_time) {}
@@ -42,6 +43,7 @@ class SuppressionOp : public Op {
     NmsArgs args{};
     args.box_type = boxes.type;
     args.score_type = scores.type;
+    args.format = format_;
     args.sigma = 1;
     args.iou_threshold = IouThreshold(call);
     args.score_threshold = ScoreThreshold(call);
@@ -52,7 +54,7 @@ class SuppressionOp : public Op {
     const bool has_class_axis =
         args.candidates > 0 && scores.shape.size() > counts.shape.size() + 1;
     args.classes = has_class_axis ? scores.shape.back() : 1;
-    args.box_count = args.candidates > 0 ? boxes.size() / 4 / args.images : 0;
+    args.box_count = args.candidates > 0 ? boxes.size() / format_.numbers() / args.images : 0;
     args.shares_boxes = args.box_count < args.candidates;
     args.most_kept =
         Min<int64_t>(Min(max_output_size_, args.candidates), int64_t{max_per_class} * args.classes);
@@ -62,6 +64,8 @@ class SuppressionOp : public Op {
     args.counts = counts.as<int32_t>();
     return args;
   }
+
+  const BoxFormat format_;
 
  private:
   Threshold IouThreshold(const Call& call) const {
@@ -86,7 +90,7 @@ class NmsOp : public SuppressionOp {
     const int64_t rank = rules.Rank(0) != kUnknown ? rules.Rank(0) - 1 : rules.Rank(1);
     std::optional<Axes> batch;
     if (rank != kUnknown || rules.Rank(0) != kUnknown) batch = BatchAxes(rank);
-    rules.InputIfKnown("boxes", batch + Axes{"N", "4"});
+    rules.InputIfKnown("boxes", batch + Axes{"N", format_.axis()});
     rules.InputIfKnown("scores", batch + Axes{"N"}, NAN);
     rules.InputIfKnown("classes", class_aware_ ? batch + Axes{"N"} : Axes{"0"});
     ThresholdsAndSize(rules);
@@ -119,7 +123,7 @@ class MulticlassNmsOp : public SuppressionOp {
     if (rules.Rank(1) != kUnknown) batch = BatchAxes(rules.Rank(1) - 1);
     if (batch && rules.Rank(0) != kUnknown) {
       const bool for_each_class = rules.Rank(0) > int64_t(batch->size()) + 2;
-      boxes = batch + (for_each_class ? Axes{"N", "C", "4"} : Axes{"N", "4"});
+      boxes = batch + (for_each_class ? Axes{"N", "C", format_.axis()} : Axes{"N", format_.axis()});
     }
     rules.InputIfKnown("boxes", boxes);
     rules.InputIfKnown("scores", batch + Axes{"N", "C"}, NAN);
@@ -127,7 +131,7 @@ class MulticlassNmsOp : public SuppressionOp {
     const int64_t rows = rules.Length("N"), classes = rules.Length("C");
     Require(Max<double>(rows, 0) * Max<double>(classes, 0) <= kMaxIndex, "scores may hold at most ",
             kMaxIndex, " values for an image, got ", rows, " x ", classes, ".");
-    rules.OutputIfKnown(batch + Axes{"K", "4"});
+    rules.OutputIfKnown(batch + Axes{"K", format_.axis()});
     for (int column = 0; column < 3; ++column) rules.OutputIfKnown(batch + Axes{"K"});
     rules.OutputIfKnown(batch);
   }

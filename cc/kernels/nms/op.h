@@ -27,6 +27,7 @@ struct Candidate {
 
 struct NmsArgs {
   DType box_type, score_type;  // The same, except in `nms`.
+  BoxFormat format;
   Suppression method;
   double sigma;
   Threshold iou_threshold, score_threshold;
@@ -53,7 +54,7 @@ struct NmsArgs {
   template <typename Real>
   ROI_HD const Real* BoxOf(int64_t image, int candidate) const {
     const int box = shares_boxes ? candidate / classes : candidate;
-    return static_cast<const Real*>(boxes) + (image * box_count + box) * 4;
+    return static_cast<const Real*>(boxes) + (image * box_count + box) * format.numbers();
   }
 
   template <typename Score>
@@ -87,17 +88,18 @@ struct NmsArgs {
     if (!kept_classes) return;
     kept_classes[at] = is_box ? kept.index % classes : -1;
     static_cast<Real*>(kept_scores)[at] = kept.score;
-    ROI_UNROLL for (int k = 0; k < 4; ++k) {
-      static_cast<Real*>(kept_boxes)[at * 4 + k] = is_box ? BoxOf<Real>(image, kept.index)[k] : 0;
+    Real* const to = static_cast<Real*>(kept_boxes) + at * format.numbers();
+    for (int k = 0; k < format.numbers(); ++k) {
+      to[k] = is_box ? BoxOf<Real>(image, kept.index)[k] : 0;
     }
   }
 };
 
 // As in the soft methods a NaN box overlaps nothing, it becomes an empty one.
-template <typename Real>
-ROI_HD Box<Real> ReadCandidate(const NmsArgs& args, int64_t image, int candidate) {
-  const Box<Real> box = ReadBox(args.BoxOf<Real>(image, candidate));
-  return box.area > 0 ? box : Box<Real>{};
+template <typename B>
+ROI_HD B ReadCandidate(const NmsArgs& args, int64_t image, int candidate) {
+  const B box = ReadBox<B>(args.BoxOf<typename B::Real>(image, candidate), {args.format});
+  return box.area > 0 ? box : B{};
 }
 
 ROI_KERNEL(Nms, NmsArgs);

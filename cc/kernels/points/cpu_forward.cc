@@ -6,18 +6,18 @@
 namespace roi {
 namespace {
 
-template <typename T, typename Real = RealOf<T>>
+template <typename T, typename Real = RealOf<T>, typename Result = ResultOf<T>>
 class Summer {
  public:
   Summer(const PointArgs& args, bool streams)
-      : sums_(static_cast<T*>(args.sums)), depth_(args.depth), streams_(streams) {}
+      : sums_(static_cast<Result*>(args.sums)), depth_(args.depth), streams_(streams) {}
 
   void operator()(const TapTable<Real>& table) {
     const bool is_whole = table.is_first & table.is_last, streams = streams_;
     const int taps = table.taps, size = table.batch->size;
     const int64_t depth = depth_;
     if (!is_whole) pieces_.resize(size * depth);
-    ForEachPack<Real, 16>({depth}, [&](auto pack, int64_t c) {
+    ForEachPackOf<T, 8>({depth}, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
       for (int lane = 0; lane < size; ++lane) {
         Pack sum = Pack::Fill(table.fillers[lane]);
@@ -39,12 +39,13 @@ class Summer {
     if (table.is_first) totals_.assign(pieces_.size(), {});
     for (size_t k = 0; k < pieces_.size(); ++k) totals_[k] += pieces_[k];
     for (int lane = 0; table.is_last && lane < table.batch->size; ++lane) {
-      T* const to = sums_ + table.batch->sums[lane] * depth_;
-      for (int64_t c = 0; c < depth_; ++c) to[c] = FromReal<T>(totals_[lane * depth_ + c].total);
+      Result* const to = sums_ + table.batch->sums[lane] * depth_;
+      for (int64_t c = 0; c < depth_; ++c)
+        to[c] = FromReal<Result>(totals_[lane * depth_ + c].total);
     }
   }
 
-  T* const sums_;
+  Result* const sums_;
   const int64_t depth_;
   const bool streams_;
   std::vector<Real> pieces_;
@@ -55,10 +56,11 @@ template <typename T>
 void Sum(const PointArgs& args, Context& context) {
   const AlignedVector<T> zeros(args.depth);
   const MapViews views = MapViews::Of(args, zeros.data());
-  const bool streams = ShouldStream<T>(args.rows * args.channels(), args.depth, {args.sums});
-  ParallelFor(context, args.rows, args.RowCost(), [&](int64_t begin, int64_t end) {
-    ForEachTapTable<RealOf<T>>(args, {begin, end, 0, args.heads.value()}, views,
-                               Summer<T>(args, streams));
+  const bool streams =
+      ShouldStream<ResultOf<T>>(args.rows * args.channels(), args.depth, {args.sums});
+  const WorkList work(args);
+  ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
+    ForEachTapTable<RealOf<T>>(args, work.Items(begin, end), views, Summer<T>(args, streams));
     FinishStreaming();
   });
 }
@@ -66,6 +68,7 @@ void Sum(const PointArgs& args, Context& context) {
 }  // namespace
 
 void SumAtPoints(ThisIsa, const PointArgs& args, Context& context) {
+  if (args.type == DType::kUInt8) return Sum<uint8_t>(args, context);
   WithFeatureType(args.type, [&](auto element) { Sum<decltype(element)>(args, context); });
 }
 

@@ -11,7 +11,7 @@ template <typename T, typename Real = RealOf<T>>
 void Spread(const TapTable<Real>& table, const T* upstream, int64_t depth) {
   const int taps = table.taps;
   const unsigned lanes = table.reaching & ((1u << table.batch->size) - 1);
-  ForEachPack<Real, 16>({depth}, [&](auto pack, int64_t c) {
+  ForEachPack<Real, 8>({depth}, [&](auto pack, int64_t c) {
     using Pack = decltype(pack);
     ForEachBit(lanes, [&](int lane) {
       const Pack given = Pack::Load(upstream + table.batch->sums[lane] * depth + c);
@@ -35,7 +35,7 @@ struct Band {
 
 // Sums lie in the gradient itself if that holds nothing else. Otherwise they are packed in `spare`.
 template <typename T, typename Real = RealOf<T>>
-void SumBand(const PointArgs& args, Band band, AlignedVector<Real>& spare) {
+void SumBand(const PointArgs& args, Band band, SumBlock block, AlignedVector<Real>& spare) {
   const bool in_place = std::is_same_v<T, Real> && args.heads.value() == 1;
   const auto gradient_of = [&](int l) {
     const int top = band.RowsOf(args.sizes[l]).begin;
@@ -57,9 +57,9 @@ void SumBand(const PointArgs& args, Band band, AlignedVector<Real>& spare) {
     const uint64_t pixel = args.depth * sizeof(Real),
                    above = pixel * args.sizes[l].width * rows.begin;
     views.levels[l] = {rows, reinterpret_cast<uintptr_t>(sums) - above, 0, pixel, 0};
+    if (in_place)
+      views.levels[l].fetched_bytes = views.WorthFetching(pixel * args.sizes[l].area(), pixel);
   }
-  const int64_t each = args.given.rows_per_image.value();
-  const SumBlock block = {band.image * each, (band.image + 1) * each, band.head, band.head + 1};
   ForEachTapTable<Real>(args, block, views, [&](const TapTable<Real>& table) {
     Spread(table, static_cast<const T*>(args.upstream), args.depth);
   });
@@ -80,7 +80,8 @@ void SumBand(const PointArgs& args, Band band, AlignedVector<Real>& spare) {
 template <typename T>
 void MapGradient(const PointArgs& args, Context& context) {
   const int64_t planes = args.images * args.heads.value();
-  const double cost = args.rows * args.RowCost() + args.MapElements();
+  const WorkList work(args);
+  const double cost = work.count() * work.item_cost() + args.MapElements();
   // Each band places all points again, so there are no more than the threads need.
   const int64_t bands = CeilDiv(Min<int64_t>(ShardCount(context, cost), context.threads), planes);
   ParallelFor(context, planes * bands, cost / (planes * bands), [&](int64_t begin, int64_t end) {
@@ -88,7 +89,7 @@ void MapGradient(const PointArgs& args, Context& context) {
     for (int64_t shard = begin; shard < end; ++shard) {
       int64_t image = shard;
       const int64_t number = DivMod(image, bands), head = DivMod(image, args.heads);
-      SumBand<T>(args, {image, head, number, bands}, spare);
+      SumBand<T>(args, {image, head, number, bands}, work.OfHead(image, head), spare);
     }
   });
 }

@@ -78,8 +78,9 @@ void PointGradient(ThisIsa, const PointArgs& args, Context& context) {
     using T = decltype(element);
     const AlignedVector<T> zeros(args.depth);
     const MapViews views = MapViews::Of(args, zeros.data());
-    ParallelFor(context, args.rows, args.RowCost(), [&](int64_t begin, int64_t end) {
-      GradientsOf<RealOf<T>>(args, {begin, end, 0, args.heads.value()}, views, Dots<T>);
+    const WorkList work(args);
+    ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
+      GradientsOf<RealOf<T>>(args, work.Items(begin, end), views, Dots<T>);
     });
   });
 }

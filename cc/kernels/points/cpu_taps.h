@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "cc/kernels/cpu/vector.h"
-#include "cc/kernels/points/op.h"
+#include "cc/kernels/points/work_list.h"
 
 namespace roi {
 inline namespace ROI_ISA {
@@ -28,10 +28,16 @@ struct MapViews {
     Range rows;
     uintptr_t origin;  // Of pixel (0, 0) of head 0 of image 0, which need not exist.
     uint64_t image_bytes, pixel_bytes, head_bytes;
+    int fetched_bytes;  // Of each pixel, ahead of its use.
   };
 
   Level levels[kMaxLevels];
   const void* missing;  // Stands for each pixel that is not there.
+
+  // A loop over channels has few misses under way at a time, but runs on by itself after a start.
+  static int WorthFetching(uint64_t image_bytes, uint64_t head_bytes) {
+    return image_bytes < (2 << 20) || head_bytes < 64 || head_bytes > 256 ? 0 : head_bytes;
+  }
 
   // All of the maps that are read. `zeros` is as deep as a head.
   template <typename T>
@@ -43,15 +49,11 @@ struct MapViews {
                          reinterpret_cast<uintptr_t>(args.maps[l]),
                          args.sizes[l].area() * pixel,
                          pixel,
-                         head};
+                         head,
+                         WorthFetching(args.sizes[l].area() * pixel, head)};
     }
     return views;
   }
-};
-
-// Some heads of some rows.
-struct SumBlock {
-  int64_t first_row, end_row, first_head, end_head;
 };
 
 // A sum for each lane. Lanes past `size` repeat the last.
@@ -81,6 +83,13 @@ struct SumBatch {
       ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
         const uintptr_t pixel = origins[lane] + cells[lane] * view.pixel_bytes;
         pixels[k][lane] = cells[lane] < 0 ? missing : pixel;
+      }
+    }
+    for (int byte = 0; byte < view.fetched_bytes; byte += 64) {
+      for (int lane = 0; lane < kSize; ++lane) {
+        ROI_UNROLL for (int k = 0; k < 4; ++k) {
+          __builtin_prefetch(reinterpret_cast<const void*>(pixels[k][lane] + byte), 0, /*L2*/ 2);
+        }
       }
     }
   }
@@ -115,8 +124,8 @@ struct GivenBatch : SumBatch<Real> {
   static ROI_HD void ForEach(const PointArgs& args, SumBlock block, Use use) {
     GivenBatch batch;
     const int64_t heads = args.heads.value();
-    for (int64_t row = block.first_row, head = block.first_head; row < block.end_row;) {
-      batch.size = Min<int64_t>(kSize, (block.end_row - row) * (block.end_head - block.first_head) -
+    for (int64_t row = block.begin, head = block.first_head; row < block.end;) {
+      batch.size = Min<int64_t>(kSize, (block.end - row) * (block.end_head - block.first_head) -
                                            (head - block.first_head));
       const auto advance = [&] {
         if (++head == block.end_head) head = block.first_head, ++row;

@@ -38,7 +38,7 @@ void Sum(const PointArgs& args, Context& context) {
       }
       sum.AddScaled(1, read);
     });
-    sum.Total().Store(static_cast<T*>(args.sums) + item * Pack::kChannels);
+    sum.Total().Store(static_cast<ResultOf<T>*>(args.sums) + item * Pack::kChannels);
   });
 }
 
@@ -81,6 +81,11 @@ void PointGradientOf(const PointArgs& args, Context& context) {
   });
 }
 
+template <typename Real>
+void PlaceRotated(const PlacementArgs& args, Context& context) {
+  ForEachItem(context, args.box_count, [=] __device__(int64_t box) { args.Place<Real>(box); });
+}
+
 template <typename Body>
 void WithTypes(const PointArgs& args, Body body) {
   bool aligned = AreAligned({args.sums, args.upstream});
@@ -92,7 +97,12 @@ void WithTypes(const PointArgs& args, Body body) {
 
 }  // namespace
 
+void PlaceRotatedBoxes(Cuda, const PlacementArgs& args, Context& context) {
+  WithBoxType(args.type, [&](auto real) { PlaceRotated<decltype(real)>(args, context); });
+}
+
 void SumAtPoints(Cuda, const PointArgs& args, Context& context) {
+  if (args.type == DType::kUInt8) return Sum<uint8_t, Pack<ThreadTraits<float, 1>>>(args, context);
   WithTypes(args, [&](auto element, auto pack) {
     Sum<decltype(element), decltype(pack)>(args, context);
   });

@@ -20,13 +20,8 @@ class PointOp : public Op {
       : levels_(attrs.Int("levels", 1, most_levels)), role_(role) {}
 
   void Shapes(ShapeRules& rules) const final {
-    for (int l = 0; l < levels_; ++l) {
-      const std::string name = levels_ == 1 ? "features" : Text("features[", l, "]");
-      const std::string height = levels_ == 1 ? "H" : Text("H", l);
-      const std::string width = levels_ == 1 ? "W" : Text("W", l);
-      rules.Input(name, {"N", height, width, "C"});
-      rules.Map(name, height, width);
-      if (role_ == Role::kMapGradient) rules.Output({"N", height, width, "C"});
+    for (const Axes& map : rules.Maps(levels_)) {
+      if (role_ == Role::kMapGradient) rules.Output(map);
     }
     const std::optional<Axes> sums = PointShapes(rules);
     if (role_ == Role::kForward) return rules.OutputIfKnown(sums);
@@ -39,19 +34,7 @@ class PointOp : public Op {
   void Run(const Call& call, Context& context) const final {
     const Tensor &first_map = call.inputs[0], &points = call.inputs[levels_];
     const Tensor& sums = role_ == Role::kForward ? call.outputs[0] : call.inputs.back();
-    const DType real = first_map.type == DType::kFloat64 ? first_map.type : DType::kFloat32;
-    Require(points.type == real, "positions must be ", NameOf(real), " beside ",
-            NameOf(first_map.type), " features, got ", NameOf(points.type), ".");
-    PointArgs args{};
-    args.type = first_map.type;
-    args.images = first_map.shape[0];
-    args.level_count = levels_;
-    for (int l = 0; l < levels_; ++l) {
-      const Tensor& map = call.inputs[l];
-      // The other sides of an empty map may be huge, and must cost nothing.
-      if (map.size() > 0) args.sizes[l] = {int(map.shape[1]), int(map.shape[2])};
-      args.maps[l] = map.data;
-    }
+    PointArgs args = PointArgs::OfMaps(call, levels_, "positions");
     args.given.coordinates = points.data;
     if (call.inputs[levels_ + 1].size() > 0) args.given.weights = call.inputs[levels_ + 1].data;
     args.rows = Tensor{sums.type, {sums.shape.begin(), sums.shape.end() - 1}}.size();
@@ -244,6 +227,23 @@ void AddRoles(const std::string& name, const char* function, OpTable& table) {
 }
 
 }  // namespace
+
+PointArgs PointArgs::OfMaps(const Call& call, int levels, const char* positions) {
+  PointArgs args{};
+  args.type = call.inputs[0].type;
+  const DType real = args.type == DType::kFloat64 ? args.type : DType::kFloat32;
+  Require(call.inputs[levels].type == real, positions, " must be ", NameOf(real), " beside ",
+          NameOf(args.type), " features, got ", NameOf(call.inputs[levels].type), ".");
+  args.images = call.inputs[0].shape[0];
+  args.level_count = levels;
+  for (int l = 0; l < levels; ++l) {
+    const Tensor& map = call.inputs[l];
+    // The other sides of an empty map may be huge, and must cost nothing.
+    if (map.size() > 0) args.sizes[l] = {int(map.shape[1]), int(map.shape[2])};
+    args.maps[l] = map.data;
+  }
+  return args;
+}
 
 OpTable PointOps() {
   OpTable table;

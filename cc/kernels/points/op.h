@@ -4,11 +4,13 @@
 //   grid_sample            a row is a point of the grid; one head; one point
 //   deformable_attention   a row is a query; several points on each level
 //   deform_conv2d          a row is one tap of an output pixel; a head is an offset group
+//   rotated roi_align      a row is a bin; one head; its points are the bin's samples
 #pragma once
 
 #include "cc/kernels/core/backend.h"
 #include "cc/kernels/core/op.h"
 #include "cc/kernels/points/given_points.h"
+#include "cc/kernels/points/rotated_bins.h"
 
 namespace roi {
 
@@ -18,7 +20,8 @@ struct PointArgs {
   Divisor heads;
   int level_count;
   Size sizes[kMaxLevels];
-  GivenPoints given;
+  GivenPoints given;  // One of these two says where the points are.
+  RotatedBins rotated;
 
   const void* maps[kMaxLevels];
   const void* upstream;
@@ -28,6 +31,10 @@ struct PointArgs {
   void* map_gradients[kMaxLevels];
   void *coordinate_gradient, *weight_gradient;
 
+  // From the first inputs of a call. The next must have the type of positions.
+  static PointArgs OfMaps(const Call& call, int levels, const char* positions);
+
+  ROI_HD bool is_rotated() const { return rotated.regions; }
   ROI_HD int64_t sum_count() const { return rows * heads.value(); }
   ROI_HD int64_t channels() const { return heads.value() * depth; }
 
@@ -37,22 +44,26 @@ struct PointArgs {
     return images * pixels * channels();
   }
 
-  // In values read. Placing a point costs as much as reading 16 channels.
-  double RowCost() const { return heads.value() * (depth + 16.0) * Max(given.count, 1); }
-
   // Counts the heads of the pixels of one level.
   ROI_HD int64_t CellOf(int level, int64_t image, int y, int x, int64_t head) const {
     return ((image * sizes[level].height + y) * sizes[level].width + x) * heads.value() + head;
   }
 
   template <typename V>
+  ROI_HD Corners<V> CornersOf(const Point<V>& point, Range rows) const {
+    Corners<V> corners(point, rows, sizes[point.level].width);
+    if (is_rotated()) corners.DropWeightless();
+    return corners;
+  }
+  template <typename V>
   ROI_HD Corners<V> CornersOf(const Point<V>& point) const {
-    return {point, {0, sizes[point.level].height}, sizes[point.level].width};
+    return CornersOf(point, {0, sizes[point.level].height});
   }
 
   // Calls `visit(image, point)`.
   template <typename Real, typename Visit>
   ROI_HD void ForEachPoint(int64_t row, int64_t head, Visit visit) const {
+    if (is_rotated()) return rotated.ForEachPoint<Real>(row, visit);
     const auto sum = given.Of<Real>(row, head, heads.value());
     given.ForEachPoint(
         [&](int k, int level) { visit(sum.image, given.At(sum, k, level, sizes[level])); });
@@ -67,10 +78,12 @@ struct PointArgs {
   }
 };
 
+ROI_KERNEL(PlaceRotatedBoxes, PlacementArgs);
 ROI_KERNEL(SumAtPoints, PointArgs);
 ROI_KERNEL(PointMapGradient, PointArgs);
 ROI_KERNEL(PointGradient, PointArgs);
 
 OpTable PointOps();
+OpTable RotatedAlignOps();
 
 }  // namespace roi

@@ -1,6 +1,7 @@
 #include "cc/kernels/region/op.h"
 
 #include "cc/kernels/cpu/check_indices.h"
+#include "cc/kernels/geometry/region_attrs.h"
 #include "cc/kernels/region/op_list.h"
 
 namespace roi {
@@ -16,9 +17,6 @@ enum class Role {
   kAtArgmax,     // ..., argmax -> pooled
   kBoxGradient,  // ..., upstream -> the gradient of the boxes
 };
-
-// In levels. Rounding makes the side of (32.3, 32.3, 256.3, 256.3) a little less than 224.
-constexpr double kLevelTolerance = 1e-6;
 
 constexpr Convention kRoiPoolConvention = {Rounding::kAfterScaling, 1, 1, 0};
 
@@ -36,43 +34,18 @@ Convention ReadConvention(const Attrs& attrs) {
   return kPsConventions[attrs.Choice("convention", names)].second;
 }
 
-double ReadScale(const Attrs& attrs, const char* name) {
-  return attrs.Real(name, 1 / kMaxScale, kMaxScale);
-}
-
-void ReadPyramid(const Attrs& attrs, RegionLayout& layout) {
-  const std::vector<double> strides = attrs.Reals("strides", 1 / kMaxScale, kMaxScale);
-  Require(strides.size() == size_t(layout.level_count), "strides must have one entry for each of ",
-          "the ", layout.level_count, " maps, got [", attrs.Raw("strides"), "].");
-  const double size = ReadScale(attrs, "canonical_size");
-  const double stride = ReadScale(attrs, "canonical_stride");
-  for (int l = 0; l < layout.level_count; ++l) {
-    Require(l == 0 || strides[l] > strides[l - 1], "strides must rise, got [", attrs.Raw("strides"),
-            "].");
-    layout.levels[l].scale = 1 / strides[l];
-    layout.levels[l].least_side = size * (strides[l] / stride) * std::exp2(-kLevelTolerance);
-  }
-}
-
 RegionLayout ReadLayout(const Attrs& attrs, Method method) {
   const bool grouped = method == Method::kPsRoiAlign || method == Method::kPsRoiPool;
-  const bool pyramid = method == Method::kMultilevelRoiAlign;
   RegionLayout layout{};
   layout.bins = attrs.Pair("output_size", 1, kMaxSide);
   layout.groups = grouped ? attrs.Pair("group_size", 1, kMaxSide) : Size{1, 1};
   layout.sampled = method != Method::kRoiPool && method != Method::kPsRoiPool;
   if (layout.sampled) {
-    layout.sampling = {attrs.Int("sampling_ratio", 0, kMaxSamplingRatio), attrs.Flag("aligned"),
-                       grouped ? 0.1 : 1};
+    layout.sampling = ReadSampling(attrs, /*least_length=*/grouped ? 0.1 : 1);
   } else {
     layout.convention = grouped ? ReadConvention(attrs) : kRoiPoolConvention;
   }
-  layout.level_count = attrs.Int("levels", 1, pyramid ? kMaxLevels : 1);
-  if (pyramid) {
-    ReadPyramid(attrs, layout);
-  } else {
-    layout.levels[0].scale = ReadScale(attrs, "spatial_scale");
-  }
+  ReadLevels(attrs, /*is_pyramid=*/method == Method::kMultilevelRoiAlign, layout);
   return layout;
 }
 
@@ -97,12 +70,7 @@ class RegionOp : public Op {
                      (role == Role::kForward && attrs.Flag("as_gradient"))) {}
 
   void Shapes(ShapeRules& rules) const override {
-    for (int l = 0; l < layout_.level_count; ++l) {
-      const std::string name = layout_.level_count == 1 ? "features" : Text("features[", l, "]");
-      const Axes axes = MapAxes(l);
-      rules.Input(name, axes);
-      rules.Map(name, axes[1], axes[2]);
-    }
+    const std::vector<Axes> maps = rules.Maps(layout_.level_count);
     rules.Input("boxes", {"R", "4"});
     rules.Input("batch_indices", {"R"}, -1);
 
@@ -128,7 +96,7 @@ class RegionOp : public Op {
       case Role::kMapGradient:
         rules.Input("upstream", pooled);
         rules.Input("argmax", argmax, -1);
-        for (int l = 0; l < layout_.level_count; ++l) rules.Output(MapAxes(l));
+        for (const Axes& map : maps) rules.Output(map);
         return;
       case Role::kAtArgmax:
         rules.Input("argmax", argmax, -1);
@@ -175,11 +143,6 @@ class RegionOp : public Op {
   }
 
  private:
-  Axes MapAxes(int level) const {
-    const std::string suffix = layout_.level_count == 1 ? "" : std::to_string(level);
-    return {"N", "H" + suffix, "W" + suffix, "C"};
-  }
-
   RegionArgs CommonArgs(const Call& call) const {
     const Tensor& first_map = call.inputs[0];
     const Tensor& boxes = call.inputs[layout_.level_count];

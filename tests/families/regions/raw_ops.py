@@ -16,15 +16,21 @@ from tests.harness.lowering import check_reread, op_and_attrs
 def flat_boxes(case, run, first_map):
     real = "float64" if case.dtype == "float64" else "float32"
     boxes, function = case.inputs["boxes"], {"function": case.function}
-    flat = Typed(boxes[..., -4:].reshape(-1, 4), real)
+    numbers = 4 + ("box_format" in case.options)
+    flat = Typed(boxes[..., -numbers:].reshape(-1, numbers), real)
     if "batch_indices" in case.inputs:
         return flat, Typed(case.inputs["batch_indices"], "int64")
-    if boxes.shape[-1] == 5:
-        call = RawCall("IndicesFromColumn", [Typed(boxes, real)], function, ["int64"])
+    if boxes.shape[-1] > numbers:
+        call = RawCall("IndicesFromColumn", [Typed(boxes[:, :5], real)], function, ["int64"])
     else:
         counts = [len(boxes)] if boxes.ndim == 2 else [boxes.shape[1]] * len(boxes)
         counts = Typed(case.inputs.get("boxes_per_image", counts), "int64")
-        inputs = [first_map, flat, counts, Typed(len(flat.array), "int64")]
+        inputs = [
+            first_map,
+            Typed(flat.array[:, :4], real),
+            counts,
+            Typed(len(flat.array), "int64"),
+        ]
         call = RawCall("IndicesFromCounts", inputs, {"source": "rows", **function}, ["int64"])
     return flat, Typed(run(call)[0], "int64")
 
@@ -88,16 +94,27 @@ def region_attrs(g, op, levels, is_tiny):
     return attrs
 
 
+def at_times_rotated(g, op, attrs):
+    """The op, its attributes, and how many numbers its boxes have."""
+    box_format, numbers = g.box_format()
+    if numbers == 4 or op.startswith(("Ps", "RoiPool")):
+        return op, attrs, 4
+    mode = {"mode": "avg"} if "mode" in attrs and g.chance(0.9) else {}
+    ratio = {"sampling_ratio": min(attrs["sampling_ratio"], 12)}  # Every sample costs.
+    return f"Rotated{op}", attrs | mode | ratio | {"box_format": box_format}, 5
+
+
 def fuzz(g, run):
     op = g.pick("RoiAlign", "MultilevelRoiAlign", "PsRoiAlign", "RoiPool", "PsRoiPool")
     dtype, count = g.feature_type(), g.length()
     images, height, width, channels = g.lengths(4)
     levels = g.pick(1, 2, 3, 4) if op == "MultilevelRoiAlign" else 1
     attrs = region_attrs(g, op, levels, is_tiny=count * channels < 9)
+    op, attrs, numbers = at_times_rotated(g, op, attrs)
     channels *= math.prod(attrs.get("group_size", []))
     sizes = [(height, width), *(g.lengths(2) for _ in range(levels - 1))]
     inputs = [g.tensor([images, *size, channels], dtype) for size in sizes]
-    inputs += [g.tensor([count, 4], real_of(dtype)), g.tensor([count], "int64", -1, images)]
+    inputs += [g.tensor([count, numbers], real_of(dtype)), g.tensor([count], "int64", -1, images)]
 
     is_max = op == "RoiPool" or attrs.get("mode") == "max"
     forward_attrs = attrs | {"return_argmax": is_max and g.chance(0.8), "as_gradient": False}
@@ -113,14 +130,14 @@ def fuzz(g, run):
 
 def fuzz_bytes(g, run):
     shape, count = g.lengths(4), g.length()
-    attrs = region_attrs(g, "RoiAlign", 1, is_tiny=False)
+    op, attrs, numbers = at_times_rotated(g, "RoiAlign", region_attrs(g, "RoiAlign", 1, False))
     photographs = Typed(g.tensor(shape, "int32", 0, 256).array.astype(np.uint8), "uint8")
     inputs = [
         photographs,
-        g.tensor([count, 4], "float32"),
+        g.tensor([count, numbers], "float32"),
         g.tensor([count], "int64", -1, shape[0]),
     ]
-    run("RoiAlignOfBytes", inputs, attrs, ["float32", "int32"])
+    run(f"{op}OfBytes", inputs, attrs, ["float32", "int32"])
 
 
 def fuzz_long_bins(g, run):

@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 
 from tests.cases.formulas import first_maximum, pair, slopes_by_coordinate
+from tests.cases.polygons import direction_of
 
 # For each bin of an axis, `samples` and `cells` give a matrix with a row for each candidate, which
 # holds its weights on the pixels. Positions are worked out in the type of the boxes.
@@ -23,6 +24,30 @@ def samples(lo, hi, scale, bins, size, *, ratio, aligned, least):
                 1 - abs(np.arange(size) - np.clip(float(at), 0, size - 1)), 0
             )
     return weights
+
+
+def rotated_means(box, scale, bins, size, box_format, *, ratio, aligned, least):
+    """The weights of the pixels in each bin, `[h, w, H * W]`."""
+    real = type(scale)
+
+    def along(length, bins):
+        step = (length if aligned else max(length, real(least))) / real(bins)
+        count = ratio or max(int(np.ceil(step)), 0)
+        within = (np.arange(count, dtype=real) + 0.5) * step / real(max(count, 1))
+        return (np.arange(bins, dtype=real)[:, None] * step - length / 2) + within
+
+    x, y, width, height = box[:4] * scale
+    v, u = along(height, bins[0])[:, None, :, None], along(width, bins[1])[:, None]
+    cos, sin = map(real, direction_of(box[4], box_format))
+    shift, weights = real(aligned / 2), []
+    for at, length in [
+        (y - shift + (u * sin + v * cos), size[0]),
+        (x - shift + (u * cos - v * sin), size[1]),
+    ]:
+        at = at.reshape(*bins, -1, 1).astype(float)
+        near = np.maximum(1 - abs(np.arange(length) - np.clip(at, 0, length - 1)), 0)
+        weights.append(near * ((at >= -1) & (at <= length)))
+    return (weights[0].swapaxes(2, 3) @ weights[1]).reshape(*bins, -1) / max(at.shape[2], 1)
 
 
 def round_away(value):
@@ -51,10 +76,10 @@ def cells(lo, hi, scale, bins, size, *, convention):
     return [np.eye(size)[slice(*np.clip(edge, 0, max(limit, 0)))] for edge in edges]
 
 
-def flatten(boxes, batch_indices, boxes_per_image):
+def flatten(boxes, numbers, batch_indices, boxes_per_image):
     if boxes.ndim == 3:
-        return boxes.reshape(-1, 4), np.repeat(np.arange(len(boxes)), boxes.shape[1])
-    if boxes.shape[1] == 5:
+        return boxes.reshape(-1, numbers), np.repeat(np.arange(len(boxes)), boxes.shape[1])
+    if boxes.shape[1] > numbers:
         return boxes[:, 1:], boxes[:, 0].astype(int)
     if boxes_per_image is not None:
         return boxes, np.repeat(np.arange(len(boxes_per_image)), boxes_per_image)
@@ -68,16 +93,17 @@ def pool(
     axis,
     scales,
     *,
-    level_of=lambda box: 0,
+    level_of=lambda sides: 0,
     mode="avg",
     groups=1,
     batch_indices=None,
     boxes_per_image=None,
+    box_format=None,
 ):
     """Returns the values, the argmax, and functions for the gradients of maps and boxes."""
     (ph, pw), (gh, gw) = pair(output_size), pair(groups)
     depth = maps[0].shape[3] // (gh * gw)
-    flat, images = flatten(boxes, batch_indices, boxes_per_image)
+    flat, images = flatten(boxes, 5 if box_format else 4, batch_indices, boxes_per_image)
     shape = (len(flat), ph, pw, depth)
 
     def forward(flat):
@@ -85,20 +111,26 @@ def pool(
         for r, (box, image) in enumerate(zip(flat, images, strict=True)):
             if image < 0:
                 continue
-            level = level_of(box)
+            level = level_of(box[2:4] - (0 if box_format else box[:2]))
             scale, (_, height, width, _) = flat.dtype.type(scales[level]), maps[level].shape
-            if not np.all(abs(box * scale) <= 2**24):
+            if not (np.all(abs(box[:4] * scale) <= 2**24) and np.isfinite(box).all()):
                 values[r] = np.nan
                 continue
-            rows = axis(box[1], box[3], scale, ph, height)
-            columns = axis(box[0], box[2], scale, pw, width)
+            if box_format:
+                sizes = (ph, pw), (height, width)
+                means = rotated_means(box, scale, *sizes, box_format, **axis.keywords)
+            else:
+                rows = axis(box[1], box[3], scale, ph, height)
+                columns = axis(box[0], box[2], scale, pw, width)
             for i, j in np.ndindex(ph, pw):
-                if len(rows[i]) == 0 or len(columns[j]) == 0:
+                if not box_format and 0 in (len(rows[i]), len(columns[j])):
                     continue
                 channels = (np.arange(depth) * gh + i * gh // ph) * gw + j * gw // pw
                 pixels = maps[level][image][..., channels].reshape(height * width, depth)
                 if mode == "avg":
-                    read = np.kron(rows[i].mean(0), columns[j].mean(0))[None]
+                    read = (
+                        means[i, j] if box_format else np.kron(rows[i].mean(0), columns[j].mean(0))
+                    )[None]
                     used = read[0] > 0  # Others may be infinite.
                     values[r, i, j] = read[0, used] @ pixels[used]
                 else:
@@ -179,8 +211,8 @@ def multilevel_roi_align(
     aligned=True,
     **rest,
 ):
-    def level_of(box):
-        side = np.sqrt(np.prod(np.maximum(box[2:] - box[:2], 0), dtype=np.float64))
+    def level_of(sides):
+        side = np.sqrt(np.prod(np.maximum(sides, 0), dtype=np.float64))
         wanted = canonical_stride * side / canonical_size * 2**1e-6
         return max(np.sum(np.array(strides) <= wanted) - 1, 0)
 
