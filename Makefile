@@ -56,6 +56,7 @@ steps: $(VENV)/.ready
 stand-in: build
 	@$(RUN) -m pip install --quiet nvidia-cuda-nvcc-cu12
 	@$(MAKE) --silent -f tests/stand_in_gpu/build.mk -j$(shell nproc) stand-in \
+	  OUT=build/stand_in_gpu/objects CPU_FROM=build/release OPTIMIZE=-O1 COUNT_STEPS= \
 	  HEADERS="$$($(RUN) -c 'import tensorflow as tf; print(tf.sysconfig.get_include())')/external"
 	PYTHONPATH="$(STAND_IN)" LD_LIBRARY_PATH="$(STAND_IN)/lib" TF_CPP_MIN_LOG_LEVEL=3 \
 	  $(VENV)/bin/pytest --import-mode=append -n 2 --dist worksteal tests/stand_in_gpu $(ARGS)

@@ -30,7 +30,7 @@ def detect(boxes: torch.Tensor, scores: torch.Tensor, options: dict[str, Any]) -
 
 def has_peer(work: Workload) -> bool:
     if work.is_rotated:
-        return work.function in ("box_iou", "nms")
+        return work.function == "box_iou"
     scores = work.inputs.get("scores", np.zeros(0))
     passing = int(np.sum(scores > work.options.get("score_threshold", -np.inf)))
     return "method" not in work.options and passing <= MOST_UNSELECTED
@@ -78,11 +78,8 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
 
     if work.is_rotated:  # It takes counterclockwise degrees, and has no gradient.
         unit = np.array([1, 1, 1, 1, -180 / np.pi], np.float32)
-        first, second = (tensor(x * unit if x.ndim == 2 else x) for x in work.inputs.values())
-        if work.function == "box_iou":
-            return lambda: [ops.box_iou(first, second, fmt="cxcywhr")], []
-        most, threshold = options["max_output_size"], options["iou_threshold"]
-        return lambda: [ops.nms(first, second, threshold)[:most]], []
+        turned = [tensor(boxes * unit) for boxes in work.inputs.values()]
+        return lambda: [ops.box_iou(*turned, fmt="cxcywhr")], []
     if work.function == "box_iou":
         lists = [tensor(boxes).requires_grad_() for boxes in work.inputs.values()]
         return lambda: [ops.box_iou(*lists)], lists

@@ -55,7 +55,7 @@ def measure(name: str) -> None:
         return results, tape.gradient(values, sources, values)
 
     inputs = tf.nest.map_structure(tf.convert_to_tensor, work.inputs)
-    # Loads the code and starts the threads, with tensors too small for the pool of pages.
+    # Loads the code and starts the threads.
     few = tf.nest.map_structure(
         lambda x: x[:1, :8, :8] if x.ndim >= 4 and work.trains else x[:1], inputs
     )
@@ -68,7 +68,7 @@ def measure(name: str) -> None:
 def main() -> None:
     print("| Workload | Inputs and results, MB | Beyond them, MB |")
     print("| --- | ---: | ---: |", flush=True)
-    for name in sys.argv[1:] or CASES:  # Each in a new process, whose pool of pages is empty.
+    for name in sys.argv[1:] or CASES:  # Each in a new process, whose allocator holds nothing yet.
         in_new_process(measure, name)
 
 

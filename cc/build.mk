@@ -43,6 +43,8 @@ endif
 # The linker keeps the first copy of an inline function, so wider instruction sets must come last.
 OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/baseline/%.o)
 ifneq ($(filter x86_64%,$(shell $(CXX) -dumpmachine)),)
+# Here the baseline serves only CPUs without AVX2, and is not worth a long compilation.
+BASELINE += $(OPTIMIZE:-O3=-O1)
 OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/avx2/%.o) $(ISA_SOURCES:%.cc=$(OUT)/avx512/%.o)
 endif
 

@@ -21,13 +21,22 @@ def point_layers(images, boxes):
     return {name: keras.ops.cast(x, "float32") for name, x in results.items()}
 
 
+def rotated_layers(images, boxes):
+    turned = {"box_format": "rotated_degrees_ccw"}
+    boxes = keras.layers.Concatenate(dtype="float32")([boxes, boxes[..., :1] * 20])
+    pooled = layers.RoIAlign(2, **turned)(images, boxes)
+    return {
+        "turned": keras.ops.cast(pooled, "float32"),
+        "turned_kept": layers.NMS(4, iou_threshold=0.2, **turned)(boxes, boxes[..., 1]).indices,
+    }
+
+
 def later_layers(images, boxes):
-    """Those that are not in the model of release 0.1.0, except `Take`."""
+    """Those of boxes and masks that are not in the model of release 0.1.0, except `Take`."""
     found = layers.MultiClassNMS(5, method="gaussian", max_per_class=3)(boxes, boxes)
     planes = keras.ops.transpose(images, [0, 3, 1, 2]) > 0
     crops = layers.CropMasks((3, 4))(planes, found.boxes, keras.ops.minimum(found.classes, 2))
     return {
-        **point_layers(images, boxes),
         "final_scores": found.scores,
         "crops": crops,
         "pasted": layers.PasteMasks(threshold=0.45)(crops, found.boxes, like=images),
@@ -59,6 +68,8 @@ def every_layer(stem=None):
     kept = layers.NMS(4, iou_threshold=0.2)(boxes, boxes[..., 0]).indices
     outputs = {
         **later_layers(images, boxes),
+        **point_layers(images, boxes),
+        **rotated_layers(images, boxes),
         "scores": scores,
         "giou": layers.BoxIoU(mode="giou", paired=True)(moved, boxes),
         "matches": layers.MatchBoxes(keep_best=True)(boxes, boxes[:, :2]).indices,

@@ -17,8 +17,16 @@ FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 
 def plain(value: Any) -> Any:
     """An option as Python values, be it given as a NumPy array, a shape or a constant tensor."""
-    if isinstance(value, int | str | None):  # The usual case, and the checks below are slow.
+    if type(value) in (
+        int,
+        float,
+        bool,
+        str,
+        type(None),
+    ):  # The usual case, and the checks below are slow.
         return value
+    if type(value) in (tuple, list):
+        return tuple(map(plain, value))
     constant = tf.get_static_value(value) if tf.is_tensor(value) else None
     if constant is not None:
         value = constant
@@ -41,6 +49,8 @@ class Arguments(Checks):
         return self.choice("data_format", data_format, formats) == "channels_first"
 
     def tensor(self, name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tensor:
+        if isinstance(value, tf.Tensor):
+            return value
         if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
             raise self.error(TypeError, name, "be dense", f"a {type(value).__name__}")
         if type(value).__name__ == "KerasTensor":
@@ -165,5 +175,5 @@ def real_type(*tensors: TensorLike) -> tf.DType:
 
 def lengths(tensor: tf.Tensor, rank: int) -> list[int | tf.Tensor]:
     """The shape, with an int for each length that is static."""
-    static = tensor.shape.with_rank(rank)
+    static = tensor.shape if tensor.shape.rank == rank else tensor.shape.with_rank(rank)
     return [tf.shape(tensor)[axis] if n is None else n for axis, n in enumerate(static)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
@@ -52,6 +53,11 @@ def flatten_boxes(
         rows = flat if numbers == 4 else flat[:, :4]  # It reads only how many there are.
         return backend.indices_from_counts(check.function, features, rows, counts, source)
 
+    def of_equal_rows(flat: tf.Tensor, images: Any, each: Any, source: CountSource) -> tf.Tensor:
+        if tf.executing_eagerly() and images == features.shape[0]:  # Ops would take longer.
+            return tf.constant(np.arange(images * each, dtype=np.int64) // max(each, 1))
+        return from_counts(flat, tf.fill([images], tf.cast(each, tf.int64)), source)
+
     if batch_indices is not None and boxes_per_image is not None:
         raise ValueError(f"{check.function}: give batch_indices or boxes_per_image, not both.")
     if is_named:
@@ -71,7 +77,7 @@ def flatten_boxes(
             ValueError, "boxes", _FORMS.format(numbers, numbers + 1), "an unknown rank"
         )
     if shape.is_compatible_with([None, numbers]):
-        return flat(values, from_counts(values, tf.shape(values, tf.int64)[:1], "one_image"))
+        return flat(values, of_equal_rows(values, 1, lengths(values, 2)[0], "one_image"))
     if has_column:
         rows = values if valid is None else keep(valid, values, -1)
         rows = rows if numbers == 4 else rows[:, :5]
@@ -81,10 +87,12 @@ def flatten_boxes(
 
     images, each, _ = lengths(values, 3)
     rows = tf.reshape(values, [images * each, numbers])
-    counts = tf.fill([images], tf.cast(each, tf.int64))
-    leading = [features.shape.with_rank(4)[0] or images, each]  # Static if either shape has it.
+    leading = [
+        (features.shape.rank and features.shape[0]) or images,
+        each,
+    ]  # Static if either shape has it.
     return flat(
         rows,
-        from_counts(rows, counts, "equal_rows"),
+        of_equal_rows(rows, images, each, "equal_rows"),
         lambda rows: tf.reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
     )

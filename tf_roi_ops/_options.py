@@ -49,8 +49,8 @@ class Checks:
         raise self.error(ValueError, name, rule, got)
 
     def number(self, name: str, value: Any, whole: bool) -> Any:
-        kind: type = Integral if whole else Real
-        if isinstance(value, bool) or not isinstance(value, kind):
+        kinds = (int, Integral) if whole else (float, int, Real)  # The last of each is slow.
+        if isinstance(value, bool) or not isinstance(value, kinds):
             raise self.error(TypeError, name, f"be a {'whole ' * whole}number", repr(value))
         if isinstance(value, int) and abs(value) >= 2 ** (63 if whole else 1023):
             raise self.error(ValueError, name, "fit 64 bits", value)

@@ -4,7 +4,7 @@
 
 #include "cc/kernels/box_images/op.h"
 #include "cc/kernels/box_iou/op.h"
-#include "cc/kernels/cpu/page_pool.h"
+#include "cc/kernels/cpu/huge_pages.h"
 #include "cc/kernels/cuda/probe.h"
 #include "cc/kernels/masks/op.h"
 #include "cc/kernels/match_boxes/op.h"

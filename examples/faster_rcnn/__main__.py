@@ -16,6 +16,7 @@ def main() -> None:
     add("--train-split", default="train", help="a list in ImageSets/Main (default: train)")
     add("--eval-split", default="val", help="likewise (default: val)")
     add("--pooling", choices=POOLINGS, default="roi_align")
+    add("--deformable", action="store_true", help="deformable convolutions in the backbone")
     args = training.parse_arguments(parser, "faster_rcnn", "voc", (2000, 1600), (256, 320))
     if args.voc:
         print(f"Reading {args.voc}")
@@ -25,7 +26,9 @@ def main() -> None:
         }
     else:
         splits = training.generated(args.size)
-    training.run(partial(FasterRCNN, pooling=args.pooling), splits, args)
+    training.run(
+        partial(FasterRCNN, pooling=args.pooling, deformable=args.deformable), splits, args
+    )
 
 
 if __name__ == "__main__":

@@ -22,9 +22,10 @@ DETECTIONS = 100
 DRAWN_ANCHORS, DRAWN_PROPOSALS = 256, 96
 
 
-def feature_pyramid(finest_stride: int = STRIDES[0]) -> keras.Model:
-    def block(x: Any, channels: int, stride: int) -> Any:
-        x = layers.Conv2D(channels, 3, stride, "same", use_bias=False)(x)
+def feature_pyramid(finest_stride: int = STRIDES[0], deformable: bool = False) -> keras.Model:
+    def block(x: Any, channels: int, stride: int, deforms: bool = False) -> Any:
+        convolution = roi_layers.DeformConv2D if deforms else layers.Conv2D
+        x = convolution(channels, 3, stride, "same", use_bias=False)(x)
         return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
 
     images = keras.Input((None, None, 3))
@@ -32,7 +33,7 @@ def feature_pyramid(finest_stride: int = STRIDES[0]) -> keras.Model:
     maps = []
     for channels in (64, 96, 128):
         x = block(x, channels, 2)
-        x = x + block(x, channels, 1)
+        x = x + block(x, channels, 1, deformable)
         maps.append(layers.Conv2D(CHANNELS, 1)(x))
     for level in (1, 0):
         maps[level] = maps[level] + layers.UpSampling2D()(maps[level + 1])
@@ -69,10 +70,16 @@ class FasterRCNN(keras.Model):
     training_proposals, proposals = 96, 150
     loss_names: tuple[str, ...] = ("objectness", "proposal_giou", "class", "box_giou")
 
-    def __init__(self, classes: list[str], pooling: str = "roi_align", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        classes: list[str],
+        pooling: str = "roi_align",
+        deformable: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.classes, self.pooling = list(classes), pooling
-        self.pyramid = feature_pyramid(self.strides[0])
+        self.classes, self.pooling, self.deformable = list(classes), pooling, deformable
+        self.pyramid = feature_pyramid(self.strides[0], deformable)
         self.proposer = keras.Sequential(
             [
                 layers.Conv2D(CHANNELS, 3, padding="same", activation="relu"),
@@ -183,4 +190,9 @@ class FasterRCNN(keras.Model):
         return {mean.name: mean.result() for mean in self.means}
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "classes": list(self.classes), "pooling": self.pooling}
+        own = {
+            "classes": list(self.classes),
+            "pooling": self.pooling,
+            "deformable": self.deformable,
+        }
+        return {**super().get_config(), **own}

@@ -14,7 +14,7 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 import tf_roi_ops
 from examples.runtimes import FILES
 from tests import test_docs
-from tests.models import later_layers, sample_inputs
+from tests.models import later_layers, point_layers, rotated_layers, sample_inputs
 from tf_roi_ops import layers
 
 STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
@@ -75,6 +75,33 @@ def upright(batch):
     return batch | {"boxes": np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1)}
 
 
+def sampling_model():
+    """A file of its own, as the converters' time grows faster than a model does."""
+    inputs = {
+        "images": keras.Input((None, None, 3), name="images"),
+        "boxes": keras.Input((None, 4), name="boxes"),
+    }
+    images, grid = inputs["images"], inputs["boxes"][..., :2] / 4 - 1
+    outputs = {
+        **point_layers(**inputs),
+        **rotated_layers(**inputs),
+        "border": layers.GridSample(padding="border")(images, grid),
+        "corners": layers.GridSample(align_corners=True)(images, grid),
+        "groups": layers.DeformConv2D(3, 1, groups=3, offset_groups=3)(images),
+    }
+    model, rng = keras.Model(inputs, outputs), np.random.default_rng(0)
+    model.set_weights([rng.normal(0, 0.4, x.shape) for x in model.weights])
+    return model
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_sampling_at_points_and_rotated_boxes(format, check_export):
+    batches = [sample_inputs(*sizes) for sizes in [(2, 9, 11, 0), (2, 9, 11, 30), (1, 1, 34, 9)]]
+    batches[2]["boxes"][0, :3, 1] = np.nan, 3e37, -1e9
+    path = check_export(sampling_model(), format, batches)
+    assert format != "onnx" or "GridSample" in node_types(onnx.load(path).graph)
+
+
 @pytest.mark.parametrize("format", FILES)
 def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     first = keras.saving.load_model(STORED / "model.keras")
@@ -82,9 +109,8 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     model = keras.Model(
         first.input, {**first.output, "taken": taken, **later_layers(**first.input)}
     )
-    assert {type(layer) for layer in model.layers} >= {
-        getattr(layers, name) for name in layers.__all__
-    }
+    every = {getattr(layers, name) for name in layers.__all__}
+    assert {type(layer) for layer in model.layers + sampling_model().layers} >= every
     batches = [
         sample_inputs(*size, boxes) for size in [(2, 9, 11), (1, 40, 34)] for boxes in (0, 3, 300)
     ]

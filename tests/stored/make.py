@@ -16,6 +16,27 @@ import tf_roi_ops as ops
 from tests.models import every_layer, sample_inputs
 
 
+def sampling_ops(x, boxes):
+    turned, named = tf.concat([boxes, boxes[..., :1]], -1), {"box_format": "rotated_radians_cw"}
+    points = tf.reshape(boxes / 6, [2, 3, 1, 1, 2, 2])
+    with tf.GradientTape() as tape:
+        tape.watch([x, points, turned])
+        results = [
+            ops.grid_sample(x, points, padding="border", align_corners=True),
+            ops.deformable_attention([x], points, points[..., 0]),
+            ops.deform_conv2d(x, x[..., :2], tf.ones([1, 1, 6, 2]), mask=x[..., :1]),
+            ops.roi_align(x, turned, 2, **named),
+            ops.multilevel_roi_align([x], turned, 2, strides=[1], **named),
+            ops.box_iou(turned, turned[0] + 0.3, mode="diou", **named),
+        ]
+        loss = tf.add_n([tf.reduce_mean(result**2) for result in results])
+    names = "sampled_by_features", "sampled_by_points", "sampled_by_turned"
+    return {
+        **dict(zip(names, tape.gradient(loss, [x, points, turned]), strict=True)),
+        "turned_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), turned, 2, **named),
+    }
+
+
 def remaining_ops(inputs):
     """The ops that only gradients, and other forms of input, put into a graph."""
     x, boxes = tf.tile(inputs["images"], [1, 1, 1, 4]), inputs["boxes"]
@@ -37,6 +58,7 @@ def remaining_ops(inputs):
             loss = tf.add_n([tf.reduce_mean(result**2) for result in results])
         by_features, by_boxes = inner.gradient(loss, [x, boxes])
     return {
+        **sampling_ops(x, boxes),
         "by_boxes": by_boxes,
         "second_order": outer.gradient(by_features, x),
         "of_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), boxes, 2),

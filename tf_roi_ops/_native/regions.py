@@ -20,7 +20,8 @@ Gradients = list[tf.Tensor | None]
 def indices_from_counts(
     function: str, features: tf.Tensor, boxes: tf.Tensor, counts: tf.Tensor, source: str
 ) -> tf.Tensor:
-    inputs = features, boxes, counts, tf.shape(boxes, tf.int64)[0]
+    count = boxes.shape[0] if boxes.shape.rank else None
+    inputs = features, boxes, counts, tf.shape(boxes, tf.int64)[0] if count is None else count
     source = "rows" if source == "equal_rows" else source
     return raw.call("IndicesFromCounts", *inputs, source=source, function=function)
 

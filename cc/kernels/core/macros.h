@@ -15,7 +15,11 @@
 #define ROI_UNROLL _Pragma("unroll")
 #define ROI_ROLLED _Pragma("unroll 1")
 #else
+#ifdef __OPTIMIZE__
 #define ROI_HD inline __attribute__((always_inline))
+#else
+#define ROI_HD inline  // Sanitizers would otherwise instrument every copy.
+#endif
 #define ROI_COLD __attribute__((cold, noinline))
 #define ROI_OUT_OF_LINE __attribute__((noinline))
 #define ROI_UNROLL _Pragma("GCC unroll 16")

@@ -58,33 +58,41 @@ struct Channels {
   bool is_rgb = false;  // Three bytes, and a fourth may be read: the pixel is then one load.
 };
 
-template <typename Real, int width, typename Body>
+template <typename Real, int width, int step, bool overlaps, typename Body>
 ROI_HD void ForEachPackFrom(int64_t channel, Channels channels, Body& body) {
-  if (width == 1 || channels.stride == 1) {
-    for (; channel + width <= channels.count; channel += width) {
-      body(Pack<VectorTraits<Real, width>>{}, channel);
+  constexpr int kNext = width / step > 0 ? width / step : 1;
+  constexpr int kLeastLeft = overlaps && width > 1 ? kNext + 1 : width;
+  if (width == 1 || (channels.stride == 1 && channels.count >= width)) {
+    for (; channels.count - channel >= kLeastLeft; channel += width) {
+      body(Pack<VectorTraits<Real, width>>{},
+           overlaps ? Min(channel, channels.count - width) : channel);
     }
   }
   if constexpr (width > 1) {
-    if (channel < channels.count) ForEachPackFrom<Real, width / 2>(channel, channels, body);
+    if (channel < channels.count)
+      ForEachPackFrom<Real, kNext, step, overlaps>(channel, channels, body);
   }
 }
 
-// Covers the channels with `body(zeros, first_channel)`, where `zeros` is a pack of `vectors`
-// vectors while those fit, and then of half the width each time. Scattered channels go singly.
-template <typename Real, int vectors, typename Body>
-ROI_HD void ForEachPack(Channels channels, Body body) {
-  ForEachPackFrom<Real, vectors * kLanes<Real>>(0, channels, body);
-}
+// Whether a loop may visit a channel twice. That saves passes where the channels are no round
+// number.
+enum class Visits { kOnce, kAtLeastOnce };
 
-// The same for channels of type T.
-template <typename T, int vectors, typename Body>
-ROI_HD void ForEachPackOf(Channels channels, Body body) {
+// Covers the channels of type T with `body(zeros, first_channel)`, where `zeros` is a pack of
+// `vectors` vectors while those fit, and then a narrower one. Scattered channels go singly.
+//
+// Each width is another copy of the loop. Doubles, and loops with `vectors` of 2, get half as many.
+template <typename T, int vectors, Visits visits = Visits::kOnce, typename Body>
+ROI_HD void ForEachPack(Channels channels, Body body) {
+  using Real = RealOf<T>;
+  constexpr bool kOverlaps = visits == Visits::kAtLeastOnce;
   if constexpr (std::is_same_v<T, uint8_t>) {
     if (channels.is_rgb) return body(Pack<VectorTraits<float, 3>>{}, 0);
-    ForEachPackFrom<float, 4>(0, channels, body);
+    ForEachPackFrom<float, 4, 4, kOverlaps>(0, channels, body);
+  } else if constexpr (sizeof(Real) == 8 || vectors == 2) {
+    ForEachPackFrom<Real, 2 * kLanes<Real>, 4, kOverlaps>(0, channels, body);
   } else {
-    ForEachPack<RealOf<T>, vectors>(channels, body);
+    ForEachPackFrom<Real, vectors * kLanes<Real>, 2, kOverlaps>(0, channels, body);
   }
 }
 

@@ -21,7 +21,7 @@ __attribute__((flatten, noinline)) void PoolWindows(const MaxPoolArgs args, int6
                                                     Range js) {
   for (int j = js.begin; j < js.end; ++j) {
     if (args.channels >= 16) FetchLaterWindow<T>(args, image, i, j);
-    ForEachPack<RealOf<T>, 4>({args.channels}, [&](auto pack, int64_t channel) {
+    ForEachPack<T, 4, Visits::kAtLeastOnce>({args.channels}, [&](auto pack, int64_t channel) {
       PoolWindow<decltype(pack), T>(args, image, i, j, channel);
     });
   }
@@ -53,10 +53,11 @@ __attribute__((flatten)) void PoolNarrowRow(const MaxPoolArgs args, int64_t imag
     const MapView<const T> map = {
         static_cast<const T*>(args.features) + args.CellOffset(image, 0, left),
         columns.map_size * args.channels, depth};
-    ForEachPack<RealOf<T>, 4>({(count - 1) * step + depth}, [&](auto pack, int64_t at) {
-      TakeMaximum<Reduction::kMaxAndArgmax, decltype(pack)>(cells, map + at,
-                                                            {nullptr, values, winners, false}, at);
-    });
+    ForEachPack<T, 4, Visits::kAtLeastOnce>(
+        {(count - 1) * step + depth}, [&](auto pack, int64_t at) {
+          TakeMaximum<Reduction::kMaxAndArgmax, decltype(pack)>(
+              cells, map + at, {nullptr, values, winners, false}, at);
+        });
     for (int c = 0; c < depth; ++c) {
       const int64_t to = args.WindowOffset(image, i, first) + c;
       for (int j = 0; j < count; ++j) {
@@ -76,7 +77,7 @@ __attribute__((flatten)) void CollectRow(const MaxPoolArgs args, int64_t image, 
       ++columns.end;
     }
     if (!columns.empty() && args.columns.CellsOf(columns.begin).end <= x) ++columns.begin;
-    ForEachPack<RealOf<T>, 4>({args.channels}, [&](auto pack, int64_t channel) {
+    ForEachPack<T, 4, Visits::kAtLeastOnce>({args.channels}, [&](auto pack, int64_t channel) {
       CollectGradient<decltype(pack), T>(args, image, y, x, rows, columns, channel);
     });
   }

@@ -22,7 +22,8 @@ class Search {
   int Run() {
     std::optional<int> count = args_.is_soft() ? std::nullopt : WithLists();
     for (size_t wanted = 2 * args_.most_kept + 256; !count; wanted *= 4) {
-      count = WithTrees(ranking_.Has(wanted) ? wanted : ranking_.size_so_far());
+      // Where a few times more are all that there is, a try would not pay.
+      count = WithTrees(ranking_.Has(4 * wanted) ? wanted : ranking_.size_so_far());
     }
     return *count;
   }

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "cc/kernels/cpu/page_pool.h"
+#include "cc/kernels/cpu/huge_pages.h"
 #include "cc/kernels/nms/cpu_box_list.h"
 #include "cc/kernels/nms/op.h"
 

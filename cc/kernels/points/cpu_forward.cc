@@ -17,7 +17,7 @@ class Summer {
     const int taps = table.taps, size = table.batch->size;
     const int64_t depth = depth_;
     if (!is_whole) pieces_.resize(size * depth);
-    ForEachPackOf<T, 8>({depth}, [&](auto pack, int64_t c) {
+    ForEachPack<T, 8, Visits::kAtLeastOnce>({depth}, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
       for (int lane = 0; lane < size; ++lane) {
         Pack sum = Pack::Fill(table.fillers[lane]);

@@ -68,7 +68,7 @@ void SumBand(const PointArgs& args, Band band, SumBlock block, AlignedVector<Rea
     T* const to = gradient_of(l);
     const bool streams = ShouldStream<T>(args.MapElements(), args.depth, {to});
     for (int64_t at = 0; at < starts[l + 1] - starts[l]; at += args.depth) {
-      ForEachPack<Real, 2>({args.depth}, [&](auto pack, int64_t c) {
+      ForEachPack<Real, 1, Visits::kAtLeastOnce>({args.depth}, [&](auto pack, int64_t c) {
         decltype(pack)::Load(&spare[starts[l] + at + c])
             .Store(to + at * args.heads.value() + c, streams);
       });

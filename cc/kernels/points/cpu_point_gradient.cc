@@ -33,7 +33,7 @@ void Dots(const PointArgs& args, const SumBatch<Real>& batch,
   for (int lane = 0; lane < kLanes<Real>; ++lane) {
     const T* const upstream = static_cast<const T*>(args.upstream) + batch.sums[lane] * depth;
     Vector<Real> sums[4] = {};
-    ForEachPack<Real, 2>({depth}, [&](auto pack, int64_t c) {
+    ForEachPack<Real, 1>({depth}, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
       const Pack given = Pack::Load(upstream + c);
       ROI_UNROLL for (int k = 0; k < 4; ++k) {

@@ -107,7 +107,7 @@ struct GivenBatch : SumBatch<Real> {
   ROI_HD MovingPoint<V> At(const PointArgs& args, int k, int level) const {
     const GivenPoints& given = args.given;
     const auto gather = [&](const void* numbers, int stride, int first) {
-      V values;
+      V values{};
       ROI_UNROLL for (int lane = 0; lane < kSize; ++lane) {
         values[lane] = static_cast<const Real*>(numbers)[(first_points[lane] + k) * stride + first];
       }

@@ -114,7 +114,7 @@ struct BoxTables {
   // The inner loop of a mean and of its gradient. It calls `finish(sum, to, channel)` with each
   // pack of each sum, which has stayed in registers across all its taps. The channels of `source`
   // are `source_stride` apart.
-  template <bool is_long, typename T, typename Finish>
+  template <bool is_long, Visits visits, typename T, typename Finish>
   ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
     const Channels packs = channels;
     for (const auto& row : rows.sums()) {
@@ -122,7 +122,7 @@ struct BoxTables {
       for (const auto& column : columns.sums()) {
         const auto column_terms = columns.TermsOf(column);
         const int64_t to = row.to + column.to;
-        ForEachPackOf<T, is_long ? 4 : 8>(packs, [&](auto pack, int64_t c) {
+        ForEachPack<T, is_long ? 2 : 8, visits>(packs, [&](auto pack, int64_t c) {
           using Pack = decltype(pack);
           std::conditional_t<is_long, LongSum<Pack>, Pack> sum{};
           if constexpr (!is_long && std::is_same_v<T, uint8_t>) {

@@ -12,7 +12,7 @@ namespace {
 template <bool is_long, typename T, typename Axis>
 __attribute__((flatten, noinline)) void SumBins(const BoxTables<Axis>& tables, const T* map,
                                                 ResultOf<T>* pooled, bool streams) {
-  tables.template ForEachSum<is_long>(
+  tables.template ForEachSum<is_long, Visits::kAtLeastOnce>(
       map, tables.channels.stride,
       [=](const auto& sum, int64_t to, int64_t c) { sum.Store(pooled + to + c, streams); });
 }
@@ -30,10 +30,13 @@ template <Reduction reduction, typename T, typename Axis>
 __attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
                                      MapView<const T> map, int map_width, MaximumBuffers<T> buffers,
                                      int64_t at) {
-  constexpr int kVectors = reduction == Reduction::kMax ? 8 : 4;  // An argmax needs registers too.
+  // An argmax needs registers too, and a second derivative is rare.
+  constexpr int kVectors = reduction == Reduction::kMax        ? 8
+                           : reduction == Reduction::kAtArgmax ? 2
+                                                               : 4;
   const Channels channels = tables.channels;
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
-    ForEachPackOf<T, kVectors>(channels, [&](auto pack, int64_t c) {
+    ForEachPack<T, kVectors, Visits::kAtLeastOnce>(channels, [&](auto pack, int64_t c) {
       TakeMaximum<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride),
                                              buffers, at + bin + c);
     });

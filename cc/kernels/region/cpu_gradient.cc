@@ -28,12 +28,13 @@ __attribute__((flatten, noinline)) void SumPixels(const BoxTables<Axis>& tables,
       tables.rows.sums().size() * tables.columns.sums().size() * tables.channels.count;
   const int64_t bytes_per_value =
       Min<int64_t>((ahead.end - ahead.next) / Max<int64_t>(values, 1) + 1, 16);
-  tables.template ForEachSum<is_long>(upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
-    using Pack = std::decay_t<decltype(sum)>;
-    if (Pack::kChannels >= kLanes<Real>) ahead.Fetch(Pack::kChannels * bytes_per_value);
-    Real* pixel = sums + to + c * stride;
-    (sum + Pack::Load(pixel)).Store(pixel);
-  });
+  tables.template ForEachSum<is_long, Visits::kOnce>(
+      upstream, 1, [&](const auto& sum, int64_t to, int64_t c) {
+        using Pack = std::decay_t<decltype(sum)>;
+        if (Pack::kChannels >= kLanes<Real>) ahead.Fetch(Pack::kChannels * bytes_per_value);
+        Real* pixel = sums + to + c * stride;
+        (sum + Pack::Load(pixel)).Store(pixel);
+      });
 }
 
 template <typename T, typename Axis, typename Real>

@@ -1,9 +1,8 @@
 // The OpKernel of every op, for CPU and GPU.
 #include "tensorflow/core/framework/op_kernel.h"
 
-#include "cc/kernels/cpu/page_pool.h"
+#include "cc/kernels/cpu/huge_pages.h"
 #include "cc/kernels/tf/bridge.h"
-#include "tensorflow/core/framework/allocation_description.pb.h"
 #include "tensorflow/core/platform/denormal.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "xla/stream_executor/stream.h"
@@ -41,22 +40,6 @@ Tensor View(const tf::Tensor& tensor) {
   return {TypeOf(tensor), Shape(lengths.begin(), lengths.end()), tensor.data()};
 }
 
-class PooledBuffer : public tf::TensorBuffer {
- public:
-  PooledBuffer(PooledPages pages, size_t bytes)
-      : TensorBuffer(pages.get()), pages_(std::move(pages)), bytes_(bytes) {}
-
-  size_t size() const override { return bytes_; }
-  TensorBuffer* root_buffer() override { return this; }
-  void FillAllocationDescription(tf::AllocationDescription* description) const override {
-    description->set_requested_bytes(bytes_);
-  }
-
- private:
-  const PooledPages pages_;
-  const size_t bytes_;
-};
-
 class KernelContext : public Context {
  public:
   KernelContext(tf::OpKernelContext* context, Device where) : context_(context) {
@@ -72,35 +55,15 @@ class KernelContext : public Context {
     context_->device()->tensorflow_cpu_worker_threads()->workers->Schedule(std::move(task));
   }
 
-  absl::Status AllocateOutput(int i, const tf::TensorShape& shape) {
-    const tf::DataType type = context_->expected_output_dtype(i);
-    const size_t bytes = shape.num_elements() * tf::DataTypeSize(type);
-    // TensorFlow may want the result in a special place: pinned, say, or in a collective's buffer.
-    const tf::AllocatorAttributes wanted = context_->output_alloc_attr(i);
-    PooledPages pages = wanted.gpu_compatible() || wanted.scope_id > 0 ? nullptr : Pooled(bytes);
-    if (!pages) {
-      tf::Tensor* output;
-      return context_->allocate_output(i, shape, &output);
-    }
-    tf::core::RefCountPtr<tf::TensorBuffer> buffer(new PooledBuffer(std::move(pages), bytes));
-    context_->set_output(i, tf::Tensor(type, shape, std::move(buffer)));
-    return absl::OkStatus();
-  }
-
  private:
-  PooledPages Pooled(size_t bytes) const {
-    return device == Device::kCpu ? TakePages(bytes) : nullptr;
-  }
-
   void* Allocate(size_t bytes) override {
-    if (PooledPages pages = Pooled(bytes)) return pooled_.emplace_back(std::move(pages)).get();
     tf::Tensor& scratch = scratch_.emplace_back();
-    const bool ok = context_->allocate_temp(tf::DT_UINT8, {int64_t(bytes)}, &scratch).ok();
-    return ok ? scratch.data() : nullptr;
+    if (!context_->allocate_temp(tf::DT_UINT8, {int64_t(bytes)}, &scratch).ok()) return nullptr;
+    if (device == Device::kCpu) PreferHugePages(scratch.data(), bytes);
+    return scratch.data();
   }
 
   tf::OpKernelContext* context_;
-  std::vector<PooledPages> pooled_;
   std::vector<tf::Tensor> scratch_;
 };
 
@@ -123,8 +86,10 @@ class RoiOpKernel : public tf::OpKernel {
     OP_REQUIRES_OK(context, ToAbsl(op_.Infer(shapes, &signature)));
     KernelContext lent(context, device_);
     for (int i = 0; i < context->num_outputs(); ++i) {
-      OP_REQUIRES_OK(context, lent.AllocateOutput(i, tf::TensorShape(*signature.outputs[i].shape)));
-      call.outputs.push_back(View(*context->mutable_output(i)));
+      tf::Tensor* output;
+      const tf::TensorShape shape(*signature.outputs[i].shape);
+      OP_REQUIRES_OK(context, context->allocate_output(i, shape, &output));
+      call.outputs.push_back(View(*output));
     }
     // As on the pool's threads, so that no bit depends on which thread ran a shard.
     const tf::port::ScopedFlushDenormal flush;

@@ -1,5 +1,5 @@
 // Answers the custom calls that xla_lowering.cc emits, on the host and on a GPU.
-#include "cc/kernels/cpu/page_pool.h"
+#include "cc/kernels/cpu/huge_pages.h"
 #include "cc/kernels/tf/bridge.h"
 #include "cc/kernels/tf/xla_call.h"
 #include "tsl/platform/denormal.h"
@@ -20,15 +20,17 @@ class HostContext : public Context {
   void Schedule(std::function<void()> task) override { pool_.Schedule(std::move(task)); }
 
  private:
+  static constexpr size_t kLine = 64;  // So that no vector straddles two.
+
   // XLA lends no scratch on the host.
   void* Allocate(size_t bytes) override {
-    if (PooledPages pages = TakePages(bytes)) return large_.emplace_back(std::move(pages)).get();
-    return small_.emplace_back(new char[bytes]).get();
+    char* const memory = scratch_.emplace_back(new char[bytes + kLine]).get();
+    PreferHugePages(memory, bytes);
+    return memory + -reinterpret_cast<uintptr_t>(memory) % kLine;
   }
 
   ffi::ThreadPool& pool_;
-  std::vector<PooledPages> large_;
-  std::vector<std::unique_ptr<char[]>> small_;
+  std::vector<std::unique_ptr<char[]>> scratch_;
 };
 
 ffi::Error OnHost(ffi::ThreadPool pool, std::string_view name, std::string_view attrs,
