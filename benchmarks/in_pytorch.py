@@ -49,8 +49,11 @@ def attend(maps: list[torch.Tensor], points: torch.Tensor, weights: torch.Tensor
 
 
 def at_points(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
+    """Always in float32, as PyTorch would round the positions to the features' type."""
+
     def source(array: np.ndarray, *axes: int) -> torch.Tensor:
-        array = np.ascontiguousarray(array.transpose(axes) if axes else array)
+        is_in_order = not axes or (axes[0] == 0 and "data_format" in work.options)
+        array = np.ascontiguousarray(array if is_in_order else array.transpose(axes))
         return torch.from_numpy(array).to(device).requires_grad_()
 
     features, *rest = work.inputs.values()
@@ -63,7 +66,9 @@ def at_points(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]
         return lambda: [grid_sample(x, grid, align_corners=False)], [x, grid]
     offsets, mask = (source(array, 0, 3, 1, 2) for array in rest[:2])
     kernel = source(rest[2], 3, 2, 0, 1)
-    convolve = partial(ops.deform_conv2d, x, offsets, kernel, mask=mask, **work.options)
+    convolve = partial(
+        ops.deform_conv2d, x, offsets, kernel, mask=mask, padding=work.options["padding"]
+    )
     return lambda: [convolve()], [x, offsets, mask, kernel]
 
 

@@ -1,4 +1,4 @@
-"""Looks for slow corners: pooling at unusual sizes, types and layouts, beside torchvision."""
+"""Looks for slow corners: unusual sizes, types and layouts, beside torchvision."""
 
 import argparse
 from collections.abc import Iterator
@@ -11,18 +11,47 @@ import tensorflow as tf
 from benchmarks import in_tensorflow
 from benchmarks.peers import Peers
 from benchmarks.timing import ROUNDS, THREADS, Times, best_of, in_new_process
-from benchmarks.workloads import IMAGE, Workload, planes, regions
+from benchmarks.workloads import (
+    AT_POINTS,
+    IMAGE,
+    Workload,
+    attending,
+    deforming,
+    planes,
+    regions,
+    warping,
+)
 
-FUNCTIONS = ("roi_align", "roi_pool", "ps_roi_align", "ps_roi_pool", "max_pool_with_mask")
+FUNCTIONS = (
+    "roi_align",
+    "roi_pool",
+    "ps_roi_align",
+    "ps_roi_pool",
+    "max_pool_with_mask",
+    *AT_POINTS,
+)
 
 
 def workload(function: str, channels: int | None = None, boxes: int = 300) -> Workload:
     if function == "max_pool_with_mask":
         return planes(2, 180, 240, channels or 64)
+    if function == "grid_sample":
+        return warping(2, 128, 160, channels or 64)
+    if function == "deformable_attention":
+        return attending(boxes, depth=channels or 32)
+    if function == "deform_conv2d":
+        return deforming(1, 25, 38, channels or 64)
     grouped = function.startswith("ps_")
     depth = (channels or (21 if grouped else 256)) * (49 if grouped else 1)
     options = {"sampling_ratio": 2} if function.endswith("align") else {}
     return regions(function, 1, boxes, IMAGE, depth, **options)
+
+
+def channels_first(work: Workload) -> Workload:
+    maps = {name: x for name, x in work.inputs.items() if name in ("features", "offsets", "mask")}
+    moved = tf.nest.map_structure(lambda x: np.ascontiguousarray(x.transpose(0, 3, 1, 2)), maps)
+    options = work.options | {"data_format": "channels_first"}
+    return Workload(work.function, work.inputs | moved, options)
 
 
 def corners(function: str) -> Iterator[tuple[str, Workload]]:
@@ -33,10 +62,11 @@ def corners(function: str) -> Iterator[tuple[str, Workload]]:
         yield f"{channels} channels", workload(function, channels)
     for dtype in ("float16", "bfloat16"):
         yield dtype, replace(usual, dtype=dtype)
-    first = np.ascontiguousarray(usual.inputs["features"].transpose(0, 3, 1, 2))
-    options = usual.options | {"data_format": "channels_first"}
-    yield "channels_first", Workload(function, usual.inputs | {"features": first}, options)
-    if function == "max_pool_with_mask":
+    yield "channels_first", channels_first(usual)
+    if function == "deformable_attention":
+        for queries in (100, 1000, 10_000):
+            yield f"{queries} queries", workload(function, boxes=queries)
+    if "boxes" not in usual.inputs:
         return
     for boxes in (1, 10, 100, 1000, 10_000):
         yield f"{boxes} boxes", workload(function, boxes=boxes)
@@ -48,7 +78,8 @@ def corners(function: str) -> Iterator[tuple[str, Workload]]:
 
 def faults(name: str, ours: dict[str, Times], theirs: Times) -> list[str]:
     """Breaches of the rules, for forward and for training."""
-    fewer = f"{int(name.split()[0]) // 10} boxes" if name.endswith("boxes") else None
+    count, _, unit = name.partition(" ")
+    fewer = f"{int(count) // 10} {unit}" if unit in ("boxes", "queries") else None
     found = []
     for kind, time, peer in zip(Times._fields, ours[name], theirs, strict=True):
         assert time and peer

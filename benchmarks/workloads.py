@@ -176,15 +176,16 @@ def warping(*shape: int) -> Workload:
 def attending(
     queries: int | None = None,
     sizes: Sequence[tuple[int, int]] = ((100, 152), (50, 76), (25, 38), (13, 19)),
+    depth: int = 32,
 ) -> Workload:
-    """Eight heads of 32 channels, and four points on each level. By default every pixel asks."""
+    """Eight heads, and four points on each level. By default every pixel asks."""
     rng = np.random.default_rng(0)
     centres = np.concatenate([pixel_centres(*size).reshape(-1, 2) for size in sizes])
     centres = centres if queries is None else rng.random((queries, 2))
     shape = (1, len(centres), 8, len(sizes), 4)
     offsets = rng.normal(0, 3, (*shape, 2)) / np.array(sizes)[:, None, ::-1]
     inputs = {
-        "features": [rng.standard_normal((1, *size, 256), np.float32) for size in sizes],
+        "features": [rng.standard_normal((1, *size, 8 * depth), np.float32) for size in sizes],
         "points": (centres[:, None, None, None] + offsets).astype(np.float32),
         "weights": rng.dirichlet(np.ones(4 * len(sizes)), shape[:3]).reshape(shape).astype("f"),
     }

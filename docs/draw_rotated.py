@@ -15,7 +15,7 @@ USERS = {
 }
 centres = np.mgrid[:12, :12][::-1].transpose(1, 2, 0)[None] + 0.5
 
-figure = Figure(figsize=(11, 3.6), layout="constrained")
+figure = Figure(figsize=(11, 4.2), layout="constrained")
 for axes, (box_format, users) in zip(figure.subplots(1, 4), USERS.items(), strict=True):
     box = (6, 6, 8, 4, 30 if "degrees" in box_format else 0.52)
     [bins] = tf_roi_ops.roi_align(centres, [box], 2, box_format=box_format).numpy()

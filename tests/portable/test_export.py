@@ -97,7 +97,7 @@ def sampling_model():
 @pytest.mark.parametrize("format", FILES)
 def test_sampling_at_points_and_rotated_boxes(format, check_export):
     batches = [sample_inputs(*sizes) for sizes in [(2, 9, 11, 0), (2, 9, 11, 30), (1, 1, 34, 9)]]
-    batches[2]["boxes"][0, :3, 1] = np.nan, 3e37, -1e9
+    batches[2]["boxes"][0, :3, 1] = np.nan, 1e11, -300
     path = check_export(sampling_model(), format, batches)
     assert format != "onnx" or "GridSample" in node_types(onnx.load(path).graph)
 

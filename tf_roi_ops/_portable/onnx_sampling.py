@@ -12,7 +12,7 @@ import tensorflow as tf
 from tf_roi_ops._arguments import lengths
 from tf_roi_ops._options import AtPoints, DeformableAttention, DeformColumns, GridSample
 from tf_roi_ops._portable import context, onnx_nodes
-from tf_roi_ops._portable.arithmetic import clip, is_nan, select
+from tf_roi_ops._portable.arithmetic import clip, columns_of, is_nan, select
 from tf_roi_ops._portable.loops import Length
 from tf_roi_ops._portable.shapes import Shapes
 
@@ -35,18 +35,16 @@ def sample(
     """Gives `[N, rows, C]`."""
     images, heads, count, channels = shapes.of("N", "heads", "T", "C")
 
-    def by_head(values: tf.Tensor, numbers: int) -> tf.Tensor:
+    def by_head(values: tf.Tensor, numbers: int, *shape: Length) -> tf.Tensor:
         values = tf.reshape(values, [images, rows, heads, count * numbers])
-        return tf.reshape(
-            tf.transpose(values, [0, 2, 1, 3]), [images * heads, rows, count, numbers]
-        )
+        return tf.reshape(tf.transpose(values, [0, 2, 1, 3]), [images * heads, *shape])
 
-    grid = by_head(points, 2)
+    grid = by_head(points, 2, rows, count, 2)
     if isinstance(options, GridSample):
         sums = _node(maps[0], heads, grid, options)
     else:
         assert isinstance(options, DeformableAttention)
-        grid, weights = grid * 2 - 1, tf.transpose(by_head(weights, 1), [0, 3, 1, 2])
+        grid, weights = grid * 2 - 1, by_head(weights, 1, 1, rows, count)
         counts = options.points_per_level or [shapes["P"]] * len(maps)
         spans = itertools.pairwise([0, *itertools.accumulate(counts)])
         sums = sum(
@@ -75,7 +73,8 @@ def _node(features: tf.Tensor, heads: Length, grid: tf.Tensor, options: GridSamp
     values = onnx_nodes.marker("GridSample", [planes, tame], attrs, shape)
 
     def of_points(flags: tf.Tensor) -> tf.Tensor:
-        return tf.expand_dims(tf.reduce_any(flags, 3), 1)
+        x, y = columns_of(flags)  # ONNX Runtime loses the shape of an empty reduction.
+        return tf.expand_dims(x | y, 1)
 
     if (
         options.align_corners and not options.clamps

@@ -156,7 +156,9 @@ def _sum(
     cells = [images * height * width * heads for height, width in sizes]
     counts = getattr(options, "points_per_level", ())
     level = (
-        np.repeat(np.arange(len(maps)), counts) if counts else tf.range(count) * len(maps) // count
+        np.repeat(np.arange(len(maps)), counts)
+        if counts
+        else tf.range(count) * len(maps) // _at_least(count, 1)
     )
 
     def of_level(values: Sequence[Length]) -> tf.Tensor:
@@ -179,8 +181,10 @@ def _sum(
     shares = select(has, shares * across.shares, 0)
 
     number, step = tf.range(sums), np.arange(2, dtype=np.int32).reshape(2, 1, 1)
-    row = number // shapes["each"] * height + tf.expand_dims(down.first + step, 1)
-    cell = (row * width + across.first + step) * heads + (number - number // heads * heads)
+    row = number // _at_least(shapes["each"], 1) * height + tf.expand_dims(down.first + step, 1)
+    cell = (row * width + across.first + step) * heads + (
+        number - number // _at_least(heads, 1) * heads
+    )
     rows = tf.where(has, cell + of_level([sum(cells[:k]) for k in range(len(maps))]), sum(cells))
     reads = Reads(tf.reshape(rows, [4 * count, sums]), 4 * count, (sum(cells) + 1, depth), sums)
     values = reads.read(table_of(maps, cells, depth, 1), tf.reshape(shares, [4 * count, sums]))

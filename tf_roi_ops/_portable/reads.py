@@ -14,7 +14,7 @@ from tf_roi_ops._portable import context
 from tf_roi_ops._portable.gradients import is_wanted, local, with_gradient
 from tf_roi_ops._portable.loops import Length, Walk, add_up, fold
 
-_ONCE: Walk[None] = Walk(1, lambda _: None)
+_ONCE: Walk[Any] = Walk(1, lambda _: None)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, plain
 from tf_roi_ops._box_formats import numbers_in
-from tf_roi_ops._keras import check_keras, mask_of, warn_if_half
+from tf_roi_ops._keras import check_keras, mask_of, set_mask, warn_if_half
 from tf_roi_ops._padding import flags_of
 
 Shape: TypeAlias = Sequence[int | None]
@@ -111,6 +111,15 @@ class LayerOfBoxes(OpLayer):
     @property
     def _numbers(self) -> int:
         return numbers_in(self.box_format)
+
+    @staticmethod
+    def _with_mask(result: tf.Tensor, valid: tf.Tensor | None, axes: int) -> tf.Tensor:
+        """Each box has `axes` axes of the result. Keras wants a flag for all but the last axis."""
+        if valid is not None:
+            for _ in range(axes - 1):
+                valid = tf.expand_dims(valid, -1)
+            set_mask(result, tf.broadcast_to(valid, tf.shape(result)[:-1]))
+        return result
 
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
         return None

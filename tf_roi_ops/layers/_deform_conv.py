@@ -92,7 +92,7 @@ class DeformConv2D(keras.layers.Conv2D):
         offsets: TensorLike | None = None,
         mask: TensorLike | None = None,
     ) -> tf.Tensor:
-        if getattr(mask, "dtype", None) == tf.bool and mask.shape.rank == 3:
+        if mask is not None and mask.dtype == tf.bool and mask.shape.rank == 3:
             mask = None  # Keras fills an argument of that name with its own kind of mask.
         channels_first = self.data_format == "channels_first"
         if channels_first:

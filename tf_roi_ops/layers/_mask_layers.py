@@ -4,16 +4,9 @@ import tensorflow as tf
 
 from tf_roi_ops import _masks, _options
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths
-from tf_roi_ops._keras import register, set_mask
+from tf_roi_ops._keras import register
 from tf_roi_ops._padding import keep, whole_numbers
 from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
-
-
-def _with_mask(result: tf.Tensor, valid: tf.Tensor | None) -> tf.Tensor:
-    """Keras's masks cover all but the last axis."""
-    if valid is not None:
-        set_mask(result, tf.broadcast_to(tf.expand_dims(valid, -1), tf.shape(result)[:-1]))
-    return result
 
 
 @register
@@ -35,7 +28,7 @@ class CropMasks(LayerOfBoxes):
         if valid is not None:
             indices, _ = whole_numbers(Arguments("crop_masks"), "indices", indices, valid)
         crops = _masks.crop_masks(masks, self._boxes(boxes), indices, **self._options())
-        return _with_mask(crops, valid)
+        return self._with_mask(crops, valid, axes=2)
 
     def compute_output_shape(
         self, masks_shape: Shape, boxes_shape: Shape, indices_shape: Shape
@@ -85,7 +78,9 @@ class PasteMasks(LayerOfBoxes):
         valid = self._valid(boxes)
         if valid is not None:
             boxes = keep(valid, boxes, 0)
-        return _with_mask(_masks.paste_masks(masks, self._boxes(boxes), **options), valid)
+        return self._with_mask(
+            _masks.paste_masks(masks, self._boxes(boxes), **options), valid, axes=2
+        )
 
     def compute_output_shape(
         self, masks_shape: Shape, boxes_shape: Shape, like_shape: Shape | None = None

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _options, _regions
 from tf_roi_ops._arguments import Size, TensorLike
-from tf_roi_ops._keras import mask_of, register, set_mask
+from tf_roi_ops._keras import mask_of, register
 from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
 
 
@@ -41,10 +41,7 @@ class _RegionLayer(LayerOfBoxes):
         )
         if mask_of(boxes) is not None:
             for result in tf.nest.flatten(results):
-                rows = tf.reshape(valid, [-1]) if self.flatten else valid
-                # Keras's losses want a flag for all but the last axis.
-                flags = tf.expand_dims(tf.expand_dims(rows, -1), -1)
-                set_mask(result, flags & tf.fill(tf.shape(result)[-3:-1], True))
+                self._with_mask(result, tf.reshape(valid, [-1]) if self.flatten else valid, axes=3)
         return results
 
     def compute_output_shape(self, features_shape: Any, boxes_shape: Shape) -> Any:
