@@ -49,7 +49,11 @@ OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/avx2/%.o) $(ISA_SOURCES:%.cc=$(OUT)/avx512/
 endif
 
 KERNELS ?= $(OUT)/$(GPU)/libroi_kernels.so
-ADAPTER_OBJECTS := $(ADAPTER_SOURCES:%.cc=$(TF_OUT)/%.o)
+# TensorFlow's headers take a minute to parse, so all sources that need them are compiled as one.
+# The handler's clash with them.
+HANDLER := cc/kernels/tf/xla_handler.cc
+ADAPTER_OBJECTS := $(TF_OUT)/cc/ops/ops.o $(HANDLER:%.cc=$(TF_OUT)/%.o)
+$(TF_OUT)/cc/ops/ops.o: INCLUDED := $(filter-out $(HANDLER) cc/ops/ops.cc,$(ADAPTER_SOURCES))
 
 .PHONY: kernels adapter
 .DELETE_ON_ERROR:
@@ -92,6 +96,7 @@ $(OUT)/emulated/%.cu.o: %.cu $(RECIPE)
 
 # The adapter does no arithmetic, so it is optimised lightly and compiles sooner.
 $(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags $(RECIPE)
-	$(call compile,$(CXX) $(COMMON) -MMD -MP -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags)
+	$(call compile,$(CXX) $(COMMON) -MMD -MP -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags \
+	  $(INCLUDED:%=-include %))
 
 -include $(OBJECTS:.o=.d) $(ADAPTER_OBJECTS:.o=.d)

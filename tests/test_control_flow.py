@@ -21,7 +21,7 @@ def test_registry_has_every_op_on_every_device():
     devices = {"CPU", "XLA_CPU_JIT", "XLA_GPU_JIT"} | (
         {"GPU"} if ops.build_info()["cuda"] else set()
     )
-    assert len(raw.OPS) == 48
+    assert len(raw.OPS) == 49
     for name in raw.OPS:
         registered = kernels.get_registered_kernels_for_op(raw.PREFIX + name).kernel
         assert {kernel.device_type for kernel in registered} == devices, name

@@ -82,15 +82,13 @@ class Arguments(Checks):
             raise self.error(ValueError, "features", "hold at least one map", features)
         return {f"features[{level}]": x for level, x in enumerate(features)}
 
-    def maps(
-        self, features: dict[str, TensorLike], channels_first: bool, or_bytes: bool = False
-    ) -> list[tf.Tensor]:
-        """Of one type, with their channels last."""
+    def maps(self, features: dict[str, TensorLike], or_bytes: bool = False) -> list[tf.Tensor]:
+        """Of one type."""
         maps = [self.features(name, x, or_bytes) for name, x in features.items()]
         if len({x.dtype for x in maps}) > 1:
             types = [x.dtype.name for x in maps]
             raise self.error(TypeError, "features", "all have one type", types)
-        return [tf.transpose(x, [0, 2, 3, 1]) for x in maps] if channels_first else maps
+        return maps
 
     def rank_four(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
         if tensor.shape.rank not in (4, None):

@@ -86,13 +86,17 @@ def flatten_boxes(
         raise check.error(ValueError, "boxes", _FORMS.format(numbers, numbers + 1), shape.as_list())
 
     images, each, _ = lengths(values, 3)
-    rows = tf.reshape(values, [images * each, numbers])
-    leading = [
-        (features.shape.rank and features.shape[0]) or images,
-        each,
-    ]  # Static if either shape has it.
+    rows = _reshape(values, [images * each, numbers])
+    # Static if either shape has it.
+    leading = [(features.shape.rank and features.shape[0]) or images, each]
     return flat(
         rows,
         of_equal_rows(rows, images, each, "equal_rows"),
-        lambda rows: tf.reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
+        lambda rows: _reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
     )
+
+
+def _reshape(tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
+    """An eager call takes three times as long with a list."""
+    is_eager = tf.executing_eagerly()
+    return tf.reshape(tensor, tf.constant(np.array(shape, np.int64)) if is_eager else shape)

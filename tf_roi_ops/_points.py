@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _backend
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_from, real_type
+from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import DATA_FORMAT, DeformableAttention, DeformColumns, GridSample
 from tf_roi_ops._portable.shapes import Shapes
 
@@ -42,11 +43,11 @@ def grid_sample(
     options = options_from(GridSample, align_corners=align_corners, padding=padding)
     channels_first = check.channels_first(data_format)
     with tf.name_scope(name or check.function):
-        maps = check.maps({"features": features}, channels_first)
+        maps = [to_channels_last(check.features("features", features), channels_first)]
         grid = check.reals("grid", grid, real_type(*maps))
         values = _backend.current().sum_at_points(maps, grid, None, options)
-        if not channels_first:
-            return values
+        if not channels_first or grid.shape.rank == 4:
+            return from_channels_last(values, channels_first)
         last = Shapes(check.function).rank("grid", grid) - 1
         return tf.transpose(values, [0, last, *range(1, last)])
 
@@ -86,7 +87,8 @@ def deformable_attention(
     options = options_from(DeformableAttention, points_per_level=points_per_level)
     options.check_levels(len(levels))
     with tf.name_scope(name or check.function):
-        maps = check.maps(levels, check.channels_first(data_format))
+        channels_first = check.channels_first(data_format)
+        maps = [to_channels_last(x, channels_first) for x in check.maps(levels)]
         points = check.reals("points", points, real_type(*maps))
         weights = check.reals("weights", weights, points.dtype)
         return _backend.current().sum_at_points(maps, points, weights, options)
@@ -131,13 +133,13 @@ def deform_conv2d(
     check = Arguments("deform_conv2d")
     channels_first = check.channels_first(data_format)
     with tf.name_scope(name or check.function):
-        [features] = check.maps({"features": features}, channels_first)
+        features = to_channels_last(check.features("features", features), channels_first)
 
         def for_each_tap(name: str, value: TensorLike) -> tf.Tensor:
             tensor = check.reals(name, value, real_type(features))
             if channels_first:
-                return tf.transpose(check.rank_four(name, tensor), [0, 2, 3, 1])
-            return tensor
+                check.rank_four(name, tensor)
+            return to_channels_last(tensor, channels_first)
 
         kernel = check.reals("kernel", kernel, features.dtype)
         if kernel.shape.rank != 4 or not kernel.shape.is_fully_defined():
@@ -155,8 +157,7 @@ def deform_conv2d(
         offsets = for_each_tap("offsets", offsets)
         mask = None if mask is None else for_each_tap("mask", mask)
         columns = _backend.current().sum_at_points([features], offsets, mask, options)
-        result = _multiply(columns, kernel, groups)
-        return tf.transpose(result, [0, 3, 1, 2]) if channels_first else result
+        return from_channels_last(_multiply(columns, kernel, groups), channels_first)
 
 
 @tf.autograph.experimental.do_not_convert

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tf_roi_ops import _backend, _box_formats
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, options_from
 from tf_roi_ops._box_forms import flatten_boxes
+from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import (
     BOX_FORMAT,
     DATA_FORMAT,
@@ -296,7 +297,8 @@ def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, c
     if check.choice("box_format", call.box_format, formats) in ROTATED_FORMATS and rotated:
         options = rotated(**vars(options), box_format=call.box_format)
     with tf.name_scope(call.name or check.function):
-        maps = check.maps(features, channels_first, or_bytes=isinstance(options, RoiAlign))
+        maps = check.maps(features, or_bytes=isinstance(options, RoiAlign))
+        maps = [to_channels_last(x, channels_first) for x in maps]
         if len(maps) > 1:
             _warn_if_maps_grow(maps)
         flat = flatten_boxes(
@@ -315,7 +317,7 @@ def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, c
         values, argmax = backend.pool_regions(maps, standard, flat.batch_indices, options)
 
         def finish(rows: tf.Tensor) -> Pooled:
-            rows = tf.transpose(rows, [0, 3, 1, 2]) if channels_first else rows
+            rows = from_channels_last(rows, channels_first)
             return rows if flatten else flat.unflatten(rows)
 
         return finish(values) if argmax is None else ValuesAndArgmax(finish(values), finish(argmax))

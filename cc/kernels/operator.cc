@@ -6,6 +6,7 @@
 #include "cc/kernels/box_iou/op.h"
 #include "cc/kernels/cpu/huge_pages.h"
 #include "cc/kernels/cuda/probe.h"
+#include "cc/kernels/layout/op.h"
 #include "cc/kernels/masks/op.h"
 #include "cc/kernels/match_boxes/op.h"
 #include "cc/kernels/max_pool/op.h"
@@ -22,7 +23,7 @@ const OpTable& AllOps() {
     OpTable table;
     for (const OpTable& family :
          {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(), NmsOps(), MaskOps(),
-          MaxPoolOps(), MaxUnpoolOps(), PointOps(), RotatedAlignOps()}) {
+          MaxPoolOps(), MaxUnpoolOps(), PointOps(), RotatedAlignOps(), LayoutOps()}) {
       table.insert(table.end(), family.begin(), family.end());
     }
     return table;

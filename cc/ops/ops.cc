@@ -1,4 +1,4 @@
-// All ops, in one file because each file that sees TensorFlow's headers is slow to compile.
+// The inputs, attributes and outputs of all ops.
 #include "cc/kernels/region/op_list.h"
 #include "cc/ops/register.h"
 
@@ -70,6 +70,14 @@ REGISTER_ROI_OP("IndicesFromColumn")
     .Attr(BOX_TYPE)
     .Attr("function: string")
     .Output("batch_indices: int64");
+
+// For channels_first.
+
+REGISTER_ROI_OP("MoveChannels")
+    .Input("features: T")
+    .Attr(FEATURE_TYPE)
+    .Attr("to_front: bool")
+    .Output("moved: T");
 
 // Box ops.
 

@@ -110,6 +110,8 @@ def expected_of(call, inputs):
         return REFERENCES["crop_masks"](*inputs, size)[0] if is_quick and is_finite(masks) else None
     if op == "PasteMaskValues" and is_finite(inputs[0]):
         return REFERENCES["paste_masks"](*inputs[:2], inputs[2].shape[:2], threshold=None)[0]
+    if op == "MoveChannels":
+        return [np.moveaxis(inputs[0], *((3, 1) if attrs["to_front"] else (1, 3)))]
     if op == "MaxUnpool":
         return REFERENCES["max_unpool"](*inputs[:2], inputs[2].shape[:2])[0]
     if op not in ("MaxPoolWithMask", "BoxIou", "MatchBoxes") and "Nms" not in op:

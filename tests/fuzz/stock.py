@@ -28,6 +28,8 @@ def as_backend_call(call):
         if call.inputs[3].array != len(call.inputs[1].array):  # Only XLA pads the boxes.
             return None
         return lambda backend, *xs: backend.indices_from_counts("roi_align", *xs[:3], "rows")
+    if op == "MoveChannels":
+        return lambda backend, maps: backend.move_channels(maps, attrs["to_front"])
     if op == "MaxUnpool":
         return lambda backend, values, mask, extent: backend.max_unpool(
             values, mask, extent.shape[:2]
@@ -61,6 +63,9 @@ def is_quick(call):
     searches_samples = call.attrs.get("mode") == "max" and call.attrs.get("sampling_ratio", 0) > 30
     if call.op == "DeformableAttention":
         return 4 * np.prod(call.inputs[-1].array.shape[3:]) <= MOST_STEPS
+    if call.op.startswith("Rotated"):
+        across = 2 * max((shape[1] + shape[2] for shape in maps), default=0)
+        return 4 * (call.attrs["sampling_ratio"] or across) ** 2 <= MOST_STEPS
     return not searches_samples and all(shape[1] * shape[2] <= MOST_STEPS for shape in maps)
 
 
@@ -125,7 +130,7 @@ def compare(call):
     tame = all(np.all(np.abs(x) <= 20) for x, dtype in call.inputs if "float" in dtype)
     for k, (ours, stock) in enumerate(zip(gradients, stock_gradients, strict=True)):
         is_of_map = k < call.attrs.get("levels", 1) and inputs[k].shape.rank == 4
-        if is_at_points(call) and ours.shape == [0]:  # Stands for no weights.
+        if is_at_points(call) and inputs[k].shape == [0]:  # Stands for no weights.
             continue
         assert (ours is None) == (stock is None), (call.op, call.attrs)
         # The gradient of a box is a sum of differences, which hostile values make meaningless.

@@ -19,6 +19,7 @@ def one_of_each_kind(cases):
         is_bool = case.options.get("threshold", 0.5) is not None
         form = (
             case.options.get("method"),
+            case.options.get("data_format"),
             is_bool,
             boxes.ndim,
             boxes.shape[-1],

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_roi_ops._portable import (
     batch_indices,
     iou,
+    layout,
     masks,
     matching,
     points,
@@ -33,4 +34,5 @@ paste_masks = _as_is(masks.paste_masks)
 sum_at_points = _as_is(points.sum_at_points)
 max_pool_with_mask = _as_is(pooling.max_pool_with_mask)
 max_unpool = _as_is(pooling.max_unpool)
+move_channels = _as_is(layout.move_channels)
 reshape = tf.reshape

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike
 from tf_roi_ops._keras import check_keras, register
+from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import flag
 from tf_roi_ops._points import deform_conv2d
 from tf_roi_ops.layers._base import Shape
@@ -95,11 +96,10 @@ class DeformConv2D(keras.layers.Conv2D):
         if mask is not None and mask.dtype == tf.bool and mask.shape.rank == 3:
             mask = None  # Keras fills an argument of that name with its own kind of mask.
         channels_first = self.data_format == "channels_first"
-        if channels_first:
-            features, offsets, mask = (
-                None if x is None else tf.transpose(x, [0, 2, 3, 1])
-                for x in (features, offsets, mask)
-            )
+        features, offsets, mask = (
+            None if x is None else to_channels_last(x, channels_first)
+            for x in (features, offsets, mask)
+        )
         if offsets is None:
             offsets, predicted_mask = self._predict(features)
             mask = predicted_mask if mask is None else mask
@@ -114,7 +114,7 @@ class DeformConv2D(keras.layers.Conv2D):
         )
         if self.use_bias:
             result += keras.ops.cast(self.bias, result.dtype)
-        return self.activation(tf.transpose(result, [0, 3, 1, 2]) if channels_first else result)
+        return self.activation(from_channels_last(result, channels_first))
 
     def _taps(self) -> int:
         return self.offset_groups * math.prod(self.kernel_size)

@@ -66,4 +66,10 @@ void WithFeatureType(DType type, Body body) {
   WithBoxType(type, body);
 }
 
+// For kernels that only move features: with an unsigned integer of their size.
+template <typename Body>
+void WithBits(DType type, Body body) {
+  SizeOf(type) == 2 ? body(uint16_t{}) : SizeOf(type) == 4 ? body(uint32_t{}) : body(uint64_t{});
+}
+
 }  // namespace roi

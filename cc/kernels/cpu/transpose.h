@@ -26,22 +26,23 @@ ROI_HD void TransposeVectors(V (&vectors)[count]) {
   }
 }
 
-// Writes the transpose of a dense `rows` x `columns` matrix.
+// Writes the transpose of a `rows` x `columns` matrix. A stride is the distance between rows.
 template <typename T>
-void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
+void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
+               int64_t to_stride) {
   // 16-byte vectors, as wider ones interleave across halves only at a price.
   using Element = std::conditional_t<kIsHalf<T>, uint16_t, T>;
   constexpr int n = 16 / sizeof(T);
   // Too thin for squares. The long side makes the inner loop.
   if (rows < n) {
     for (int64_t r = 0; r < rows; ++r) {
-      for (int64_t c = 0; c < columns; ++c) to[c * rows + r] = from[r * columns + c];
+      for (int64_t c = 0; c < columns; ++c) to[c * to_stride + r] = from[r * from_stride + c];
     }
     return;
   }
   if (columns < n) {
     for (int64_t c = 0; c < columns; ++c) {
-      for (int64_t r = 0; r < rows; ++r) to[c * rows + r] = from[r * columns + c];
+      for (int64_t r = 0; r < rows; ++r) to[c * to_stride + r] = from[r * from_stride + c];
     }
     return;
   }
@@ -50,11 +51,17 @@ void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
     for (int64_t next_column = 0; next_column < columns; next_column += n) {
       const int64_t c = Min(next_column, columns - n);
       Lanes<Element, n> square[n];
-      ROI_UNROLL for (int i = 0; i < n; ++i) memcpy(&square[i], from + (r + i) * columns + c, 16);
+      ROI_UNROLL for (int i = 0; i < n; ++i)
+          memcpy(&square[i], from + (r + i) * from_stride + c, 16);
       TransposeVectors<n, n>(square);
-      ROI_UNROLL for (int i = 0; i < n; ++i) memcpy(to + (c + i) * rows + r, &square[i], 16);
+      ROI_UNROLL for (int i = 0; i < n; ++i) memcpy(to + (c + i) * to_stride + r, &square[i], 16);
     }
   }
+}
+
+template <typename T>
+void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
+  Transpose(from, columns, rows, columns, to, rows);
 }
 
 }  // namespace ROI_ISA

@@ -15,12 +15,6 @@ struct UnpoolArgs {
   Size value_size, map_size;
 };
 
-// Unpooling only moves values, so it calls `body` with an unsigned integer of their size.
-template <typename Body>
-void WithBits(DType type, Body body) {
-  SizeOf(type) == 2 ? body(uint16_t{}) : SizeOf(type) == 4 ? body(uint32_t{}) : body(uint64_t{});
-}
-
 ROI_KERNEL(MaxUnpool, UnpoolArgs);
 ROI_KERNEL(MaxUnpoolGradient, UnpoolArgs);
 

@@ -128,12 +128,12 @@ class RoiXlaKernel : public tf::XlaOpKernel {
   const NodeOperator op_;
 };
 
-tf::OpKernel* Make(tf::OpKernelConstruction* construction) {
+tf::OpKernel* MakeForXla(tf::OpKernelConstruction* construction) {
   return new RoiXlaKernel(construction);
 }
 
-const bool kOnCpu = RegisterAllOps("XLA_CPU_JIT", Make);
-const bool kOnGpu = RegisterAllOps("XLA_GPU_JIT", Make);
+const bool kOnXlaCpu = RegisterAllOps("XLA_CPU_JIT", MakeForXla);
+const bool kOnXlaGpu = RegisterAllOps("XLA_GPU_JIT", MakeForXla);
 
 }  // namespace
 }  // namespace roi

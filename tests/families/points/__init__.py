@@ -77,9 +77,14 @@ BAD_CALLS = {
 FAMILY = Family(
     references=[reference.grid_sample, reference.deformable_attention, reference.deform_conv2d],
     edge_cases=[cases.reported_cases, cases.hostile_cases, cases.empty_cases],
-    seeded_cases=[cases.seeded_cases],
+    seeded_cases=[cases.seeded_cases, cases.channels_first_cases],
     good_calls=GOOD_CALLS,
     bad_calls=BAD_CALLS,
     as_raw_ops=raw_ops.as_raw_ops,
-    fuzz_rounds={raw_ops.fuzz_grid: 1.5, raw_ops.fuzz_attention: 1.5, raw_ops.fuzz_columns: 1.5},
+    fuzz_rounds={
+        raw_ops.fuzz_grid: 1.5,
+        raw_ops.fuzz_attention: 1.5,
+        raw_ops.fuzz_columns: 1.5,
+        raw_ops.fuzz_layout: 1,
+    },
 )

@@ -152,3 +152,11 @@ def seeded_cases():
         yield convolution(
             f"seed{k}", dtype, (2, 6, 7, 24), kernel, outputs, offset_groups, k % 3 > 0, **options
         )
+
+
+def channels_first_cases():
+    """With one tile of the transposition and with several, which may be thin or padded."""
+    shapes = [(2, 3, 5, 7), (1, 9, 8, 300), (1, 40, 16, 64), (1, 30, 20, 2)]
+    for dtype, shape in zip(("float64", "float32", "float16", "float32"), shapes, strict=True):
+        case = warp(f"first{shape[3]}", dtype, shape, (8, 8), data_format="channels_first")
+        yield with_inputs(case, features=np.moveaxis(case.inputs["features"], 3, 1).copy())

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 from tests.cases.case import Result, rounded
 from tests.cases.inputs import ones, real_of
 from tests.families.points.reference import Product
@@ -21,7 +24,23 @@ def gradient_calls(forward, upstream):
     )
 
 
+def move_channels(run, maps, dtype, to_front):
+    return run(RawCall("MoveChannels", [Typed(maps, dtype)], {"to_front": to_front}, [dtype]))[0]
+
+
+def with_channels_first(case, run):
+    move = partial(move_channels, run, dtype=case.dtype)
+    features, upstream = (move(x, to_front=False) for x in (case.inputs["features"], case.upstream))
+    inputs = case.inputs | {"features": features}
+    last = replace(case, inputs=inputs, options={}, given_upstream=upstream)
+    [values], gradients = as_raw_ops(last, run, False)
+    gradients["features"] = move(gradients["features"], to_front=True)
+    return Result([move(values, to_front=True)], gradients)
+
+
 def as_raw_ops(case, run, second_order):
+    if "data_format" in case.options:
+        return with_channels_first(case, run)
     (op, points, weights), inputs, options = OPS[case.function], case.inputs, dict(case.options)
     is_pyramid, kernel = isinstance(inputs["features"], list), inputs.get("kernel")
     maps = inputs["features"] if is_pyramid else [inputs["features"]]
@@ -91,3 +110,8 @@ def fuzz_columns(g, run):
     attrs |= {"dilation_rate": dilation, "modulated": modulated}
     maps, offsets = [[images, *size, groups * depth]], [*mask[:3], 2 * mask[3]]
     fuzz(g, run, "DeformColumns", maps, offsets, mask if modulated else [0], attrs, (-3, 3))
+
+
+def fuzz_layout(g, run):
+    dtype = g.feature_type()
+    run("MoveChannels", [g.tensor(g.lengths(4), dtype)], {"to_front": g.chance(0.5)}, [dtype])

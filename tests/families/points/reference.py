@@ -49,7 +49,15 @@ def by_name(gradients, *names):
     return {name: lambda upstream, k=k: gradients(upstream)[k] for k, name in enumerate(names)}
 
 
-def grid_sample(features, grid, *, align_corners=False, padding="zeros"):
+def grid_sample(features, grid, *, align_corners=False, padding="zeros", data_format=None):
+    if data_format == "channels_first":
+        [sums], of = grid_sample(
+            np.moveaxis(features, 1, 3), grid, align_corners=align_corners, padding=padding
+        )
+        return [np.moveaxis(sums, -1, 1)], {
+            "features": lambda up: np.moveaxis(of["features"](np.moveaxis(up, 1, -1)), 3, 1),
+            "grid": lambda up: of["grid"](np.moveaxis(up, 1, -1)),
+        }
     size = np.array(features.shape[2:0:-1], grid.dtype)
     given = grid.reshape(len(grid), int(np.prod(grid.shape[1:-1])), 1, 1, 2)
     slope = (size - align_corners) / 2 + np.zeros_like(given)

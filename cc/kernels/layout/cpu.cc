@@ -1,0 +1,44 @@
+#include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/cpu/transpose.h"
+#include "cc/kernels/layout/op.h"
+
+namespace roi {
+namespace {
+
+constexpr int64_t kTileElements = 1 << 14, kLongestRun = 256;
+
+// A tile is turned in a buffer, so that memory is read and written in long runs.
+template <typename T>
+void TransposeTiles(const TransposeArgs& args, Context& context) {
+  const int64_t rows = args.rows, columns = args.columns;
+  const int64_t width = Min(columns, kTileElements / Min(rows, kLongestRun));
+  const int64_t height = Min(rows, kTileElements / width);
+  const int64_t down = CeilDiv(rows, height), across = CeilDiv(columns, width);
+  // Lines that lie a power of two apart would evict one another.
+  const int64_t stride = height + (height % 64 == 0 ? 64 / sizeof(T) : 0);
+  const int64_t tiles = args.images * down * across;
+  ParallelFor(context, tiles, height * width, [&](int64_t begin, int64_t end) {
+    std::vector<T> buffer(width * stride);
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t image = tile / (down * across) * rows * columns;
+      const int64_t row = tile / across % down * height, column = tile % across * width;
+      const int64_t h = Min(height, rows - row), w = Min(width, columns - column);
+      const T* const from = static_cast<const T*>(args.from) + image + row * columns + column;
+      T* const to = static_cast<T*>(args.to) + image + column * rows + row;
+      if (stride == rows) {
+        Transpose(from, columns, h, w, to, rows);
+        continue;
+      }
+      Transpose(from, columns, h, w, buffer.data(), stride);
+      for (int64_t c = 0; c < w; ++c) memcpy(to + c * rows, &buffer[c * stride], h * sizeof(T));
+    }
+  });
+}
+
+}  // namespace
+
+void TransposeImages(ThisIsa, const TransposeArgs& args, Context& context) {
+  WithBits(args.type, [&](auto bits) { TransposeTiles<decltype(bits)>(args, context); });
+}
+
+}  // namespace roi

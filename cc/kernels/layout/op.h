@@ -1,0 +1,21 @@
+// Moves channels to the front or the back. tf.transpose takes several times as long as the pooling.
+#pragma once
+
+#include "cc/kernels/core/backend.h"
+#include "cc/kernels/core/op.h"
+
+namespace roi {
+
+// An image is a matrix of pixels and channels.
+struct TransposeArgs {
+  DType type;
+  int64_t images, rows, columns;
+  const void* from;
+  void* to;
+};
+
+ROI_KERNEL(TransposeImages, TransposeArgs);
+
+OpTable LayoutOps();
+
+}  // namespace roi
