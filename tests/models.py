@@ -88,4 +88,5 @@ def sample_inputs(images=4, height=9, width=11, boxes=5):
 
 
 def training_loss(outputs):
-    return tf.reduce_sum((outputs["scores"] - 1) ** 2 + (1 - outputs["giou"]))
+    sampled = sum(tf.reduce_sum(outputs[name] ** 2) for name in ("warped", "attended"))
+    return tf.reduce_sum((outputs["scores"] - 1) ** 2 + (1 - outputs["giou"])) + sampled

@@ -60,8 +60,15 @@ def compilations(gpu):
     for path in sources:
         if path not in vector:
             plan.append((gpu, path, cuda if path.suffix == ".cu" else [*host, "-DROI_WITH_CUDA"]))
-    for isa in ["baseline", "avx2", "avx512"] if platform.machine() == "x86_64" else ["baseline"]:
-        plan += [(isa, path, [*host, *flags(isa.upper())]) for path in vector]
+    isas = {"baseline": flags("BASELINE")}
+    if platform.machine() == "x86_64":
+        isas = {
+            "baseline": [*flags("BASELINE"), "-O1"],
+            "avx2": flags("AVX2"),
+            "avx512": flags("AVX512"),
+        }
+    for isa, extra in isas.items():
+        plan += [(isa, path, [*host, *extra]) for path in vector]
     return [
         [*command, "-c", str(path), "-o", f"{OUT}/{folder}/{str(path).removesuffix('.cc')}.o"]
         for folder, path, command in plan
