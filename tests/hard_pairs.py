@@ -1,9 +1,10 @@
-"""Holds the float32 IoU of rotated boxes against Shapely's, on the pairs that break other code.
+"""Holds the float32 IoU of rotated boxes against the true one, on the pairs that break other code.
 
 python -m tests.hard_pairs [COUNT]
 """
 
 import sys
+from fractions import Fraction
 
 import numpy as np
 import shapely
@@ -13,6 +14,7 @@ from tests.cases.inputs import ROTATED_FORMATS
 from tests.cases.polygons import corners_of
 
 MOST_ERROR = 1e-4
+SETTLED = 10  # Pairs of each kind and format.
 WIDEST_RATIO = 200  # Between the sides of a pair.
 
 
@@ -54,13 +56,45 @@ def kinds_of_pairs(rng, count, box_format):
     yield "many turns", first, as_given(anywhere(0.3), other_sides, angle * spread(1, 1e30))
 
 
-def by_shapely(first, second, box_format):
-    """Corners are snapped to a fine grid, without which Shapely too fails on some twins."""
-    scale = np.maximum(first, second)[:, 2:4].max(1, keepdims=True)
-    corners = (corners_of(x, first[:, :2], box_format) / scale for x in (first, second))
-    a, b = (shapely.polygons(np.stack([x.real, x.imag], -1)) for x in corners)
+def by_shapely(first, second):
+    """Corners are snapped to a fine grid, without which Shapely fails on many twins."""
+    a, b = (shapely.polygons(np.stack([x.real, x.imag], -1)) for x in (first, second))
     inner = shapely.area(shapely.intersection(a, b, grid_size=2.0**-36))
     return inner / (shapely.area(a) + shapely.area(b) - inner)
+
+
+def by_fractions(first, second):
+    """Of one pair. Clips the first by each side of the second, with no rounding."""
+
+    def edges(polygon):
+        return zip(polygon, polygon[1:] + polygon[:1], strict=True)
+
+    def cross(p, q):
+        return p[0] * q[1] - p[1] * q[0]
+
+    def area(polygon):
+        return sum(cross(p, q) for p, q in edges(polygon)) / 2
+
+    a, b = ([np.array([Fraction(z.real), Fraction(z.imag)]) for z in x] for x in (first, second))
+    inner = a
+    for start, end in edges(b):
+        kept = []
+        for p, q in edges(inner):
+            here, ahead = (cross(end - start, x - start) for x in (p, q))
+            kept += [p] if here >= 0 else []
+            kept += [p + (q - p) * here / (here - ahead)] if here * ahead < 0 else []
+        inner = kept
+    return float(area(inner) / (area(a) + area(b) - area(inner)))
+
+
+def true_iou(first, second, box_format, ours):
+    """Shapely is quick but now and then wrong, so fractions settle the pairs most in dispute."""
+    scale = np.maximum(first, second)[:, 2:4].max(1, keepdims=True)
+    a, b = (corners_of(x, first[:, :2], box_format) / scale for x in (first, second))
+    iou = by_shapely(a, b)
+    for k in np.argsort(np.abs(ours - iou).max(0))[-SETTLED:]:
+        iou[k] = by_fractions(a[k], b[k])
+    return iou
 
 
 def largest_errors(count):
@@ -75,7 +109,7 @@ def largest_errors(count):
                 lists, lists[::-1], paired=True, box_format=box_format
             ).numpy()
             assert np.all((ours >= 0) & (ours <= 1)), kind
-            error = np.abs(ours - by_shapely(first, second, box_format)).max()
+            error = np.abs(ours - true_iou(first, second, box_format, ours)).max()
             errors[kind] = max(errors.get(kind, 0), error)
     return errors
 
