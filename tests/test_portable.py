@@ -65,8 +65,10 @@ def test_shapes_that_a_graph_learns_as_it_runs_are_checked():
         specs = tf.TensorSpec([None, 4]), tf.TensorSpec([None])
         nms = tf.function(lambda *xs: ops.nms(*xs, 2)).get_concrete_function(*specs)
     np.testing.assert_array_equal(nms(BOXES, tf.constant([1.0, 2])).indices, [1, 0])
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"nms: scores must have shape \[N\]"):
-        nms(BOXES, tf.constant([1.0]))
+    message = r"nms: scores must have shape \[N\]"
+    for _ in range(300):  # The check must not race the ops that use the scores.
+        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+            nms(BOXES, tf.constant([1.0]))
 
 
 def test_wrong_values_count_as_padding():

@@ -23,6 +23,7 @@ class Shapes:
     def __init__(self, function: str) -> None:
         self.function = function
         self._lengths: dict[str, Length] = {}
+        self._assertions: list[tf.Operation] = []
 
     def __getitem__(self, axis: str) -> Length:
         return int(axis) if axis.isdigit() else self._lengths[axis]
@@ -50,7 +51,7 @@ class Shapes:
             if not holds:
                 raise ValueError(f"{self.function}: {rule}, got {got}.")
         elif not context.in_xla() and context.target().format in (None, "tf_saved_model"):
-            tf.debugging.Assert(holds, [f"{self.function}: {rule}."])
+            self._assertions.append(tf.debugging.Assert(holds, [f"{self.function}: {rule}."]))
 
     def equal(self, first: Length, second: Length) -> bool | tf.Tensor:
         return (
@@ -79,6 +80,9 @@ class Shapes:
                 self.require(self.equal(self[axis], length), rule, length)
             if self.static(axis) is None and (isinstance(length, int) or axis not in self._lengths):
                 self[axis] = length
+        if self._assertions:  # Or another op might fail first, with a message of its own.
+            with tf.control_dependencies(self._assertions):
+                tensor = tf.identity(tensor)
         return self.shaped(tensor, *axes)
 
     def shaped(self, tensor: tf.Tensor, *axes: str) -> tf.Tensor:
