@@ -11,7 +11,7 @@ from tests.cases.inputs import random_boxes, random_map, rotated_boxes
 from tests.families import CASES, run_as_raw_ops
 from tests.families.points.cases import attention, convolution, warp, with_inputs
 from tests.families.regions.seeded import region_case
-from tests.harness.client import ROOT, Harness
+from tests.harness.client import ROOT, Harness, RawCall, Typed
 
 HARNESS = ROOT / "build/release/none/harness"
 CPU_FLAGS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
@@ -122,6 +122,32 @@ def test_results_too_large_for_the_cache_equal_those_of_few_boxes(harness, funct
     harness.misalign = True
     for many, few in zip(outputs, run_as_raw_ops(case, harness).outputs, strict=True):
         np.testing.assert_array_equal(many[::50], few)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("columns", [30, 1024 + 301, 2048 + 7])
+def test_iou_that_is_written_past_the_cache_equals_that_of_few_boxes(harness, columns, dtype):
+    rng = np.random.default_rng(0)
+    first, second = (random_boxes(rng, [n], 99, dtype) for n in (2**21 // columns + 1, columns))
+    many, few = (
+        run_as_raw_ops(
+            Case("", "box_iou", {"boxes1": x, "boxes2": second}, {}, dtype=dtype), harness
+        )
+        for x in (first, first[::37])
+    )
+    np.testing.assert_array_equal(many.outputs[0][::37], few.outputs[0])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "shape", [(2, 5, 9, 21), (3, 7, 7, 70), (650, 7, 7, 256), (2, 259, 257, 67)]
+)
+def test_channels_move_as_in_numpy(harness, shape, dtype):
+    last = np.random.default_rng(0).integers(0, 256, shape, np.uint8).astype(dtype)
+    first = last.transpose(0, 3, 1, 2)
+    for given, expected in [(last, first), (first, last)]:
+        call = RawCall("MoveChannels", [Typed(given, dtype)], {"to_front": given is last}, [dtype])
+        assert np.array_equal(harness(call)[0], expected)
 
 
 def long_result(dtype, most, threshold):

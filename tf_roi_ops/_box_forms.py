@@ -97,6 +97,7 @@ def flatten_boxes(
 
 
 def _reshape(tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
-    """An eager call takes three times as long with a list."""
-    is_eager = tf.executing_eagerly()
-    return tf.reshape(tensor, tf.constant(np.array(shape, np.int64)) if is_eager else shape)
+    """`tf.reshape` to a list takes twice as long in eager mode."""
+    if tf.executing_eagerly():
+        return tf.raw_ops.Reshape(tensor=tensor, shape=tf.constant(np.array(shape, np.int64)))
+    return tf.reshape(tensor, shape)

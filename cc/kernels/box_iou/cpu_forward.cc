@@ -6,6 +6,8 @@
 namespace roi {
 namespace {
 
+constexpr int kLongRow = 256;
+
 template <typename B>
 using RowTile = BoxTile<B, 64>;
 template <typename B>
@@ -18,7 +20,12 @@ ROI_HD void FillRows(const RowTile<B>& rows, Range is, const ColumnTile<B>& colu
   const int last = Max(count - kLanes<Real>, 0);  // The last vector overlaps the one before.
   for (int i = is.begin; i < is.end; ++i, out += row_stride) {
     const Boxes<B> row = rows.Repeated(i);
-    for (int j = 0; j < last; j += kLanes<Real>) {
+    int j = 0;
+    if (count >= kLongRow) {  // Then no other vector straddles two cache lines.
+      StoreVector<kLanes<Real>>(Overlap(row, columns.From(0), mode), out);
+      j = -reinterpret_cast<uintptr_t>(out) % kVectorBytes / sizeof(Real);
+    }
+    for (; j < last; j += kLanes<Real>) {
       __builtin_prefetch(out + row_stride + j, 1);  // A strip is too short for the CPU to catch on.
       StoreVector<kLanes<Real>>(Overlap(row, columns.From(j), mode), out + j);
     }
@@ -26,12 +33,32 @@ ROI_HD void FillRows(const RowTile<B>& rows, Range is, const ColumnTile<B>& colu
   }
 }
 
-// Rows start anywhere in a cache line, so streamed ones go through a buffer.
+// Streams from registers, so that the arithmetic and the stores overlap. A vector is a cache line.
+template <typename B, typename Real = typename B::Real>
+ROI_HD void StreamRow(const Boxes<B>& row, const ColumnTile<B>& columns, OverlapMode mode,
+                      Real* out) {
+  constexpr int kStep = kLanes<Real>;
+  const int count = columns.size(), begin = -reinterpret_cast<uintptr_t>(out) % 64 / sizeof(Real);
+  const int end = count - (count - begin) % kStep;
+  __builtin_prefetch(out, 1);  // The two ends are stored the ordinary way.
+  __builtin_prefetch(out + count - 1, 1);
+  for (int j = begin; j < end; j += kStep) Stream(Overlap(row, columns.From(j), mode), out + j);
+  StoreUpTo(begin, Overlap(row, columns.From(0), mode), out);
+  const auto last = Overlap(row, columns.From(count - kStep), mode);
+  for (int j = end; j < count; ++j) out[j] = last[j - (count - kStep)];
+}
+
 template <typename B, typename Real = typename B::Real>
 ROI_HD void FillBlock(const RowTile<B>& rows, const ColumnTile<B>& columns, OverlapMode mode,
                       bool streams, int64_t row_stride, Real* out) {
-  if (!streams) return FillRows(rows, {0, rows.size()}, columns, mode, row_stride, out);
-  alignas(64) Real buffer[ColumnTile<B>::kCapacity];
+  if (kVectorBytes < 64 || !streams)
+    return FillRows(rows, {0, rows.size()}, columns, mode, row_stride, out);
+  if (columns.size() >= kLongRow) {
+    for (int i = 0; i < rows.size(); ++i)
+      StreamRow(rows.Repeated(i), columns, mode, out + i * row_stride);
+    return;
+  }
+  alignas(64) Real buffer[ColumnTile<B>::kCapacity];  // Joins short rows into whole cache lines.
   const int count = columns.size();
   const int adjacent_rows = count == row_stride ? ColumnTile<B>::kCapacity / count : 1;
   for (int i = 0; i < rows.size(); i += adjacent_rows) {

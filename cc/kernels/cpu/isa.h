@@ -96,9 +96,13 @@ ROI_HD bool AnyBit(Words bits) {
 
 #if ROI_VECTOR_BYTES >= 32
 ROI_HD __m256i WithZeroUpperHalf(__m128i bits) { return _mm256_zextsi128_si256(bits); }
+ROI_HD __m256i Joined(__m128i low, __m128i high) { return _mm256_set_m128i(high, low); }
 #endif
 #if ROI_VECTOR_BYTES == 64
 ROI_HD __m512i WithZeroUpperHalf(__m256i bits) { return _mm512_zextsi256_si512(bits); }
+ROI_HD __m512i Joined(__m256i low, __m256i high) {
+  return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+}
 #endif
 
 }  // namespace ROI_ISA

@@ -9,7 +9,7 @@
 namespace roi {
 inline namespace ROI_ISA {
 
-constexpr int64_t kLeastStreamedBytes = 16 << 20;
+constexpr int64_t kLeastStreamedBytes = 8 << 20;
 
 // For a result of `elements` values that is written `channels` at a time, in whole cache lines.
 template <typename T>
@@ -38,7 +38,7 @@ ROI_HD void StreamCopy(const T* from, int64_t count, T* to) {
   constexpr int kLine = 64 / sizeof(T);
   const int64_t begin = Min<int64_t>(-reinterpret_cast<uintptr_t>(to) % 64 / sizeof(T), count);
   const int64_t end = count - (count - begin) % kLine;
-  for (int64_t i = begin; i < end; i += kLanes<T>) Stream(LoadVector<kLanes<T>>(from + i), to + i);
+  for (int64_t i = begin; i < end; i += kLanes<T>) Stream(Read<Words>(from + i), to + i);
   memcpy(to, from, begin * sizeof(T));
   memcpy(to + end, from + end, (count - end) * sizeof(T));
 }

@@ -1,4 +1,5 @@
 #include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/cpu/streaming.h"
 #include "cc/kernels/cpu/transpose.h"
 #include "cc/kernels/layout/op.h"
 
@@ -17,6 +18,10 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
   // Lines that lie a power of two apart would evict one another.
   const int64_t stride = height + (height % 64 == 0 ? 64 / sizeof(T) : 0);
   const int64_t tiles = args.images * down * across;
+  const bool streams = args.images * rows * columns >= kLeastStreamedBytes / int64_t{sizeof(T)};
+  const auto copy = [&](const T* from, int64_t count, T* to) {
+    streams ? StreamCopy(from, count, to) : void(memcpy(to, from, count * sizeof(T)));
+  };
   ParallelFor(context, tiles, height * width, [&](int64_t begin, int64_t end) {
     std::vector<T> buffer(width * stride);
     for (int64_t tile = begin; tile < end; ++tile) {
@@ -25,13 +30,14 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
       const int64_t h = Min(height, rows - row), w = Min(width, columns - column);
       const T* const from = static_cast<const T*>(args.from) + image + row * columns + column;
       T* const to = static_cast<T*>(args.to) + image + column * rows + row;
-      if (stride == rows) {
-        Transpose(from, columns, h, w, to, rows);
-        continue;
-      }
       Transpose(from, columns, h, w, buffer.data(), stride);
-      for (int64_t c = 0; c < w; ++c) memcpy(to + c * rows, &buffer[c * stride], h * sizeof(T));
+      if (stride == rows) {
+        copy(buffer.data(), w * h, to);
+      } else {
+        for (int64_t c = 0; c < w; ++c) copy(&buffer[c * stride], h, to + c * rows);
+      }
     }
+    FinishStreaming();
   });
 }
 

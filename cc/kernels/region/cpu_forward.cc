@@ -83,6 +83,7 @@ const T* Regroup(const RegionArgs& args, const ChannelOrder& order, Context& con
   T* to = context.Scratch<T>(rows * row_elements);
   ParallelFor(context, rows, row_elements, [&](int64_t begin, int64_t end) {
     order.ForEachPixel(args, begin, end, [&](int64_t at) {
+      FetchAhead<4096>(from + at, args.map_channels());  // It is not read in order.
       Transpose(from + at, args.channels, args.layout.groups.area(), to + at);
     });
   });
