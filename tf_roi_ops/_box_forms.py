@@ -98,6 +98,6 @@ def flatten_boxes(
 
 def _reshape(tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
     """`tf.reshape` to a list takes twice as long in eager mode."""
-    if tf.executing_eagerly():
-        return tf.raw_ops.Reshape(tensor=tensor, shape=tf.constant(np.array(shape, np.int64)))
+    if tf.executing_eagerly() and max(shape) < 2**31:  # An int64 would go to the GPU and back.
+        return tf.raw_ops.Reshape(tensor=tensor, shape=tf.constant(np.array(shape, np.int32)))
     return tf.reshape(tensor, shape)
