@@ -86,6 +86,25 @@ def test_an_nvcc_that_refuses_the_compiler(machine):
     assert install(13, from_pypi=True) == _nvcc.choose()
 
 
+@pytest.mark.parametrize(
+    ("gpus", "wanted", "chips"),
+    [
+        (V100, "", "-arch=sm_70"),
+        (Gpus(13, 120), "", "-arch=sm_90"),
+        (H100, "1", None),
+        (None, "", None),
+    ],
+)
+def test_only_an_install_for_this_machine_leaves_chips_out(
+    machine, monkeypatch, gpus, wanted, chips
+):
+    machine(gpus, wanted)
+    monkeypatch.delenv("CUDA_ARCHS", raising=False)
+    assert _nvcc.build_environment().get("CUDA_ARCHS") == chips
+    monkeypatch.setenv("CUDA_ARCHS", "-arch=sm_80")
+    assert _nvcc.build_environment()["CUDA_ARCHS"] == "-arch=sm_80"
+
+
 def test_a_wrong_setting_is_refused(machine):
     machine(None, "yes")
     with pytest.raises(SystemExit, match="TF_ROI_OPS_CUDA must be 0 or 1, got 'yes'"):

@@ -19,6 +19,7 @@ PYPI_PACKAGES = [
     for part in ("cuda-nvcc", "cuda-runtime", "cuda-crt", "nvvm", "cuda-cccl")
 ]
 OLDEST_CHIP = {12: 60, 13: 75}  # By release of nvcc.
+NEWEST_CHIP = 90  # That every nvcc knows.
 GET_NVCC_12 = "get nvcc 12 with `conda install -c conda-forge cuda-nvcc=12`"
 REINSTALL = "`TF_ROI_OPS_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir <source>`"
 
@@ -144,6 +145,13 @@ def choose() -> str:
         sys.exit(message)
     print(message, file=sys.stderr)
     return ""
+
+
+def build_environment() -> dict[str, str]:
+    """An install for this machine compiles for its chip alone, with PTX for later ones."""
+    gpus = find_gpus() if _wanted() is None else None
+    own = {"CUDA_ARCHS": f"-arch=sm_{min(gpus.chip, NEWEST_CHIP)}"} if gpus else {}
+    return {**own, **os.environ}
 
 
 if __name__ == "__main__":
