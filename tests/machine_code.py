@@ -24,12 +24,13 @@ def starting(opcodes, *prefixes):
 
 def main(library):
     kernels = kernels_of(library)
-    # The gradient of a box or a point is a few sums over all that was loaded.
+    # The gradient of a box or a point is a few sums over all that was loaded. Kernels that
+    # turn boxes load no features: their wide loads are the coefficients of the toolkit's sine.
     wide = {
         name: starting(opcodes, "STG")
         for name, opcodes in kernels.items()
         if any(".128" in load for load in starting(opcodes, "LDG"))
-        and not re.search("BoxGradient|PointGradient|Ranked|Rank<", name)
+        and not re.search("BoxGradient|PointGradient|Ranked|Rank<|RotatedBox<|PlaceRotated", name)
     }
     ranking = [starting(ops, "FSETP") for name, ops in kernels.items() if "Rank<float>" in name]
     assert wide and ranking and all(ranking), "the kernels were not found"

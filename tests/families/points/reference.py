@@ -20,7 +20,11 @@ def read_at(features, y, x, weights):
             on_map = np.nonzero((row >= 0) & (row < height) & (column >= 0) & (column < width))
         row, column = row[on_map], column[on_map]
         cell = on_map[0], row.astype(int), column.astype(int), on_map[2]
-        shares = 1 - abs(y[on_map] - row), 1 - abs(x[on_map] - column)
+        # Not 1 - |x - column|, which would round a tiny share to 0.
+        shares = [
+            np.where(pixel > first[on_map], at[on_map] - (pixel - 1), (pixel + 1) - at[on_map])
+            for at, first, pixel in ((y, top, row), (x, left, column))
+        ]
         signs = np.where(row > top[on_map], 1, -1), np.where(column > left[on_map], 1, -1)
         corners.append((on_map, cell, shares, signs))
 
