@@ -92,11 +92,11 @@ def faults(name: str, ours: dict[str, Times], theirs: Times) -> list[str]:
     return found
 
 
-def measure(cases: dict[str, Workload], peers: Peers) -> list[dict[str, Times]]:
+def measure(cases: dict[str, Workload], peers: Peers, rounds: int) -> list[dict[str, Times]]:
     """Our times and torchvision's. A round takes all cases, as the rules compare them."""
     ours: list[dict[str, Times]] = []
     theirs: list[dict[str, Times]] = []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         ours.append({name: in_tensorflow.ours(work) for name, work in cases.items()})
         theirs.append({})
         for name, work in cases.items():
@@ -104,17 +104,18 @@ def measure(cases: dict[str, Workload], peers: Peers) -> list[dict[str, Times]]:
             if name in theirs[0] and theirs[0][name].forward > 5 * ours[0][name].forward:
                 theirs[-1][name] = theirs[0][name]
             else:
-                theirs[-1][name] = peers.times(work, ["torchvision"])["torchvision"]
+                wide = replace(work, dtype="float32")  # On a CPU, it has no bfloat16.
+                theirs[-1][name] = peers.times(wide, ["torchvision"])["torchvision"]
     return [best_of(ours), best_of(theirs)]
 
 
-def sweep(functions: list[str], python: str, threads: int) -> None:
+def sweep(functions: list[str], python: str, threads: int, rounds: int) -> None:
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     with closing(Peers(python, threads)) as peers:
         for function in functions:
             cases = dict(corners(function)) if threads > 1 else {"one thread": workload(function)}
-            ours, theirs = measure(cases, peers)
+            ours, theirs = measure(cases, peers, rounds)
             for name in cases:
                 cells = [f"{time:.2f}" for time in (*ours[name], *theirs[name])]
                 found = ", ".join(faults(name, ours, theirs[name]))
@@ -125,14 +126,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("functions", nargs="*", help=f"by default all: {', '.join(FUNCTIONS)}")
     parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="more suit a noisy machine")
     args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if unknown := set(args.functions) - set(FUNCTIONS):
         parser.error(f"choose from {', '.join(FUNCTIONS)}, not {', '.join(unknown)}")
     print("| Function | Case | Forward, ms | Train | torchvision forward | Train | Faults |")
     print("| --- | --- | ---: | ---: | ---: | ---: | --- |", flush=True)
     # A process can set TensorFlow's thread count only once.
     for threads in (THREADS, 1):
-        in_new_process(sweep, args.functions or list(FUNCTIONS), args.peers, threads)
+        in_new_process(sweep, args.functions or list(FUNCTIONS), args.peers, threads, args.rounds)
 
 
 if __name__ == "__main__":
