@@ -33,7 +33,7 @@ class BuildWithLibraries(build_py):
         package = (ROOT if self.editable_mode else Path(self.build_lib)) / "tf_roi_ops"
         python = TARGET_PYTHON if TARGET_HAS_TENSORFLOW else [sys.executable]
         script = ROOT / "tf_roi_ops" / "_build.py"
-        command = [*python, script, package, NVCC["choose"]()]
+        command: list[str | Path] = [*python, script, package, NVCC["choose"]()]
         subprocess.run(command, env=NVCC["build_environment"](), check=True)
         if not self.editable_mode:
             shutil.rmtree(package / "cc", ignore_errors=True)
