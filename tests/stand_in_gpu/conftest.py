@@ -5,8 +5,7 @@ import tensorflow as tf
 
 from tests.stand_in_gpu import probe
 
-# The stand-in cannot time a kernel, record a CUDA graph, or decide when a loop ends.
-os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer="
+os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"  # The stand-in cannot time a kernel.
 
 
 @pytest.fixture(autouse=True, scope="session")

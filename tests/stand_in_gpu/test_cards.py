@@ -15,6 +15,9 @@ UNUSABLE = {
 }
 # Keras turns XLA on by itself, as it sees a GPU and cannot know what the user's layer calls.
 FIT = """if True:
+    import os
+    # The stand-in cannot time a kernel, record a CUDA graph, or decide when a loop ends.
+    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer="
     import keras, tensorflow as tf, tf_roi_ops
 
     class Head(keras.layers.Layer):
