@@ -13,7 +13,7 @@ import tf_roi_ops
 from benchmarks import in_tensorflow
 from benchmarks.limit import limit
 from benchmarks.peers import Peers
-from benchmarks.timing import ROUNDS, THREADS, Times, best_of
+from benchmarks.timing import THREADS, Times, best_of, parse_with_rounds
 from benchmarks.workloads import WORKLOADS, Workload
 
 # The least ratio to the fastest peer: forward, and forward plus backward.
@@ -120,10 +120,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
     parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
     parser.add_argument("--chart", type=Path, help="also draw the ratios into this file")
-    parser.add_argument("--rounds", type=int, default=ROUNDS, help="more suit a noisy machine")
-    args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    args = parse_with_rounds(parser)
     if unknown := set(args.workloads) - set(WORKLOADS):
         parser.error(
             f"no workload is called {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}"

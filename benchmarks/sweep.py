@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from benchmarks import in_tensorflow
 from benchmarks.peers import Peers
-from benchmarks.timing import ROUNDS, THREADS, Times, best_of, in_new_process
+from benchmarks.timing import THREADS, Times, best_of, in_new_process, parse_with_rounds
 from benchmarks.workloads import (
     AT_POINTS,
     IMAGE,
@@ -126,10 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("functions", nargs="*", help=f"by default all: {', '.join(FUNCTIONS)}")
     parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
-    parser.add_argument("--rounds", type=int, default=ROUNDS, help="more suit a noisy machine")
-    args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    args = parse_with_rounds(parser)
     if unknown := set(args.functions) - set(FUNCTIONS):
         parser.error(f"choose from {', '.join(FUNCTIONS)}, not {', '.join(unknown)}")
     print("| Function | Case | Forward, ms | Train | torchvision forward | Train | Faults |")

@@ -1,3 +1,4 @@
+import argparse
 import multiprocessing
 import statistics
 import sys
@@ -22,6 +23,14 @@ class Passes(NamedTuple):
     forward: float
     gradient: float | None = None
     train: float | None = None  # Both, as a tape runs them: a maximum then keeps its argmax.
+
+
+def parse_with_rounds(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="more suit a noisy machine")
+    args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return args
 
 
 def best_of(rounds: Sequence[Mapping[str, Times]]) -> dict[str, Times]:
