@@ -13,6 +13,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import tensorflow as tf
 
 from tf_roi_ops import _build, _options, _portable
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._portable import context
 
 # Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
@@ -113,6 +114,7 @@ class Backend(Protocol):
         """Of values or of a mask."""
 
 
+@no_autograph
 def portable() -> AbstractContextManager[None]:
     """Within this context, in this thread, every function and layer is made of stock ops.
 
@@ -140,7 +142,6 @@ _TURNED_OFF = os.environ.get("TF_ROI_OPS_NATIVE") == "0"
 native = _load_native()
 
 
-@tf.autograph.experimental.do_not_convert
 def current() -> Backend:
     if context.is_requested() or _TURNED_OFF:
         return _portable

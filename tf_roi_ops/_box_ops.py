@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _backend, _box_formats
 from tf_roi_ops._arguments import Arguments, TensorLike, options_from
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._options import BOX_FORMAT, BoxIou, MatchBoxes
 from tf_roi_ops._padding import flags_of, keep
 from tf_roi_ops._ragged import padded_boxes, values_of_equal_rows, without_padded_columns
@@ -16,6 +17,7 @@ class Matches(NamedTuple):
     iou: tf.Tensor
 
 
+@no_autograph
 def box_iou(
     boxes1: TensorLike,
     boxes2: TensorLike,
@@ -80,6 +82,7 @@ def box_iou(
         return overlaps if ragged is None else ragged.with_values(overlaps)
 
 
+@no_autograph
 def match_boxes(
     boxes: TensorLike,
     targets: TensorLike,

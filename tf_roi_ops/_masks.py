@@ -14,10 +14,12 @@ from tf_roi_ops._arguments import (
     options_from,
     real_type,
 )
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._options import BOX_FORMAT, CropMasks, PasteMasks
 from tf_roi_ops._padding import whole_numbers
 
 
+@no_autograph
 def crop_masks(
     masks: TensorLike,
     boxes: TensorLike,
@@ -60,6 +62,7 @@ def crop_masks(
         return _backend.current().crop_masks(masks, boxes, indices, options)
 
 
+@no_autograph
 def paste_masks(
     masks: TensorLike,
     boxes: TensorLike,

@@ -13,6 +13,7 @@ from tf_roi_ops._arguments import (
     lengths,
     options_from,
 )
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._options import DATA_FORMAT, MaxPoolWithMask
 
 
@@ -21,6 +22,7 @@ class ValuesAndMask(NamedTuple):
     mask: tf.Tensor
 
 
+@no_autograph
 def max_pool_with_mask(
     features: TensorLike,
     pool_size: Size,
@@ -64,6 +66,7 @@ def max_pool_with_mask(
         return ValuesAndMask(*(_from_planes(backend, x, features) for x in pooled))
 
 
+@no_autograph
 def max_unpool(
     values: TensorLike,
     mask: TensorLike,

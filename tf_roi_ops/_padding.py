@@ -7,8 +7,6 @@ from tf_roi_ops._portable import context
 from tf_roi_ops._portable.arithmetic import select
 from tf_roi_ops._portable.shapes import Shapes
 
-_as_is = tf.autograph.experimental.do_not_convert
-
 
 def keep(valid: tf.Tensor, values: tf.Tensor, padding: float) -> tf.Tensor:
     """Replaces the rows that are not valid, whatever they hold."""
@@ -30,7 +28,6 @@ def _bools(check: Arguments, name: str, value: TensorLike) -> tf.Tensor:
     return bools
 
 
-@_as_is
 def flags_of(
     check: Arguments, valid: TensorLike, boxes: tf.Tensor, name: str = "valid"
 ) -> tf.Tensor:
@@ -40,7 +37,6 @@ def flags_of(
     return shapes.input(name, valid, *axes)
 
 
-@_as_is
 def flags_of_scores(check: Arguments, valid: TensorLike, scores: tf.Tensor) -> tf.Tensor:
     """For each row of `[B, N, C]` scores, or for each score."""
     valid, shapes = _bools(check, "valid", valid), Shapes(check.function)
@@ -49,7 +45,6 @@ def flags_of_scores(check: Arguments, valid: TensorLike, scores: tf.Tensor) -> t
     return shapes.input("valid", valid, *(axes if valid.shape.rank == len(axes) else axes[:-1]))
 
 
-@_as_is
 def one_for_each_box(check: Arguments, name: str, values: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
     """Checks a shape that would otherwise broadcast with `valid`."""
     shapes = Shapes(check.function)
@@ -58,7 +53,6 @@ def one_for_each_box(check: Arguments, name: str, values: tf.Tensor, valid: tf.T
     return shapes.input(name, values, *axes)
 
 
-@_as_is
 def require_values(check: Arguments, holds: tf.Tensor, rule: str) -> None:
     """Raises where a compiled op would. Elsewhere the caller takes a wrong value for padding."""
     on_cpu = "CPU" in holds.device or not tf.config.get_visible_devices("GPU")
@@ -66,7 +60,6 @@ def require_values(check: Arguments, holds: tf.Tensor, rule: str) -> None:
         tf.debugging.Assert(tf.reduce_all(holds), [f"{check.function}: {rule}."])
 
 
-@_as_is
 def whole_numbers(
     check: Arguments, name: str, value: TensorLike, valid: tf.Tensor | None = None
 ) -> tuple[tf.Tensor, tf.Tensor | None]:

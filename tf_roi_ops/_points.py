@@ -6,11 +6,13 @@ import tensorflow as tf
 
 from tf_roi_ops import _backend
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_from, real_type
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import DATA_FORMAT, DeformableAttention, DeformColumns, GridSample
 from tf_roi_ops._portable.shapes import Shapes
 
 
+@no_autograph
 def grid_sample(
     features: TensorLike,
     grid: TensorLike,
@@ -52,6 +54,7 @@ def grid_sample(
         return tf.transpose(values, [0, last, *range(1, last)])
 
 
+@no_autograph
 def deformable_attention(
     features: Sequence[TensorLike],
     points: TensorLike,
@@ -94,6 +97,7 @@ def deformable_attention(
         return _backend.current().sum_at_points(maps, points, weights, options)
 
 
+@no_autograph
 def deform_conv2d(
     features: TensorLike,
     offsets: TensorLike,
@@ -160,7 +164,6 @@ def deform_conv2d(
         return from_channels_last(_multiply(columns, kernel, groups), channels_first)
 
 
-@tf.autograph.experimental.do_not_convert
 def _groups_of(features: tf.Tensor, kernel: tf.Tensor) -> int | tf.Tensor:
     shapes, channels, (*_, depth, filters) = (
         Shapes("deform_conv2d"),

@@ -10,8 +10,6 @@ from tf_roi_ops._portable.batch_indices import list_of_each_box
 from tf_roi_ops._portable.gradients import take
 from tf_roi_ops._portable.loops import longest
 
-_as_is = tf.autograph.experimental.do_not_convert
-
 
 def values_of_equal_rows(
     check: Arguments, name: str, value: Any, other_name: str, other: tf.RaggedTensor, numbers: int
@@ -28,7 +26,6 @@ def values_of_equal_rows(
         )
 
 
-@_as_is
 def padded_boxes(check: Arguments, name: str, boxes: tf.RaggedTensor, numbers: int) -> tf.Tensor:
     """`[B, M, 4]`, padded with zeros. `to_tensor` does not compile under XLA."""
     values = check.ragged_values(name, boxes, numbers)
@@ -40,7 +37,6 @@ def padded_boxes(check: Arguments, name: str, boxes: tf.RaggedTensor, numbers: i
     return take(table, tf.where(rows < splits[1:], rows, count), count + 1)
 
 
-@_as_is
 def without_padded_columns(
     matrix: tf.Tensor, rows: tf.RaggedTensor | None, columns: tf.RaggedTensor
 ) -> tf.RaggedTensor:

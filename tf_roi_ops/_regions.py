@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _backend, _box_formats
 from tf_roi_ops._arguments import Arguments, Size, TensorLike, options_from
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._box_forms import flatten_boxes
 from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import (
@@ -51,6 +52,7 @@ class _Call(NamedTuple):
     name: str | None
 
 
+@no_autograph
 def roi_align(
     features: TensorLike,
     boxes: TensorLike,
@@ -112,6 +114,7 @@ def roi_align(
     return _pool({"features": features}, boxes, options, call)
 
 
+@no_autograph
 def multilevel_roi_align(
     features: Sequence[TensorLike],
     boxes: TensorLike,
@@ -163,6 +166,7 @@ def multilevel_roi_align(
     return _pool(maps, boxes, options, call)
 
 
+@no_autograph
 def roi_pool(
     features: TensorLike,
     boxes: TensorLike,
@@ -201,6 +205,7 @@ def roi_pool(
     return _pool({"features": features}, boxes, options, call)
 
 
+@no_autograph
 def ps_roi_pool(
     features: TensorLike,
     boxes: TensorLike,
@@ -247,6 +252,7 @@ def ps_roi_pool(
     return _pool({"features": features}, boxes, options, call)
 
 
+@no_autograph
 def ps_roi_align(
     features: TensorLike,
     boxes: TensorLike,
@@ -323,12 +329,11 @@ def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, c
         return finish(values) if argmax is None else ValuesAndArgmax(finish(values), finish(argmax))
 
 
-@tf.autograph.experimental.do_not_convert
 def _warn_if_maps_grow(maps: list[tf.Tensor]) -> None:
     areas = [x.shape[1:3].num_elements() for x in maps]
     if any(fine and coarse and fine < coarse for fine, coarse in pairwise(areas)):
         warnings.warn(
             "multilevel_roi_align: the maps in features grow while strides rise, so they seem to "
             "be in the wrong order. The finest map goes first.",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -6,13 +6,14 @@ from typing import Any
 import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, options_from, plain
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._options import SampleMatches
 from tf_roi_ops._padding import require_values, whole_numbers
 from tf_roi_ops._portable import gradients
 from tf_roi_ops._portable.shapes import Shapes
 
 
-@tf.autograph.experimental.do_not_convert
+@no_autograph
 def take(
     values: TensorLike,
     indices: TensorLike,
@@ -87,7 +88,7 @@ def _as_rows(
     return rows, tf.range(lists) * shapes["M"], tf.fill([lists], shapes["M"])
 
 
-@tf.autograph.experimental.do_not_convert
+@no_autograph
 def sample_matches(
     indices: TensorLike,
     count: int,

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _backend, _box_formats
 from tf_roi_ops._arguments import Arguments, TensorLike, lengths, options_from, real_type
+from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._options import BOX_FORMAT, MulticlassNms, Nms
 from tf_roi_ops._padding import flags_of, flags_of_scores, keep, one_for_each_box, whole_numbers
 from tf_roi_ops._rows import take
@@ -25,6 +26,7 @@ class Detections(NamedTuple):
     count: tf.Tensor
 
 
+@no_autograph
 def nms(
     boxes: TensorLike,
     scores: TensorLike,
@@ -84,6 +86,7 @@ def nms(
         return Selection(*_backend.current().nms(boxes, scores, classes, options, thresholds))
 
 
+@no_autograph
 def multiclass_nms(
     boxes: TensorLike,
     scores: TensorLike,

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, plain
+from tf_roi_ops._autograph import NoAutoGraph
 from tf_roi_ops._box_formats import numbers_in
 from tf_roi_ops._keras import check_keras, mask_of, set_mask, warn_if_half
 from tf_roi_ops._padding import flags_of
@@ -25,7 +26,7 @@ def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in arguments.items() if k not in ("self", "kwargs", "__class__")}
 
 
-class OpLayer(keras.layers.Layer):
+class OpLayer(NoAutoGraph, keras.layers.Layer):
     """A layer without weights that hands its options to a function.
 
     A subclass ends its constructor by asking for its output shape, so a bad option fails there.
