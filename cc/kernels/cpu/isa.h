@@ -4,15 +4,7 @@
 
 #include "cc/kernels/core/backend.h"
 #include "cc/kernels/core/half.h"
-
-#ifdef __x86_64__
-// GCC 12 takes the undefined lanes in its own AVX-512 header for a mistake.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#endif
+#include "cc/kernels/cpu/intrinsics.h"
 
 // Each instruction set has its own namespace, or the linker would merge their inline functions.
 #if ROI_VECTOR_BYTES == 64
@@ -27,6 +19,14 @@ namespace roi {
 inline namespace ROI_ISA {
 
 constexpr int kVectorBytes = ROI_VECTOR_BYTES;
+
+// On x86 the baseline serves only CPUs without AVX2, so it is written to compile quickly. On Arm it
+// is the main path.
+#ifdef __x86_64__
+constexpr bool kIsFallbackIsa = kVectorBytes == 16;
+#else
+constexpr bool kIsFallbackIsa = false;
+#endif
 
 template <typename T, int count>
 struct LanesOf {

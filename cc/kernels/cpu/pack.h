@@ -79,27 +79,31 @@ ROI_HD void ForEachPackFrom(int64_t channel, Channels channels, Body& body) {
 enum class Visits { kOnce, kAtLeastOnce };
 
 // Covers the channels of type T with `body(zeros, first_channel)`, where `zeros` is a pack of
-// `vectors` vectors while those fit, and then a narrower one. Scattered channels go singly.
+// `vectors` vectors while those fit, and then one that is `step` times narrower, down to a single
+// channel. Scattered channels go singly.
 //
-// Each width is another copy of the loop. Doubles, and loops with `vectors` of 2, get half as many.
-template <typename T, int vectors, Visits visits = Visits::kOnce, typename Body>
+// Each width is another copy of `body` to compile. So a loop that seldom runs takes a larger step,
+// doubles get half as many widths, and x86's baseline gets two.
+template <typename T, int vectors, Visits visits = Visits::kOnce, int step = 2, typename Body>
 ROI_HD void ForEachPack(Channels channels, Body body) {
   using Real = RealOf<T>;
   constexpr bool kOverlaps = visits == Visits::kAtLeastOnce;
   if constexpr (std::is_same_v<T, uint8_t>) {
     if (channels.is_rgb) return body(Pack<VectorTraits<float, 3>>{}, 0);
     ForEachPackFrom<float, 4, 4, kOverlaps>(0, channels, body);
-  } else if constexpr (sizeof(Real) == 8 || vectors == 2) {
-    ForEachPackFrom<Real, 2 * kLanes<Real>, 4, kOverlaps>(0, channels, body);
+  } else if constexpr (kIsFallbackIsa) {
+    ForEachPackFrom<Real, kLanes<Real>, kLanes<Real>, kOverlaps>(0, channels, body);
+  } else if constexpr (sizeof(Real) == 8) {
+    ForEachPackFrom < Real, 2 * kLanes<Real>, step<4 ? 4 : step, kOverlaps>(0, channels, body);
   } else {
-    ForEachPackFrom<Real, vectors * kLanes<Real>, 2, kOverlaps>(0, channels, body);
+    ForEachPackFrom<Real, vectors * kLanes<Real>, step, kOverlaps>(0, channels, body);
   }
 }
 
 // Rounds sums to the type of the features.
 template <typename T>
 void Narrow(const RealOf<T>* from, int64_t count, T* to) {
-  ForEachPack<RealOf<T>, 4>(
+  ForEachPack<RealOf<T>, 4, Visits::kOnce, 4>(
       {count}, [&](auto pack, int64_t i) { decltype(pack)::Load(from + i).Store(to + i); });
 }
 

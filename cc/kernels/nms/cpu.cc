@@ -12,20 +12,26 @@
 namespace roi {
 namespace {
 
-template <typename B, typename Score, typename Real = typename B::Real>
+template <typename B, typename Real = typename B::Real>
 class Search {
  public:
-  Search(const NmsArgs& args, int64_t image, const Score* maxima)
-      : args_(args), image_(image), ranking_(args, image, maxima) {}
+  Search(const NmsArgs& args, int64_t image, Ranking& ranking)
+      : args_(args),
+        image_(image),
+        scores_(args.kept_scores ? args.ScoresOf<Real>(image) : nullptr),
+        ranking_(ranking) {}
 
-  // Returns how many boxes it has written.
-  int Run() {
+  // Writes the image's results.
+  void Run() {
     std::optional<int> count = args_.is_soft() ? std::nullopt : WithLists();
     for (size_t wanted = 2 * args_.most_kept + 256; !count; wanted *= 4) {
       // Where a few times more are all that there is, a try would not pay.
       count = WithTrees(ranking_.Has(4 * wanted) ? wanted : ranking_.size_so_far());
     }
-    return *count;
+    args_.counts[image_] = *count;
+    for (int row = *count; row < args_.max_output_size; ++row) {
+      args_.Write(image_, row, Candidate<Real>{0, -1});
+    }
   }
 
  private:
@@ -41,9 +47,13 @@ class Search {
   // Ranks are scattered over the boxes, and a miss takes longer than a candidate does.
   ROI_HD size_t FetchAhead(size_t rank) const {
     const size_t later = Min(rank + 12, ranking_.size_so_far() - 1);
-    __builtin_prefetch(args_.BoxOf<Real>(image_, ranking_[later].index));
-    __builtin_prefetch(args_.ScoresOf<Score>(image_) + ranking_[later].index);
+    __builtin_prefetch(args_.BoxOf<Real>(image_, ranking_[later]));
+    if (scores_) __builtin_prefetch(scores_ + ranking_[later]);
     return later;
+  }
+
+  ROI_HD Candidate<Real> Ranked(size_t rank) const {
+    return {scores_ ? scores_[ranking_[rank]] : 0, ranking_[rank]};
   }
 
   // Gives up if a list grows too long.
@@ -53,7 +63,7 @@ class Search {
     int count = 0;
     for (size_t rank = 0; count < args_.most_kept && ranking_.Has(rank); ++rank) {
       FetchAhead(rank);
-      const Candidate<Score> candidate = ranking_[rank];
+      const Candidate<Real> candidate = Ranked(rank);
       BoxList<B>& kept = lists[args_.ClassOf(image_, candidate.index)];
       if (kept.size() == args_.max_per_class) continue;
       if (kept.size() == kept.kCapacity) return std::nullopt;
@@ -76,9 +86,7 @@ class Search {
       Class next = classes.top();
       classes.pop();
       if (!next.best.GoesBefore(first_left_out)) return std::nullopt;
-      const Candidate<Score> kept = args_.is_soft()
-                                        ? Candidate<Score>{Score(next.best.score), next.best.index}
-                                        : ranking_[next.best.index];
+      const Candidate<Real> kept = args_.is_soft() ? next.best : Ranked(next.best.index);
       if (!args_.is_soft()) trees.FetchLeaf(Min(FetchAhead(next.best.index), size - 1));
       args_.Write(image_, count++, kept);
       trees.Keep(next.tree, next.best.index, ReadCandidate<B>(args_, image_, kept.index));
@@ -90,15 +98,14 @@ class Search {
 
   // Hard scores may have any sign and type. As they never change, their ranks can stand for them.
   Candidate<Real> InTree(size_t rank) const {
-    if (!args_.is_soft()) return {1, int(rank)};
-    return {Real(ranking_[rank].score), ranking_[rank].index};
+    return args_.is_soft() ? Ranked(rank) : Candidate<Real>{1, int(rank)};
   }
 
   std::priority_queue<Class> Plant(BoxTrees<B>& trees, size_t size) const {
     std::vector<Entry> entries(size);
     for (size_t rank = 0; rank < size; ++rank) {
       FetchAhead(rank);
-      const int index = ranking_[rank].index;
+      const int index = ranking_[rank];
       entries[rank] = {ReadCandidate<B>(args_, image_, index), InTree(rank),
                        args_.ClassOf(image_, index)};
     }
@@ -115,10 +122,16 @@ class Search {
 
   const NmsArgs& args_;
   const int64_t image_;
-  Ranking<Score> ranking_;
+  const Real* const scores_;  // Null in `nms`, which returns no scores and may have another type.
+  Ranking& ranking_;
 };
 
-template <typename B, typename Score, typename Real = typename B::Real>
+void SearchImage(const NmsArgs& args, int64_t image, Ranking& ranking) {
+  WithBoxOf(args.box_type, args.format,
+            [&](auto box) { Search<decltype(box)>(args, image, ranking).Run(); });
+}
+
+template <typename Score>
 void Suppress(const NmsArgs& args, Context& context) {
   const ScoreBlocks blocks(args);
   Score* maxima = context.Scratch<Score>(args.images * blocks.count);
@@ -133,9 +146,8 @@ void Suppress(const NmsArgs& args, Context& context) {
   const double cost = blocks.count + 1000.0 * args.most_kept + args.max_output_size;
   ParallelFor(context, args.images, cost, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
-      int row = Search<B, Score>(args, image, maxima + image * blocks.count).Run();
-      args.counts[image] = row;
-      for (; row < args.max_output_size; ++row) args.Write(image, row, Candidate<Score>{0, -1});
+      RankingOf<Score> ranking(args, image, maxima + image * blocks.count);
+      SearchImage(args, image, ranking);
     }
   });
 }
@@ -143,10 +155,7 @@ void Suppress(const NmsArgs& args, Context& context) {
 }  // namespace
 
 void Nms(ThisIsa, const NmsArgs& args, Context& context) {
-  WithBoxOf(args.box_type, args.format, [&](auto box) {
-    WithBoxType(args.score_type,
-                [&](auto score) { Suppress<decltype(box), decltype(score)>(args, context); });
-  });
+  WithBoxType(args.score_type, [&](auto score) { Suppress<decltype(score)>(args, context); });
 }
 
 }  // namespace roi

@@ -38,10 +38,31 @@ ROI_HD Score MaximumOf(const Score* scores, int count) {
   return maximum;
 }
 
-template <typename Score>
+// The candidates of one image that pass the threshold, best first. It hides the type of the scores,
+// so that the searches are compiled once for each type of box.
 class Ranking {
  public:
-  Ranking(const NmsArgs& args, int64_t image, const Score* maxima)
+  // Whether more than `rank` scores pass the threshold.
+  bool Has(size_t rank) {
+    while (rank >= ranked_.size() && AddStretch()) {
+    }
+    return rank < ranked_.size();
+  }
+
+  int operator[](size_t rank) const { return ranked_[rank]; }
+  size_t size_so_far() const { return ranked_.size(); }
+
+ protected:
+  // Ranks some more candidates. Returns false if all had been ranked.
+  virtual bool AddStretch() = 0;
+
+  std::vector<int> ranked_;
+};
+
+template <typename Score>
+class RankingOf final : public Ranking {
+ public:
+  RankingOf(const NmsArgs& args, int64_t image, const Score* maxima)
       : scores_(args.ScoresOf<Score>(image)),
         count_(args.candidates),
         blocks_(args),
@@ -51,15 +72,6 @@ class Ranking {
       if (maxima[block] > last_bound_.score) passing_.push_back({maxima[block], block});
     }
   }
-
-  // Whether more than `rank` scores pass the threshold.
-  bool Has(size_t rank) {
-    while (rank >= ranked_.size() && bound_.GoesBefore(last_bound_)) AddStretch();
-    return rank < ranked_.size();
-  }
-
-  Candidate<Score> operator[](size_t rank) const { return {scores_[ranked_[rank]], ranked_[rank]}; }
-  size_t size_so_far() const { return ranked_.size(); }
 
  private:
   using Block = Candidate<Score>;  // A score, and the block that it is in.
@@ -79,7 +91,8 @@ class Ranking {
     return score.GoesBefore({bound.score, bound.index + 1});
   }
 
-  void AddStretch() {
+  bool AddStretch() override {
+    if (!bound_.GoesBefore(last_bound_)) return false;
     const size_t wanted =
         Min(Max<size_t>(blocks_.first_stretch, 4 * blocks_taken_), passing_.size());
     const Block before = std::exchange(bound_, last_bound_);
@@ -93,6 +106,7 @@ class Ranking {
     Sort(stretch);
     ranked_.reserve(ranked_.size() + stretch.size());
     for (const Keyed& entry : stretch) ranked_.push_back(entry.index);
+    return true;
   }
 
   // In the order of their indices.
@@ -137,7 +151,6 @@ class Ranking {
   Block bound_ = {INFINITY, -1}, last_bound_;
   std::vector<Block> passing_;  // The best `blocks_taken_` come first.
   size_t blocks_taken_ = 0;
-  std::vector<int> ranked_;
 };
 
 }  // namespace ROI_ISA

@@ -33,6 +33,10 @@ double EstimateReads(const RegionArgs& args) {
   return reads * step;
 }
 
+// A maximum over samples is rare, and its loop is long, so it is compiled for fewer pack widths.
+template <typename Axis>
+constexpr bool kIsSampled = std::is_same_v<Axis, SampledAxis<typename Axis::Real>>;
+
 // Where a pixel keeps the channels of each position-sensitive group. As users store them, a
 // group's channels are scattered. Regrouping makes them adjacent, for vectors, but costs a pass
 // over the pixels that are read, which only boxes that overlap enough repay.
@@ -75,39 +79,12 @@ struct ChannelOrder {
   }
 };
 
-// A thread's working memory for the box that it is on.
-template <typename Axis>
-struct BoxTables {
-  using Real = typename Axis::Real;
-
+// The weighted sums that make one box's means. They do not depend on how the bins were laid out, so
+// samples and cells share one copy of the loops.
+template <typename Real>
+struct MeanTables {
   Channels channels;  // In the map.
-  AxisStrides row_strides, column_strides;
-  Taps<Real> rows, columns;                     // For a mean.
-  std::vector<typename Axis::Bin> column_bins;  // For a maximum.
-
-  BoxTables(const RegionArgs& args, const ChannelOrder& order) : channels(order.channels) {
-    const Size bins = args.layout.bins, groups = args.layout.groups;
-    column_strides = {args.map_channels(), order.group_stride, args.channels, groups.width};
-    row_strides = {0, groups.width * order.group_stride, bins.width * args.channels, groups.height};
-  }
-
-  void SetMapWidth(int width) { row_strides.pixel = width * column_strides.pixel; }
-
-  // Calls `body(candidates, group_offset, bin_offset)` for each bin in the rows `is`.
-  template <typename Body>
-  ROI_HD void ForEachBin(const Region<Axis>& region, Range is, int map_width, Body body) {
-    column_bins.resize(region.columns.bins);
-    for (int j = 0; j < region.columns.bins; ++j) column_bins[j] = region.columns[j];
-    for (int i = is.begin; i < is.end; ++i) {
-      const typename Axis::Bin row = region.rows[i];
-      const int64_t row_group = row_strides.GroupOffset(i, region.rows.bins);
-      for (int j = 0; j < region.columns.bins; ++j) {
-        body(CandidatesOf(row, column_bins[j], map_width),
-             row_group + column_strides.GroupOffset(j, region.columns.bins),
-             i * row_strides.bin + j * column_strides.bin);
-      }
-    }
-  }
+  Taps<Real> rows, columns;
 
   bool HasLongSums() const { return rows.MostTerms() * columns.MostTerms() > kLongestPlainSum; }
 
@@ -122,7 +99,7 @@ struct BoxTables {
       for (const auto& column : columns.sums()) {
         const auto column_terms = columns.TermsOf(column);
         const int64_t to = row.to + column.to;
-        ForEachPack<T, is_long ? 2 : 8, visits>(packs, [&](auto pack, int64_t c) {
+        ForEachPack<T, is_long ? 2 : 8, visits, is_long ? 8 : 2>(packs, [&](auto pack, int64_t c) {
           using Pack = decltype(pack);
           std::conditional_t<is_long, LongSum<Pack>, Pack> sum{};
           if constexpr (!is_long && std::is_same_v<T, uint8_t>) {
@@ -146,6 +123,38 @@ struct BoxTables {
             finish(sum, to, c);
           }
         });
+      }
+    }
+  }
+};
+
+// A thread's working memory for the box that it is on.
+template <typename Axis>
+struct BoxTables : MeanTables<typename Axis::Real> {
+  AxisStrides row_strides, column_strides;
+  std::vector<typename Axis::Bin> column_bins;  // For a maximum.
+
+  BoxTables(const RegionArgs& args, const ChannelOrder& order) {
+    this->channels = order.channels;
+    const Size bins = args.layout.bins, groups = args.layout.groups;
+    column_strides = {args.map_channels(), order.group_stride, args.channels, groups.width};
+    row_strides = {0, groups.width * order.group_stride, bins.width * args.channels, groups.height};
+  }
+
+  void SetMapWidth(int width) { row_strides.pixel = width * column_strides.pixel; }
+
+  // Calls `body(candidates, group_offset, bin_offset)` for each bin in the rows `is`.
+  template <typename Body>
+  ROI_HD void ForEachBin(const Region<Axis>& region, Range is, int map_width, Body body) {
+    column_bins.resize(region.columns.bins);
+    for (int j = 0; j < region.columns.bins; ++j) column_bins[j] = region.columns[j];
+    for (int i = is.begin; i < is.end; ++i) {
+      const typename Axis::Bin row = region.rows[i];
+      const int64_t row_group = row_strides.GroupOffset(i, region.rows.bins);
+      for (int j = 0; j < region.columns.bins; ++j) {
+        body(CandidatesOf(row, column_bins[j], map_width),
+             row_group + column_strides.GroupOffset(j, region.columns.bins),
+             i * row_strides.bin + j * column_strides.bin);
       }
     }
   }

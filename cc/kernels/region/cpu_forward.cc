@@ -9,19 +9,26 @@ namespace roi {
 namespace {
 
 // Out of line, so that the long form costs the short one no registers.
-template <bool is_long, typename T, typename Axis>
-__attribute__((flatten, noinline)) void SumBins(const BoxTables<Axis>& tables, const T* map,
+template <bool is_long, typename T>
+__attribute__((flatten, noinline)) void SumBins(const MeanTables<RealOf<T>>& tables, const T* map,
                                                 ResultOf<T>* pooled, bool streams) {
   tables.template ForEachSum<is_long, Visits::kAtLeastOnce>(
       map, tables.channels.stride,
       [=](const auto& sum, int64_t to, int64_t c) { sum.Store(pooled + to + c, streams); });
 }
 
-template <typename T, typename Axis>
-__attribute__((flatten)) void Means(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
-                                    const T* map, ResultOf<T>* pooled, bool streams) {
+// Out of line, so that all feature types share it.
+template <typename Axis>
+__attribute__((flatten, noinline)) void PlanBins(BoxTables<Axis>& tables,
+                                                 const Region<Axis>& region, Range is) {
   tables.rows.OfBins(region.rows, is, tables.row_strides);
   tables.columns.OfBins(region.columns, {0, region.columns.bins}, tables.column_strides);
+}
+
+template <typename T, typename Axis>
+void Means(BoxTables<Axis>& tables, const Region<Axis>& region, Range is, const T* map,
+           ResultOf<T>* pooled, bool streams) {
+  PlanBins(tables, region, is);
   tables.HasLongSums() ? SumBins<true>(tables, map, pooled, streams)
                        : SumBins<false>(tables, map, pooled, streams);
 }
@@ -30,13 +37,13 @@ template <Reduction reduction, typename T, typename Axis>
 __attribute__((flatten)) void Maxima(BoxTables<Axis>& tables, const Region<Axis>& region, Range is,
                                      MapView<const T> map, int map_width, MaximumBuffers<T> buffers,
                                      int64_t at) {
-  // An argmax needs registers too, and a second derivative is rare.
-  constexpr int kVectors = reduction == Reduction::kMax        ? 8
-                           : reduction == Reduction::kAtArgmax ? 2
-                                                               : 4;
+  // An argmax needs registers too. A second derivative is so rare that it gets two pack widths.
+  constexpr bool kIsRare = reduction == Reduction::kAtArgmax;
+  constexpr int kVectors = kIsRare ? 1 : reduction == Reduction::kMax && !kIsSampled<Axis> ? 8 : 4;
+  constexpr int kStep = kIsRare ? 16 : kIsSampled<Axis> ? 4 : 2;
   const Channels channels = tables.channels;
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
-    ForEachPack<T, kVectors, Visits::kAtLeastOnce>(channels, [&](auto pack, int64_t c) {
+    ForEachPack<T, kVectors, Visits::kAtLeastOnce, kStep>(channels, [&](auto pack, int64_t c) {
       TakeMaximum<reduction, decltype(pack)>(candidates, map + (group + c * channels.stride),
                                              buffers, at + bin + c);
     });
@@ -108,11 +115,9 @@ void Pool(RegionArgs args, Context& context) {
   const double cost = reads * (args.channels + kLanes<float>) / items;
   ParallelFor(context, items, cost, [&](int64_t begin, int64_t end) {
     BoxTables<Axis> tables(args, order);
-    for (int64_t box = begin / height; box * height < end; ++box) {
-      const Range bin_rows = {int(Max<int64_t>(begin - box * height, 0)),
-                              int(Min<int64_t>(end - box * height, height))};
+    ForEachGroup(begin, end, height, [&](int64_t box, Range bin_rows) {
       PoolBox<T>(args, boxes.empty() ? box : boxes[box], bin_rows, streams, tables);
-    }
+    });
     if (streams) FinishStreaming();
   });
 }

@@ -20,8 +20,8 @@ struct Lookahead {
 };
 
 // Each pixel collects from the bins that read it, so it is loaded and stored once for a box.
-template <bool is_long, typename T, typename Axis, typename Real>
-__attribute__((flatten, noinline)) void SumPixels(const BoxTables<Axis>& tables, const T* upstream,
+template <bool is_long, typename T, typename Real>
+__attribute__((flatten, noinline)) void SumPixels(const MeanTables<Real>& tables, const T* upstream,
                                                   Real* sums, Lookahead ahead) {
   const int64_t stride = tables.channels.stride;
   const int64_t values =
@@ -37,12 +37,19 @@ __attribute__((flatten, noinline)) void SumPixels(const BoxTables<Axis>& tables,
       });
 }
 
-template <typename T, typename Axis, typename Real>
-__attribute__((flatten)) void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region,
-                                       Range rows, int map_width, const T* upstream, Real* sums,
-                                       Lookahead ahead) {
+// Out of line, so that all feature types share it.
+template <typename Axis>
+__attribute__((flatten, noinline)) void PlanPixels(BoxTables<Axis>& tables,
+                                                   const Region<Axis>& region, Range rows,
+                                                   int map_width) {
   tables.rows.OfPixels(region.rows, rows, tables.row_strides);
   tables.columns.OfPixels(region.columns, {0, map_width}, tables.column_strides);
+}
+
+template <typename T, typename Axis, typename Real>
+void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows, int map_width,
+              const T* upstream, Real* sums, Lookahead ahead) {
+  PlanPixels(tables, region, rows, map_width);
   tables.HasLongSums() ? SumPixels<true>(tables, upstream, sums, ahead)
                        : SumPixels<false>(tables, upstream, sums, ahead);
 }
@@ -54,7 +61,7 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
   const Channels channels = tables.channels;
   const Range is = BinsReaching(region.rows, rows);
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
-    if constexpr (std::is_same_v<Axis, CellAxis<Real>>) {
+    if constexpr (!kIsSampled<Axis>) {
       // Without a vector of channels, it is cheaper to go to each winner than to try each cell.
       if (channels.count < kLanes<float> || channels.stride > 1) {
         const Range ys = candidates.rows.cells & rows, xs = candidates.columns.cells;
@@ -66,19 +73,20 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
         return;
       }
     }
-    ForEachPack<Real, 4>(channels, [&](auto pack, int64_t c) {
-      using Pack = decltype(pack);
-      FetchAhead(upstream + bin + c, Pack::kChannels);
-      FetchAhead(argmax + bin + c, Pack::kChannels);
-      const auto gradient = Pack::Load(upstream + bin + c);
-      const auto winners = Pack::Indices::Load(argmax + bin + c);
-      candidates.ForEachRead(rows, {0, map_width}, [&](int index, int y, int x, Real weight) {
-        Real* pixel = sums.At(y - rows.begin, x) + group + c * channels.stride;
-        Pack sum = Pack::Load(pixel);
-        sum.AddScaled(weight, gradient.WonBy(index, winners));
-        sum.Store(pixel);
-      });
-    });
+    ForEachPack<Real, 4, Visits::kOnce, kIsSampled<Axis> ? 4 : 2>(
+        channels, [&](auto pack, int64_t c) {
+          using Pack = decltype(pack);
+          FetchAhead(upstream + bin + c, Pack::kChannels);
+          FetchAhead(argmax + bin + c, Pack::kChannels);
+          const auto gradient = Pack::Load(upstream + bin + c);
+          const auto winners = Pack::Indices::Load(argmax + bin + c);
+          candidates.ForEachRead(rows, {0, map_width}, [&](int index, int y, int x, Real weight) {
+            Real* pixel = sums.At(y - rows.begin, x) + group + c * channels.stride;
+            Pack sum = Pack::Load(pixel);
+            sum.AddScaled(weight, gradient.WonBy(index, winners));
+            sum.Store(pixel);
+          });
+        });
   });
 }
 

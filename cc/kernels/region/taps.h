@@ -6,9 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "cc/kernels/cpu/isa.h"
 #include "cc/kernels/geometry/region.h"
 
 namespace roi {
+inline namespace ROI_ISA {
 
 // How an axis lies in memory.
 struct AxisStrides {
@@ -123,4 +125,5 @@ class Taps {
   std::vector<int64_t> first_reads_;
 };
 
+}  // namespace ROI_ISA
 }  // namespace roi
