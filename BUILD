@@ -45,6 +45,11 @@ AVX2 = [
     "-mf16c",
 ]
 
+AVX512 = AVX2 + ["-mavx512" + part for part in ("f", "bw", "dq", "vl")] + [
+    "-Wno-uninitialized",
+    "-Wno-maybe-uninitialized",
+]
+
 [cc_library(
     name = isa,
     srcs = ISA_SOURCES + HEADERS,
@@ -54,7 +59,7 @@ AVX2 = [
 ) for isa, vector_bytes, flags in [
     ("baseline", 16, []),
     ("avx2", 32, AVX2),
-    ("avx512", 64, AVX2 + ["-mavx512" + part for part in ("f", "bw", "dq", "vl")]),
+    ("avx512", 64, AVX512),
 ]]
 
 cc_binary(
@@ -66,11 +71,13 @@ cc_binary(
         ":cuda": cuda_objects(glob(["cc/kernels/*/*.cu"]), HEADERS),
         "//conditions:default": [],
     }),
-    copts = COPTS + select({
-        ":cuda": ["-DROI_WITH_CUDA"],
-        "//conditions:default": [],
-    }),
-    linkopts = ["-pthread", "-Wl,-soname,libroi_kernels.so,--exclude-libs,ALL"],
+    copts = COPTS,
+    additional_linker_inputs = ["cc/exports.lds"],
+    linkopts = [
+        "-pthread",
+        "-Wl,-soname,libroi_kernels.so,--exclude-libs,ALL",
+        "-Wl,--version-script=$(location cc/exports.lds)",
+    ],
     linkshared = True,
     # Wider instruction sets must come last.
     deps = [":baseline"] + select({

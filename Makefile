@@ -1,87 +1,176 @@
-# Tasks for a checkout. Each sets up what it needs. The build recipe itself is cc/build.mk.
+# Tasks for a checkout; `make help` lists them. Each sets up what it needs. The build recipe itself is
+# cc/build.mk.
 
 PYTHON ?= python3
 VENV ?= .venv
+OLDEST ?= .venv-oldest
 PEERS ?= .venv-peers
-RUN := TF_CPP_MIN_LOG_LEVEL=2 $(VENV)/bin/python
 FUZZ_CASES ?= 100000
 SEED ?= 0
+STOCK_SHARE ?= 0.1
 
-# Without a GPU nothing here could run CUDA kernels, so do not wait for nvcc unless asked to.
-ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),)
-export TF_ROI_OPS_CUDA ?= 0
-endif
+export TF_CPP_MIN_LOG_LEVEL ?= 2
+RUN := $(VENV)/bin/python
+# Python compiles the few modules that it imports much sooner than pip compiles them all. It must
+# then keep them, which many container images forbid.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := -m pip install --quiet --no-compile
+PARALLEL := -n 2 --dist worksteal
+SUBMAKE := $(MAKE) --silent -j$(shell nproc)
 
-HARNESS := $(MAKE) --silent -f tests/harness/build.mk -j$(shell nproc) harness
+HARNESS := $(SUBMAKE) -f tests/harness/build.mk harness
 EMULATED := $(HARNESS) GPU=emulated
 SANITIZED := $(EMULATED) COUNT_STEPS=
 ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1
 TSAN := -fsanitize=thread -g1
 STAND_IN := $(CURDIR)/build/stand_in_gpu
+CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: build test portable demo bench sweep emulate steps stand-in fuzz gpu-check asan-harness clean
+.PHONY: build help demo test test-slow test-oldest portable lint format wheel release-check bench \
+        sweep steps emulate stand-in fuzz gpu-check examples cuda bazel clean tools kernels harness \
+        asan-harness stock-cases
 
-build: $(VENV)/.ready
+build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
+ifneq ($(TF_ROI_OPS_NATIVE),0)
 	@nvcc=$$($(RUN) tf_roi_ops/_nvcc.py) && $(RUN) tf_roi_ops/_build.py tf_roi_ops "$$nvcc"
+endif
 
-test: build
-	@$(HARNESS)
-	$(RUN) -m pytest -n 2 --dist worksteal $(ARGS)
+help: ## Lists the targets. Those that run pytest or a benchmark pass ARGS on to it.
+	@sed -En 's/^([a-z-]+):.*## /\1\t/p' Makefile | expand -t 16
 
-# The slow tests of the stock ops, and exported files in their runtimes.
-portable: build
-	@$(RUN) -m pip install --quiet 'tf2onnx>=1.17' onnxruntime ai-edge-litert
-	$(RUN) -m pytest -n 2 --dist worksteal tests/portable $(ARGS)
-
-demo: build
+demo: build ## Pools boxes from a photograph, and times that beside crop_and_resize
 	@$(RUN) -m examples.demo
 
-# ARGS may name workloads: make bench ARGS=align_box
+test: build harness ## The quick tests: every case, a cover of them under XLA, and the gradient checks
+	$(RUN) -m pytest $(PARALLEL) $(ARGS)
+
+test-slow: build ## The tests that start new processes: a real rebuild, workers, fit and reload
+	$(RUN) -m pytest $(PARALLEL) -m slow $(ARGS)
+
+# pytest's own script and --import-mode keep the checkout's package from hiding the installed one.
+test-oldest: $(OLDEST)/.ready ## Installs with pip beside the oldest TensorFlow and Keras, and tests that
+	$(OLDEST)/bin/python $(INSTALL) --no-deps --force-reinstall .
+	$(OLDEST)/bin/python -I -m tf_roi_ops
+	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) --ignore=tests/test_kernels.py $(ARGS)
+
+portable: build $(VENV)/.export stock-cases ## The cases on stock ops, and exported files in their runtimes
+ifneq ($(TF_ROI_OPS_NATIVE),0)
+	$(RUN) -m pytest $(PARALLEL) tests/export $(ARGS)
+endif
+
+examples: build $(VENV)/.export ## Runs each example for a few steps
+	$(RUN) -m examples.demo
+	$(RUN) -m examples.upright
+	$(RUN) -m examples.segnet --epochs 1
+	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --export litert
+	$(RUN) -m examples.mask_rcnn $(BRIEF)
+	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling roi_pool
+	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling ps_roi_pool
+BRIEF := --steps 5 --size 64 64
+
+lint: $(VENV)/.lint ## Checks formatting, lint and types
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	@$(VENV)/bin/clang-format --dry-run --Werror $(CC_FILES)
+	$(VENV)/bin/mypy
+
+format: $(VENV)/.lint ## Formats Python, C++ and CUDA
+	$(VENV)/bin/ruff check --fix-only --quiet .
+	$(VENV)/bin/ruff format .
+	@$(VENV)/bin/clang-format -i $(CC_FILES)
+
+wheel: ## Builds and checks a manylinux wheel in dist/. Needs micromamba.
+	PYTHON=$(PYTHON) .ci/wheel
+
+release-check: ## All that .ci/run leaves out
+	.ci/release-check
+
+bench: ## Times each workload beside its peers. ARGS may name workloads.
+sweep: ## Times the ops over many sizes and types
 bench sweep: build $(PEERS)/.ready
 	@$(RUN) -m benchmarks.$@ --peers $(PEERS)/bin/python $(ARGS)
 
-# Runs the CUDA kernels on the CPU. ThreadSanitizer cannot cope with wide address randomisation.
-emulate: asan-harness $(VENV)/.ready
-	@$(HARNESS)
-	@$(SANITIZED) OUT=build/tsan CPU_FROM=build/release OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
-	$(RUN) -m tests.harness.check build/asan/emulated/harness
-	$(RUN) -m tests.harness.check --once setarch -R build/tsan/emulated/harness
-
-# ARGS may name workloads.
-steps: $(VENV)/.ready
+steps: $(VENV)/.ready ## Counts the work of the busiest GPU thread. ARGS may name workloads.
 	@$(EMULATED)
 	@$(RUN) -m benchmarks.steps build/release/emulated/harness $(ARGS)
 
-# Runs TensorFlow on two stand-in GPUs. XLA needs the ptxas that `tensorflow[and-cuda]` brings.
-stand-in: build
-	@$(RUN) -m pip install --quiet nvidia-cuda-nvcc-cu12
-	@$(MAKE) --silent -f tests/stand_in_gpu/build.mk -j$(shell nproc) stand-in \
+# ThreadSanitizer cannot cope with wide address randomisation.
+emulate: asan-harness harness $(VENV)/.ready ## Runs the CUDA kernels on the CPU, under sanitizers
+	@$(SANITIZED) OUT=build/tsan CPU_FROM=build/release OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
+	$(RUN) -m tests.harness.check $(ARGS) build/asan/emulated/harness
+	$(RUN) -m tests.harness.check $(ARGS) --once setarch -R build/tsan/emulated/harness
+
+stand-in: build $(VENV)/.ptxas ## Runs TensorFlow on two stand-in GPUs
+	@$(SUBMAKE) -f tests/stand_in_gpu/build.mk stand-in \
 	  OUT=build/stand_in_gpu/objects CPU_FROM=build/release OPTIMIZE=-O1 COUNT_STEPS= \
 	  HEADERS="$$($(RUN) -c 'import tensorflow as tf; print(tf.sysconfig.get_include())')/external"
 	PYTHONPATH="$(STAND_IN)" LD_LIBRARY_PATH="$(STAND_IN)/lib" TF_CPP_MIN_LOG_LEVEL=3 \
-	  $(VENV)/bin/pytest --import-mode=append -n 2 --dist worksteal tests/stand_in_gpu $(ARGS)
+	  $(VENV)/bin/pytest --import-mode=append $(PARALLEL) tests/stand_in_gpu $(ARGS)
 
-fuzz: build asan-harness
-	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) $(ARGS) build/asan/emulated/harness
+fuzz: build asan-harness ## Makes FUZZ_CASES hostile calls, from SEED
+	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) --stock-share $(STOCK_SHARE) $(ARGS) \
+	  build/asan/emulated/harness
+
+cuda: kernels $(VENV)/.ready build/sass/.ready ## Compiles the CUDA kernels, and checks their machine code
+	@nvcc=$$(TF_ROI_OPS_CUDA=1 $(RUN) tf_roi_ops/_nvcc.py) && $(SUBMAKE) -f cc/build.mk kernels \
+	  OUT=build/checked CPU_FROM=build/release GPU=cuda NVCC="$$nvcc" \
+	  CUDA_ARCHS='$(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip))' \
+	  NVCCFLAGS=-Xptxas=--warn-on-spills,--warning-as-error
+	PATH="$(CURDIR)/build/sass/nvidia/cu13/bin:$$PATH" \
+	  $(RUN) -m tests.machine_code build/checked/cuda/libroi_kernels.so
+CHIPS := 90
+
+gpu-check: ## Checks and times the kernels on a real GPU. GPU=emulated rehearses it.
+	$(PYTHON) -m tests.gpu_check $(if $(filter emulated,$(GPU)),--rehearse) $(ARGS)
+
+bazel: $(VENV)/.ready ## Builds with Bazel, and runs the self-check. Needs micromamba.
+	.ci/bazel $(ARGS)
+
+clean: ## Removes all that was built
+	rm -rf build dist out tf_roi_ops/*.so
+
+# What the targets above share.
+
+kernels:
+	@$(SUBMAKE) -f cc/build.mk kernels
+
+harness:
+	@$(HARNESS)
+
+stock-cases: $(VENV)/.ready
+	TF_ROI_OPS_NATIVE=0 $(RUN) -m pytest $(PARALLEL) tests/portable $(ARGS)
 
 # Unoptimised, as that compiles five times sooner.
 asan-harness:
-	@$(SANITIZED) OUT=build/asan OPTIMIZE=-O0 CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
+	@$(SANITIZED) OUT=build/asan ISA=all OPTIMIZE=-O0 CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
 
-# Needs nvcc, and a $(PYTHON) with NumPy, PyTorch and torchvision. GPU=emulated rehearses it.
-gpu-check:
-	$(PYTHON) -m tests.gpu_check $(if $(filter emulated,$(GPU)),--rehearse) $(ARGS)
+# Everything that goes into $(VENV), for a caller that then runs several targets at once.
+tools: $(VENV)/.lint $(VENV)/.export $(VENV)/.ptxas
 
 $(VENV)/.ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -r $<
+	$(RUN) $(INSTALL) -r $<
+	@touch $@
+
+$(VENV)/.lint: PACKAGES := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
+$(VENV)/.export: PACKAGES := 'tf2onnx>=1.17' onnxruntime ai-edge-litert
+# XLA needs the ptxas that `tensorflow[and-cuda]` brings.
+$(VENV)/.ptxas: PACKAGES := nvidia-cuda-nvcc-cu12
+$(VENV)/.lint $(VENV)/.export $(VENV)/.ptxas: $(VENV)/.ready Makefile
+	$(RUN) $(INSTALL) $(PACKAGES)
+	@touch $@
+
+build/sass/.ready: | $(VENV)/.ready
+	$(RUN) $(INSTALL) --upgrade --target $(@D) nvidia-cuda-cuobjdump==13.5.76 nvidia-cuda-nvdisasm==13.5.76
+	@touch $@
+
+$(OLDEST)/.ready: requirements-dev.txt Makefile
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python $(INSTALL) -r $< tensorflow==2.20.0 keras==3.10.0
 	@touch $@
 
 $(PEERS)/.ready: benchmarks/requirements-peers.txt
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet -r $<
-	$(PEERS)/bin/pip install --quiet --no-deps openvino
+	$(PEERS)/bin/python $(INSTALL) -r $<
+	$(PEERS)/bin/python $(INSTALL) --no-deps openvino
 	@touch $@
-
-clean:
-	rm -rf build dist out tf_roi_ops/*.so

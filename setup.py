@@ -15,16 +15,13 @@ ROOT = Path(__file__).resolve().parent
 TENSORFLOW = "tensorflow>=2.20,<2.23"
 NVCC = runpy.run_path(str(ROOT / "tf_roi_ops" / "_nvcc.py"))
 
-# pip hides the target environment behind PYTHONPATH, which -E ignores. If that environment has a
-# TensorFlow, it is the one to build for, and nothing need be downloaded.
+# If the target environment has a TensorFlow, it is the one to build for, and nothing need be
+# downloaded. pip hides that environment behind PYTHONPATH, which -E ignores.
 TARGET_PYTHON = [sys.executable, "-E"]
-PROBE = """
-import importlib.metadata, sys
-names = ("tensorflow", "tensorflow_cpu")
-found = [d.version for name in names for d in importlib.metadata.distributions(name=name)]
-sys.exit(not any(version.startswith(("2.20.", "2.21.", "2.22.")) for version in found))
-"""
-TARGET_HAS_TENSORFLOW = subprocess.run([*TARGET_PYTHON, "-c", PROBE]).returncode == 0
+TARGET_HAS_TENSORFLOW = any(
+    (NVCC["target_version"](name) or "").startswith(("2.20.", "2.21.", "2.22."))
+    for name in ("tensorflow", "tensorflow_cpu")
+)
 
 
 class BuildWithLibraries(build_py):
@@ -34,7 +31,8 @@ class BuildWithLibraries(build_py):
         python = TARGET_PYTHON if TARGET_HAS_TENSORFLOW else [sys.executable]
         script = ROOT / "tf_roi_ops" / "_build.py"
         command: list[str | Path] = [*python, script, package, NVCC["choose"]()]
-        subprocess.run(command, env=NVCC["build_environment"](), check=True)
+        if subprocess.run(command).returncode != 0:
+            sys.exit(1)  # The script has named the cause, which a traceback would bury.
         if not self.editable_mode:
             shutil.rmtree(package / "cc", ignore_errors=True)
             shutil.copytree(ROOT / "cc", package / "cc")

@@ -3,50 +3,87 @@
 #
 #   kernels   $(OUT)/$(GPU)/libroi_kernels.so, which knows nothing of TensorFlow
 #   adapter   $(TF_OUT)/adapter.so, from the flags that _build.py has put in $(TF_OUT)
+#
+# Objects go to a folder for each way of compiling: host, baseline, avx2, avx512, cuda and emulated.
+# None depends on which of the others are built (see kernels/core/backend.h).
 
 OUT ?= build/release
 TF_OUT ?= $(OUT)/tensorflow
 # none, cuda, or emulated, for which g++ compiles the .cu files.
 GPU ?= none
+# The instruction sets beside the baseline: native (this machine's widest), all, or one by name.
+ISA ?= $(or $(TF_ROI_OPS_ISA),native)
 NVCC ?= nvcc
 OPTIMIZE ?= -O3
 
 include cc/flags.mk
 RECIPE := cc/build.mk cc/flags.mk
-HOST_FLAGS := $(HOST) -MMD -MP $(OPTIMIZE) $(CXXFLAGS)
-LINK_FLAGS := -pthread $(if $(shell command -v ld.gold),-fuse-ld=gold) $(LDFLAGS)
 
-ADAPTER_SOURCES := $(sort $(wildcard cc/kernels/tf/*.cc cc/ops/*.cc))
-ISA_SOURCES := $(wildcard cc/kernels/*/cpu*.cc)
-CUDA_SOURCES := $(wildcard cc/kernels/*/*.cu)
-HOST_SOURCES := $(filter-out $(ADAPTER_SOURCES) $(ISA_SOURCES), \
-                             $(wildcard cc/kernels/*.cc cc/kernels/*/*.cc))
-
-OBJECTS := $(HOST_SOURCES:%.cc=$(OUT)/$(GPU)/%.o)
-ifneq ($(GPU),none)
-OBJECTS += $(CUDA_SOURCES:%.cu=$(OUT)/$(GPU)/%.cu.o)
-DISPATCH := -DROI_WITH_CUDA
+ifneq ($(shell command -v ccache),)
+CCACHE := CCACHE_SLOPPINESS=pch_defines,time_macros ccache
 endif
+# gold links against TensorFlow's huge libraries much sooner than the default linker does.
+GOLD := $(shell $(CXX) -fuse-ld=gold -Wl,--version >/dev/null 2>&1 && echo -fuse-ld=gold)
+LINK_FLAGS := -pthread $(GOLD) $(LDFLAGS)
+
+# Instruction sets
+
+NATIVE_MACROS := $(shell $(CXX) -march=native -dM -E -x c++ /dev/null 2>/dev/null)
+IS_X86 := $(filter x86_64%,$(shell $(CXX) -dumpmachine))
+WIDE_all := avx2 avx512
+WIDE_native := $(if $(filter __AVX512VL__,$(NATIVE_MACROS)),avx512, \
+                 $(if $(filter __AVX2__,$(NATIVE_MACROS)),avx2))
+WIDE_avx2 := avx2
+WIDE_avx512 := avx512
+WIDE_baseline :=
+ifeq ($(origin WIDE_$(ISA)),undefined)
+$(error TF_ROI_OPS_ISA must be native, all, baseline, avx2 or avx512, got '$(ISA)')
+endif
+ISAS := baseline $(if $(IS_X86),$(WIDE_$(ISA)))
+
+# Host code checks arguments and plans work. x86's baseline serves only CPUs without AVX2. Neither
+# is worth a long compilation.
+FLAGS_host := $(HOST) $(OPTIMIZE:-O3=$(LIGHTLY)) $(CXXFLAGS)
+FLAGS_baseline := $(HOST) $(if $(IS_X86),$(OPTIMIZE:-O3=-O1),$(OPTIMIZE)) $(CXXFLAGS) $(BASELINE)
+FLAGS_avx2 := $(HOST) $(OPTIMIZE) $(CXXFLAGS) $(AVX2)
+FLAGS_avx512 := $(HOST) $(OPTIMIZE) $(CXXFLAGS) $(AVX512)
+FLAGS_emulated := $(HOST) $(OPTIMIZE) $(CXXFLAGS) -fno-strict-aliasing $(COUNT_STEPS)
+
+# CUDA
+
 ifeq ($(GPU),cuda)
 # Code for a chip also runs on those with a higher last digit, and PTX on all later ones. nvcc 12
 # starts at Pascal, and nvcc 13 at Turing.
 CHIPS := $(if $(filter sm_60,$(shell "$(NVCC)" --list-gpu-code)),60 70,75) 80 90
 CUDA_ARCHS ?= $(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip)) \
               -gencode=arch=compute_90,code=compute_90
-CUDA_FLAGS := $(CUDA) -MMD -MP $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)
+CUDA_FLAGS := $(CUDA) $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)
 # Objects of another nvcc, or for other chips, must not be linked.
-CUDA_STAMP := $(OUT)/cuda/$(firstword $(shell ("$(NVCC)" --version; echo $(CUDA_ARCHS)) | cksum)).stamp
+CUDA_STAMP := $(OUT)/cuda/$(firstword $(shell ("$(NVCC)" --version; echo $(CUDA_ARCHS)) | cksum)).nvcc
 # nvcc may be a link or a script, so ask it where its files are.
 ask_nvcc = $(shell "$(NVCC)" --dryrun -o probe probe.cu 2>&1 | sed -n 's/^.. $(1)=//p')
 CUDA_LIBS := $(call ask_nvcc,LIBRARIES) -L"$(call ask_nvcc,TOP)/lib" -lcudart_static -ldl -lrt
 endif
+
+# Objects
+
+ADAPTER_SOURCES := $(sort $(wildcard cc/kernels/tf/*.cc cc/ops/*.cc))
+ISA_SOURCES := $(wildcard cc/kernels/*/cpu*.cc)
+CUDA_SOURCES := $(if $(filter-out none,$(GPU)),$(wildcard cc/kernels/*/*.cu))
+HOST_SOURCES := $(filter-out $(ADAPTER_SOURCES) $(ISA_SOURCES), \
+                             $(wildcard cc/kernels/*.cc cc/kernels/*/*.cc))
+
+# The CPU's objects may come from another build, as for a test that runs only the CUDA kernels.
+CPU_FROM ?= $(OUT)
 # The linker keeps the first copy of an inline function, so wider instruction sets must come last.
-OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/baseline/%.o)
-ifneq ($(filter x86_64%,$(shell $(CXX) -dumpmachine)),)
-# Here the baseline serves only CPUs without AVX2, and is not worth a long compilation.
-BASELINE += $(OPTIMIZE:-O3=-O1)
-OBJECTS += $(ISA_SOURCES:%.cc=$(OUT)/avx2/%.o) $(ISA_SOURCES:%.cc=$(OUT)/avx512/%.o)
-endif
+# tests/test_instruction_sets.py checks the result.
+OBJECTS := $(HOST_SOURCES:%.cc=$(CPU_FROM)/host/%.o) $(CUDA_SOURCES:%.cu=$(OUT)/$(GPU)/%.cu.o) \
+           $(foreach isa,$(ISAS),$(ISA_SOURCES:%.cc=$(CPU_FROM)/$(isa)/%.o))
+# A change in the list must link again, though no object is new.
+LINK_STAMP := $(OUT)/$(GPU)/$(firstword $(shell echo $(OBJECTS) | cksum)).objects
+# The slowest sources start first, so that no core waits at the end.
+SLOWEST := $(filter %/region/cpu_forward.o %/region/cpu_gradient.o %/nms/cpu.o,$(OBJECTS))
+LINK_INPUTS := $(SLOWEST) $(OBJECTS) $(LINK_STAMP)
 
 KERNELS ?= $(OUT)/$(GPU)/libroi_kernels.so
 # TensorFlow's headers take a minute to parse, so all sources that need them are compiled as one.
@@ -55,48 +92,59 @@ HANDLER := cc/kernels/tf/xla_handler.cc
 ADAPTER_OBJECTS := $(TF_OUT)/cc/ops/ops.o $(HANDLER:%.cc=$(TF_OUT)/%.o)
 $(TF_OUT)/cc/ops/ops.o: INCLUDED := $(filter-out $(HANDLER) cc/ops/ops.cc,$(ADAPTER_SOURCES))
 
+# Rules
+
+# Runs a command that lacks its -o. A killed compiler must not leave a short file under the target's
+# name, where the next run would take it for finished.
+define produce
+@mkdir -p $(@D)
+@$(1) -o $@.part
+@mv $@.part $@
+endef
+
+define compile
+@echo "compiling $@"
+$(call produce,$(CCACHE) $(1) -MMD -MP -MT $@ -MF $(basename $@).d -c $<)
+endef
+
 .PHONY: kernels adapter
-.DELETE_ON_ERROR:
 kernels: $(KERNELS)
 adapter: $(TF_OUT)/adapter.so
 
 # --exclude-libs keeps our CUDA runtime apart from TensorFlow's.
-$(OUT)/$(GPU)/libroi_kernels.so: $(OBJECTS)
-	@$(CXX) -shared -o $@ $^ $(CUDA_LIBS) $(LINK_FLAGS) -Wl,-soname,$(@F),--exclude-libs,ALL,-z,defs
+$(OUT)/$(GPU)/libroi_kernels.so: $(LINK_INPUTS) cc/exports.lds
+	$(call produce,$(CXX) -shared $(OBJECTS) $(CUDA_LIBS) $(LINK_FLAGS) $(KERNELS_LINK_FLAGS))
+KERNELS_LINK_FLAGS = -Wl,-soname,$(@F),--exclude-libs,ALL,--version-script=cc/exports.lds,-z,defs
 
 $(TF_OUT)/adapter.so: $(ADAPTER_OBJECTS) | $(KERNELS)
-	@$(CXX) -shared -s -o $@ $^ $(KERNELS) @$(TF_OUT)/link.flags $(LINK_FLAGS) '-Wl,-rpath,$$ORIGIN'
+	$(call produce,$(CXX) -shared -s $^ $(KERNELS) $(LINK_FLAGS) $(ADAPTER_LINK_FLAGS))
+ADAPTER_LINK_FLAGS = @$(TF_OUT)/link.flags '-Wl,--exclude-libs,ALL,-rpath,$$ORIGIN'
 
-define compile
-@mkdir -p $(@D)
-@echo "compiling $@"
-@$(1) -c $< -o $@
+$(CUDA_STAMP) $(LINK_STAMP):
+	@mkdir -p $(@D) && $(RM) $(@D)/*$(suffix $@) && touch $@
+
+# A compiler that cannot use the folder's precompiled header finds the plain one in cc/.
+precompiled_in = -I$(OUT)/$(1) -Icc -fpch-preprocess -include precompiled.h
+
+# The rules of one folder: its name, the ends of an object's and a source's names, and more flags.
+define folder_rules
+$(OUT)/$(1)/precompiled.h.gch: cc/precompiled.h $(RECIPE)
+	$$(call compile,$$(CXX) $$(FLAGS_$(1)) -x c++-header)
+
+$(OUT)/$(1)/%$(2): %$(3) $(OUT)/$(1)/precompiled.h.gch
+	$$(call compile,$$(CXX) $$(FLAGS_$(1)) $$(call precompiled_in,$(1)) $(4))
+
+-include $(OUT)/$(1)/precompiled.h.d
 endef
-
-$(OUT)/$(GPU)/%.o: %.cc $(RECIPE)
-	$(call compile,$(CXX) $(HOST_FLAGS) $(DISPATCH))
-
-$(OUT)/baseline/%.o: %.cc $(RECIPE)
-	$(call compile,$(CXX) $(HOST_FLAGS) $(BASELINE))
-
-$(OUT)/avx2/%.o: %.cc $(RECIPE)
-	$(call compile,$(CXX) $(HOST_FLAGS) $(AVX2))
-
-$(OUT)/avx512/%.o: %.cc $(RECIPE)
-	$(call compile,$(CXX) $(HOST_FLAGS) $(AVX512))
+$(foreach folder,host baseline avx2 avx512,$(eval $(call folder_rules,$(folder),.o,.cc)))
+$(eval $(call folder_rules,emulated,.cu.o,.cu,$(EMULATION) -x c++))
 
 $(OUT)/cuda/%.cu.o: %.cu $(RECIPE) $(CUDA_STAMP)
 	$(call compile,"$(NVCC)" $(CUDA_FLAGS))
 
-$(CUDA_STAMP):
-	@mkdir -p $(@D) && $(RM) $(@D)/*.stamp && touch $@
-
-$(OUT)/emulated/%.cu.o: %.cu $(RECIPE)
-	$(call compile,$(CXX) $(HOST_FLAGS) -fno-strict-aliasing $(EMULATED_FLAGS) -x c++)
-
 # The adapter does no arithmetic, so it is optimised lightly and compiles sooner.
 $(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags $(RECIPE)
-	$(call compile,$(CXX) $(COMMON) -MMD -MP -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags \
+	$(call compile,$(CXX) $(COMMON) -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags \
 	  $(INCLUDED:%=-include %))
 
 -include $(OBJECTS:.o=.d) $(ADAPTER_OBJECTS:.o=.d)

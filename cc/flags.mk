@@ -9,6 +9,12 @@ HOST := $(COMMON) -fPIC -ffp-contract=off -fno-math-errno -fno-delete-null-point
 CUDA := $(COMMON) -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr \
         -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden
 
+# For code outside the hot loops. Its checks of indices still need vectors.
+LIGHTLY := -O2 -fvect-cost-model=dynamic
+
 BASELINE := -DROI_VECTOR_BYTES=16
 AVX2 := -DROI_VECTOR_BYTES=32 -mavx2 -mfma -mf16c
-AVX512 := -DROI_VECTOR_BYTES=64 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
+# g++ 12 takes the undefined lanes in its own AVX-512 header for a mistake. A pragma would be lost in
+# the precompiled header.
+AVX512 := -DROI_VECTOR_BYTES=64 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl \
+          -Wno-uninitialized -Wno-maybe-uninitialized

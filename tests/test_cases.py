@@ -5,6 +5,7 @@ import tensorflow as tf
 
 import tf_roi_ops
 from tests.cases.case import assert_same_bits
+from tests.cases.cover import graph_traits, in_tiers
 from tests.families import CASES, GOLDEN
 from tests.through_tensorflow import run_case
 
@@ -24,9 +25,13 @@ def test_reference_agrees_with_recorded_results(case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_eager_function_and_xla(case):
+def test_eager(case):
+    case.check(run_case(case))
+
+
+@pytest.mark.parametrize("case", in_tiers(CASES, graph_traits))
+def test_function_and_xla(case):
     eager = run_case(case)
-    case.check(eager)
     for mode in ("function", "xla"):
         if (case.function, mode) == ("deform_conv2d", "xla"):  # It has its own matrix product.
             case.check(run_case(case, mode))

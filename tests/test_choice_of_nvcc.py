@@ -1,5 +1,6 @@
 """Which nvcc a build takes or fetches, on machines that the tests make up."""
 
+import ctypes.util
 import importlib.metadata
 
 import pytest
@@ -25,7 +26,9 @@ def machine(monkeypatch, tmp_path):
             (site / "nvidia_cuda_nvcc-13.0.dist-info").mkdir()
         return str(path)
 
-    def set_up(gpus, wanted=""):
+    def set_up(gpus, wanted="", packages=(), system_cudnn=None):
+        monkeypatch.setattr(_nvcc, "target_version", dict.fromkeys(packages, "1.0").get)
+        monkeypatch.setattr(ctypes.util, "find_library", {"cudnn": system_cudnn}.get)
         monkeypatch.setattr(_nvcc, "find_gpus", lambda: gpus)
         monkeypatch.setenv("TF_ROI_OPS_CUDA", wanted)
         return install
@@ -54,10 +57,38 @@ def test_nothing_is_fetched_for_a_cpu_build(machine, gpus, wanted):
     assert (_nvcc.requirements(), _nvcc.choose()) == ([], "")
 
 
-@pytest.mark.parametrize("gpus", [H100, OLD_DRIVER, V100, None])
+@pytest.mark.parametrize("gpus", [H100, OLD_DRIVER, V100])
 def test_an_nvcc_that_suits_is_used(machine, gpus):
     own = machine(gpus)(12)
     assert (_nvcc.requirements(), _nvcc.choose()) == ([], own)
+
+
+@pytest.mark.parametrize(
+    ("setting", "builds"),
+    [
+        ({}, False),
+        ({"wanted": "1"}, True),
+        ({"packages": ["nvidia_cudnn_cu12"]}, True),
+        ({"system_cudnn": "libcudnn.so.9"}, True),
+        ({"packages": ["nvidia_cudnn_cu12", "tensorflow_cpu"]}, False),
+        ({"packages": ["nvidia_cudnn_cu12"], "wanted": "0"}, False),
+    ],
+    ids=str,
+)
+def test_without_a_gpu_nvcc_alone_is_no_reason(machine, setting, builds, capsys):
+    install = machine(None, **setting)
+    assert _nvcc.requirements() == (PYPI_PACKAGES if builds else [])
+    own = install(12)
+    assert (_nvcc.requirements(), _nvcc.choose()) == ([], own if builds else "")
+    assert capsys.readouterr().err == ""
+
+
+def test_the_target_is_seen_past_the_path_that_pip_sets(tmp_path, monkeypatch):
+    (tmp_path / "only_for_the_build-1.0.dist-info").mkdir()
+    (tmp_path / "only_for_the_build-1.0.dist-info/METADATA").write_text("Version: 1.0")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert _nvcc.target_version("only_for_the_build") is None
+    assert _nvcc.target_version("pytest") == pytest.__version__
 
 
 @pytest.mark.parametrize("gpus", [OLD_DRIVER, V100])
@@ -87,22 +118,24 @@ def test_an_nvcc_that_refuses_the_compiler(machine):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "wanted", "chips"),
+    ("gpus", "wanted", "settings"),
     [
-        (V100, "", "-arch=sm_70"),
-        (Gpus(13, 120), "", "-arch=sm_90"),
-        (H100, "1", None),
-        (None, "", None),
+        (V100, "", {"CUDA_ARCHS": "-arch=sm_70"}),
+        (Gpus(13, 120), "", {"CUDA_ARCHS": "-arch=sm_90"}),
+        (H100, "1", {"TF_ROI_OPS_ISA": "all"}),
+        (None, "", {"TF_ROI_OPS_ISA": "all"}),
     ],
 )
-def test_only_an_install_for_this_machine_leaves_chips_out(
-    machine, monkeypatch, gpus, wanted, chips
+def test_only_a_build_for_this_machine_leaves_others_out(
+    machine, monkeypatch, gpus, wanted, settings
 ):
     machine(gpus, wanted)
-    monkeypatch.delenv("CUDA_ARCHS", raising=False)
-    assert _nvcc.build_environment().get("CUDA_ARCHS") == chips
-    monkeypatch.setenv("CUDA_ARCHS", "-arch=sm_80")
-    assert _nvcc.build_environment()["CUDA_ARCHS"] == "-arch=sm_80"
+    [name] = settings
+    monkeypatch.delenv(name, raising=False)
+    assert _nvcc.build_settings("nvcc") == settings
+    assert _nvcc.build_settings("") == {}
+    monkeypatch.setenv(name, "the user's choice")
+    assert _nvcc.build_settings("nvcc") == {}
 
 
 def test_a_wrong_setting_is_refused(machine):

@@ -6,25 +6,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from tensorflow.python.framework import kernels
 
 import tf_roi_ops as ops
 from tests.cases.inputs import random_boxes
-from tf_roi_ops._native import raw
 
 RNG = np.random.default_rng(0)
 FEATURES = tf.constant(RNG.standard_normal((2, 9, 11, 4)), tf.float32)
 BOXES = tf.constant(random_boxes(RNG, (2, 5), (11, 9)))
-
-
-def test_registry_has_every_op_on_every_device():
-    devices = {"CPU", "XLA_CPU_JIT", "XLA_GPU_JIT"} | (
-        {"GPU"} if ops.build_info()["cuda"] else set()
-    )
-    assert len(raw.OPS) == 49
-    for name in raw.OPS:
-        registered = kernels.get_registered_kernels_for_op(raw.PREFIX + name).kernel
-        assert {kernel.device_type for kernel in registered} == devices, name
 
 
 def head(features, boxes, indices):

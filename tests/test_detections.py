@@ -117,6 +117,7 @@ def test_there_is_no_gradient(backend):
     assert tape.gradient(results, inputs) == [None] * 3
 
 
+@pytest.mark.slow
 def test_pasting_holds_nothing_beside_its_result(run_python):
     script = """if True:
         import resource

@@ -2,6 +2,7 @@ import json
 import socket
 
 import numpy as np
+import pytest
 
 
 def free_ports(count):
@@ -12,6 +13,7 @@ def free_ports(count):
     return ports
 
 
+@pytest.mark.slow
 def test_replicas_and_workers_give_the_gradients_of_one_process(run_python, tmp_path):
     cluster = {"worker": [f"127.0.0.1:{port}" for port in free_ports(2)]}
     runs = {"single": {}, "mirrored": {}}

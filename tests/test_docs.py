@@ -18,7 +18,7 @@ MODULES = [
     for path in PACKAGE.rglob("*.py")
     if path.stem != "__init__"
 ]
-NEEDS_EXTRAS = ROOT / "docs" / "deployment.md"  # `make portable` runs it.
+NEEDS_EXTRAS = ROOT / "docs" / "deployment.md"  # tests/export runs it.
 PAGES = [
     page
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]

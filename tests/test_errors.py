@@ -125,6 +125,7 @@ def test_gradient_ops_do_not_trust_their_input(mode):
             run(function, arguments, mode)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "boxes", [2**8, 2**16], ids=["for the allocator", "for any size arithmetic"]
 )

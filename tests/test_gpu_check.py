@@ -1,5 +1,6 @@
 """The parts of `make gpu-check` that must not first fail on a borrowed card."""
 
+import re
 import subprocess
 import sys
 
@@ -12,9 +13,12 @@ from tests.harness.client import ROOT, Harness
 def test_it_compiles_what_make_would(monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("MAKEFLAGS", "")
-    make = ["make", "-nB", "-f", "tests/harness/build.mk", "harness", "GPU=emulated", "CXXFLAGS="]
-    lines = subprocess.check_output(make, text=True).splitlines()
-    by_make = [line.split() for line in lines if " -c " in line]
+    settings = ["GPU=emulated", "ISA=all", "CXXFLAGS=", "CCACHE=", f"OUT={build.OUT}"]
+    make = ["make", "-nB", "-f", "tests/harness/build.mk", "harness", *settings]
+    # Make also precompiles headers, and renames each object when it is finished.
+    extras = r"-MT \S+ -MF \S+|-I\S+ -Icc -fpch-preprocess -include precompiled.h|\.part"
+    lines = re.sub(extras, "", subprocess.check_output(make, text=True)).splitlines()
+    by_make = [line.split() for line in lines if " -c " in line and "c++-header" not in line]
     assert sorted(build.compilations("emulated")) == sorted(by_make)
 
 

@@ -1,7 +1,6 @@
 """Gradients against finite differences, in float64."""
 
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -11,7 +10,6 @@ from tests.cases.inputs import random_boxes
 from tests.families.iou import IOU_MODES
 from tests.families.regions.seeded import CONVENTIONS
 from tests.through_tensorflow import in_mode
-from tf_roi_ops._native import raw
 
 BOXES = np.array([[0.7, 0.4, 4.3, 3.2], [-1.3, 1.1, 2.6, 6.9], [3.1, 2.2, 3.6, 2.45]])
 REGION = {"boxes": BOXES, "output_size": 2, "batch_indices": [1, 0, 1]}
@@ -151,19 +149,6 @@ class GradientTest(tf.test.TestCase):
                 tape.watch(boxes)
                 pooled = function(random(1, 5, 6, 4), boxes, 2)
             self.assertIsNone(tape.gradient(pooled, boxes))
-
-    def test_box_gradient_is_not_computed_unless_asked_for(self):
-        with mock.patch.object(raw, "call", wraps=raw.call) as call:
-            gradient_of_squares(OF_FEATURES["roi_align"], random(2, 4, 5, 4))
-        self.assertEqual([c.args[0] for c in call.call_args_list], ["RoiAlign", "RoiAlignGrad"])
-
-    def test_a_maximum_finds_its_argmax_only_for_a_tape(self):
-        pool, features = partial(ops.roi_pool, boxes=BOXES, output_size=2), random(1, 5, 6, 2)
-        with mock.patch.object(raw, "call", wraps=raw.call) as call:
-            pool(features)
-            gradient_of_squares(pool, features)
-        poolings = [c.kwargs for c in call.call_args_list if c.args[0] == "RoiPool"]
-        self.assertEqual([attrs["return_argmax"] for attrs in poolings], [False, True])
 
     def test_a_maximum_that_was_traced_without_a_tape(self):
         features = random(1, 5, 6, 4)

@@ -1,6 +1,9 @@
 """The CPU kernels without TensorFlow: each instruction set, thread counts, and large inputs."""
 
+import functools
 import os
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +22,20 @@ CPU_FLAGS = {"baseline": "", "avx2": "avx2", "avx512": "avx512vl"}
 pytestmark = pytest.mark.skipif(not HARNESS.exists(), reason="`make test` builds the harness")
 
 
+@functools.cache
+def built_sets():
+    symbols = subprocess.check_output(["nm", "--demangle", "--defined-only", HARNESS], text=True)
+    sets = {name.lower() for name in re.findall(r"MarkLinked\(roi::(\w+)\)", symbols)}
+    assert "baseline" in sets
+    return sets
+
+
 @pytest.fixture(params=CPU_FLAGS)
 def harness(request):
     if CPU_FLAGS[request.param] not in Path("/proc/cpuinfo").read_text():
         pytest.skip(f"this CPU has no {request.param}")
+    if request.param not in built_sets():
+        pytest.skip(f"TF_ROI_OPS_ISA=all builds {request.param} too")
     with Harness(
         [HARNESS], environment={**os.environ, "TF_ROI_OPS_MAX_ISA": request.param}
     ) as started:

@@ -180,6 +180,7 @@ def test_subclassed_model_is_told_when_keras_has_rounded_its_boxes():
     assert_array_equal(Head(autocast=False)(inputs), ops.roi_align(*inputs.values(), 2))
 
 
+@pytest.mark.slow
 def test_fit_under_xla_then_reload_in_a_new_process(policy, tmp_path, run_python):
     keras.utils.set_random_seed(0)
     model, inputs = every_layer(), sample_inputs(8)

@@ -23,11 +23,13 @@ def test_self_check(run_python):
     assert "self-check on CPU with XLA: passed" in output
 
 
+@pytest.mark.slow
 def test_unknown_instruction_set(run_python):
     errors = run_python("-c", "import tf_roi_ops", check=False, TF_ROI_OPS_MAX_ISA="sse9").stderr
     assert "ImportError: tf_roi_ops: TF_ROI_OPS_MAX_ISA must be one of 'baseline', " in errors
 
 
+@pytest.mark.slow
 def test_xla_works_after_a_late_import_and_any_thread_count_gives_the_same_bits(run_python):
     script = """if True:
         import hashlib, sys
@@ -48,6 +50,7 @@ def test_xla_works_after_a_late_import_and_any_thread_count_gives_the_same_bits(
     assert len(set(digests)) == 1
 
 
+@pytest.mark.slow
 def test_match_boxes_stores_no_matrix(run_python):
     script = """if True:
         import resource
@@ -89,6 +92,7 @@ def after_an_upgrade(tmp_path):
     return {"PYTHONPATH": str(copy.parent), "TF_ROI_OPS_CACHE": str(tmp_path / "my cache")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [{"CXX": "no-such-compiler"}, {"TF_ROI_OPS_CACHE": "/dev/null/cache"}], ids=str
 )
@@ -99,6 +103,7 @@ def test_failed_rebuild_names_both_versions_and_the_remedy(run_python, after_an_
     assert "TF_ROI_OPS_NATIVE=0" in errors
 
 
+@pytest.mark.slow
 def test_rebuild_survives_an_interruption_and_happens_once(run_python, after_an_upgrade):
     cache = Path(after_an_upgrade["TF_ROI_OPS_CACHE"])
     with run_python.start(
@@ -131,6 +136,7 @@ def test_a_damaged_adapter_in_the_cache_is_built_again(share, tmp_path, monkeypa
     assert build.call_count == 2
 
 
+@pytest.mark.slow
 def test_functions_work_where_keras_cannot_start(run_python):
     script = """if True:
         import sys

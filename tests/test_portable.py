@@ -49,6 +49,7 @@ def test_xla_on_a_tpu_gets_stock_ops_with_one_warning():
     assert len(warned) == 1
 
 
+@pytest.mark.slow
 def test_the_variable_leaves_the_libraries_unloaded_without_a_warning(run_python):
     script = """if True:
         import tf_roi_ops

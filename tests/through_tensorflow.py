@@ -1,13 +1,10 @@
-"""Runs a case through the public functions, or one raw op."""
+"""Runs a case through the public functions, on either back end."""
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
 
 import tf_roi_ops
 from tests.cases.case import FEATURE_INPUTS, Result
-from tests.harness.client import attr_text
-from tf_roi_ops._native import raw
 
 
 def tensors_of(case):
@@ -63,22 +60,3 @@ def run_case(case, mode="eager", device="/CPU:0"):
     real = tf.float32 if case.function == "crop_masks" else case.dtype
     assert all(x.dtype in (real, tf.int32, tf.bool) for x in outputs)
     return Result(*tf.nest.map_structure(to_numpy, (outputs, gradients)))
-
-
-def tensors_for(call):
-    return [
-        tf.constant(np.asarray(x).astype(tf.as_dtype(t).as_numpy_dtype)) for x, t in call.inputs
-    ]
-
-
-def run_op(call, mode="eager"):
-    """Answers a RawCall as the harness does."""
-    attrs = dict(call.attrs)
-    for attr in op_def_registry.get(raw.PREFIX + call.op).attr:
-        if attr.type == "string" and attr.name in attrs:
-            attrs[attr.name] = attr_text(attrs[attr.name])
-    inputs = tensors_for(call)
-    if levels := attrs.pop("levels", 0):
-        inputs[:levels] = [inputs[:levels]]
-    outputs = in_mode(lambda *inputs: raw.call(call.op, *inputs, **attrs), mode)(*inputs)
-    return [to_numpy(x) for x in tf.nest.flatten(outputs)]

@@ -5,31 +5,38 @@ nvcc that _nvcc.py chose. So it imports nothing from the package. The loader imp
 the adapter.
 """
 
+import filecmp
 import os
 import re
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any, NoReturn
 
 import tensorflow as tf
 
 KERNELS = "libroi_kernels.so"
 ADAPTER = "roi_ops-tf{version}.so"
+OLDEST_GCC = 11
 WAY_OUT = "With TF_ROI_OPS_NATIVE=0, slower stock ops take the place of the compiled ones."
 
 
-def build_adapter(root: Path, out: str, *settings: str, quiet: bool = False) -> Path:
-    """Builds from `root`/cc into `root`/`out`, and returns the adapter.
-
-    Make sees only relative paths, as it cannot take a path with a space in it.
-    """
+def build_adapter(root: Path, out: str, *settings: str) -> Path:
+    """Builds from `root`/cc into `root`/`out` in silence, and returns the adapter."""
     _write_flags(root / out)
-    jobs = len(os.sched_getaffinity(0))
-    command = ["make", "-f", "cc/build.mk", f"-j{jobs}", f"TF_OUT={out}", *settings, "adapter"]
-    environment = {**os.environ, "MAKEFLAGS": "--silent"}
-    subprocess.run(command, cwd=root, env=environment, check=True, capture_output=quiet, text=True)
+    _make(root, f"TF_OUT={out}", *settings, capture_output=True, check=True)
     return root / out / "adapter.so"
+
+
+def _make(root: Path, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Make sees only relative paths, as it cannot take a path with a space in it."""
+    jobs = len(os.sched_getaffinity(0))
+    command = ["make", "-f", "cc/build.mk", f"-j{jobs}", *arguments, "adapter"]
+    environment = {**os.environ, "MAKEFLAGS": "--silent"}
+    return subprocess.run(command, cwd=root, env=environment, errors="replace", **options)
 
 
 def _write_flags(folder: Path) -> None:
@@ -48,32 +55,68 @@ def _write_flags(folder: Path) -> None:
             (folder / name).write_text(text)  # Only if changed, or Make would start over.
 
 
-def _install(built: Path, target: Path) -> None:
-    # Copying over a library would change it under a process that has it loaded.
-    target.unlink(missing_ok=True)
-    shutil.copy2(built, target)
+def _fail(cause: str) -> NoReturn:
+    sys.exit(f"tf_roi_ops: {cause} {WAY_OUT}")
+
+
+def _check_tools() -> None:
+    compiler = shlex.split(os.environ.get("CXX") or "g++")
+    for program in ("make", compiler[0]):
+        if not shutil.which(program):
+            _fail(f"the build needs {program}, which is not on PATH.")
+    version = subprocess.check_output([*compiler, "-dumpversion"], text=True).strip()
+    if int(version.partition(".")[0]) < OLDEST_GCC:
+        _fail(f"the build needs g++ {OLDEST_GCC} or later, and {compiler[0]} is {version}.")
+
+
+def _cause_in(errors: str) -> str:
+    """The first error that the tools reported. The later ones follow from it."""
+    lines = errors.splitlines() or ["make was killed"]
+    first = next((line for line in lines if re.search("error|fatal|No space", line)), lines[0])
+    if "Killed" in first:
+        first += ". A compiler is most often killed for lack of memory, and needs up to 3 GB"
+    return first.strip().rstrip(".")
+
+
+def _remove_libraries(folder: Path) -> None:
+    for library in [folder / KERNELS, *folder.glob(ADAPTER.format(version="*"))]:
+        library.unlink(missing_ok=True)
+
+
+def _install(libraries: dict[Path, Path], folder: Path) -> None:
+    """Copies each library to its target, in order. A target is either absent or whole."""
+    if all(target.exists() and filecmp.cmp(built, target) for built, target in libraries.items()):
+        return
+    _remove_libraries(folder)
+    for built, target in libraries.items():
+        partial = target.with_suffix(".part")
+        shutil.copy2(built, partial)
+        partial.replace(target)
 
 
 def main(destination: Path, nvcc: str) -> None:
     root = Path(__file__).resolve().parents[1]
+    _check_tools()
+    os.environ.update(runpy.run_path(str(root / "tf_roi_ops/_nvcc.py"))["build_settings"](nvcc))
     gpu, devices = ("cuda", "CPU and CUDA") if nvcc else ("none", "the CPU only")
     print(f"tf_roi_ops: building for TensorFlow {tf.__version__} and {devices}.", flush=True)
-    out = "build/release"
-    try:
-        adapter = build_adapter(
-            root, f"{out}/tf{tf.__version__}", f"OUT={out}", f"GPU={gpu}", f"NVCC={nvcc}"
-        )
-    except FileNotFoundError as error:
-        sys.exit(f"tf_roi_ops: the build needs make. {error}. {WAY_OUT}")
-    except subprocess.CalledProcessError:
-        compilers = f"a g++ that {nvcc} takes, and no older than 11" if nvcc else "g++ 11 or later"
-        sys.exit(
-            f"tf_roi_ops: the build failed, for the cause above. It needs {compilers}. {WAY_OUT}"
-        )
-    for stale in destination.glob(ADAPTER.format(version="*")):
-        stale.unlink()
-    _install(root / out / gpu / KERNELS, destination / KERNELS)
-    _install(adapter, destination / ADAPTER.format(version=tf.__version__))
+    out, tf_out = "build/release", f"build/release/tf{tf.__version__}"
+    settings = [f"OUT={out}", f"TF_OUT={tf_out}", f"GPU={gpu}", f"NVCC={nvcc}"]
+    _write_flags(root / tf_out)
+
+    if _make(root, "--question", *settings, capture_output=True).returncode != 0:
+        _remove_libraries(destination)  # If the build fails, those of older sources must not load.
+        result = _make(root, *settings, stderr=subprocess.PIPE)
+        sys.stderr.write(result.stderr)
+        if result.returncode != 0:
+            _fail(f"the build failed: {_cause_in(result.stderr)}.")
+
+    # The kernels go last, as the loader takes them for the sign of a finished build.
+    libraries = {
+        root / tf_out / "adapter.so": destination / ADAPTER.format(version=tf.__version__),
+        root / out / gpu / KERNELS: destination / KERNELS,
+    }
+    _install(libraries, destination)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
-"""Chooses the nvcc to build with, from the machine's driver and chips.
+"""Decides whether to build the CUDA kernels, and with which nvcc.
 
 `setup.py` and `make` run this file before anything is installed, so it needs only the standard
 library. As a script, it installs nvcc from PyPI if that is wanted, and prints the choice.
 """
 
 import ctypes
+import ctypes.util
 import importlib.metadata
+import json
 import os
 import re
 import shutil
@@ -83,6 +85,31 @@ def _wanted() -> bool | None:
     return wanted == "1" if wanted else None
 
 
+def target_version(package: str) -> str | None:
+    """Of a package in the environment that the build is for."""
+    # pip hides that environment behind PYTHONPATH, which -E ignores.
+    ask = [sys.executable, "-E", "-c", "import json, sys; print(json.dumps(sys.path))"]
+    path = json.loads(subprocess.check_output(ask))
+    found = importlib.metadata.distributions(name=package, path=path)
+    return next((distribution.version for distribution in found), None)
+
+
+def _tensorflow_has_cuda() -> bool:
+    """Whether the target's TensorFlow would use a GPU, as in an image that is built elsewhere.
+
+    cuDNN is the sign, from `tensorflow[and-cuda]` or from the system. A CUDA toolkit lacks it.
+    """
+    if target_version("tensorflow_cpu"):
+        return False
+    return bool(target_version("nvidia_cudnn_cu12") or ctypes.util.find_library("cudnn"))
+
+
+def _has_use(gpus: Gpus | None) -> bool:
+    """Whether to build with CUDA. That nvcc is installed is no reason."""
+    wanted = _wanted()
+    return (gpus is not None or _tensorflow_has_cuda()) if wanted is None else wanted
+
+
 def _installed() -> list[Nvcc]:
     toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
     from_pypi = [
@@ -113,19 +140,18 @@ def _suited(installed: list[Nvcc], gpus: Gpus | None) -> list[Nvcc]:
 
 def requirements() -> list[str]:
     """What to install from PyPI before `choose` is asked."""
-    if _wanted() is False or os.environ.get("NVCC"):
-        return []
     gpus = find_gpus()
-    of_use = gpus.run(PYPI_RELEASE) if gpus else _wanted()
-    lacking = of_use and all(nvcc.newest_gcc for nvcc in _suited(_installed(), gpus))
-    return PYPI_PACKAGES if lacking else []
+    if not _has_use(gpus) or os.environ.get("NVCC") or (gpus and not gpus.run(PYPI_RELEASE)):
+        return []
+    return PYPI_PACKAGES if all(nvcc.newest_gcc for nvcc in _suited(_installed(), gpus)) else []
 
 
 def choose() -> str:
     """The path of nvcc, or "" to build for the CPU only."""
-    if _wanted() is False:
+    gpus = find_gpus()
+    if not _has_use(gpus):
         return ""
-    gpus, installed = find_gpus(), _installed()
+    installed = _installed()
     # One that is asked for may be meant for another machine.
     candidates = _suited(installed, gpus) or (installed if _wanted() else [])
     for nvcc in candidates:
@@ -147,11 +173,20 @@ def choose() -> str:
     return ""
 
 
-def build_environment() -> dict[str, str]:
-    """An install for this machine compiles for its chip alone, with PTX for later ones."""
+def build_settings(nvcc: str) -> dict[str, str]:
+    """The variables for cc/build.mk that the user has not set.
+
+    A build for this machine's GPU compiles for its chip alone, with PTX for later ones. Any other
+    CUDA build is meant for other machines, so it gets every chip and every instruction set.
+    """
+    if not nvcc:
+        return {}
     gpus = find_gpus() if _wanted() is None else None
-    own = {"CUDA_ARCHS": f"-arch=sm_{min(gpus.chip, NEWEST_CHIP)}"} if gpus else {}
-    return {**own, **os.environ}
+    if gpus:
+        settings = {"CUDA_ARCHS": f"-arch=sm_{min(gpus.chip, NEWEST_CHIP)}"}
+    else:
+        settings = {"TF_ROI_OPS_ISA": "all"}
+    return {name: value for name, value in settings.items() if not os.environ.get(name)}
 
 
 if __name__ == "__main__":

@@ -53,13 +53,7 @@ std::vector<std::string> Operator::Names() {
   return names;
 }
 
-bool Operator::HasCuda() {
-#ifdef ROI_WITH_CUDA
-  return true;
-#else
-  return false;
-#endif
-}
+bool Operator::HasCuda() { return TryLaunch != nullptr; }
 
 template <typename Body>
 Status Operator::Guarded(Body body) const {
@@ -116,12 +110,17 @@ Status Operator::Run(const Call& call, Context& context) const {
 
 }  // namespace roi
 
-bool roi_ops_cpu_isa(const char** name_or_error) {
-  return roi::Succeeds(name_or_error, [&] { *name_or_error = roi::NameOf(roi::ActiveIsa()); });
+bool roi_ops_cpu_isa(const char** active, const char** usable, const char** error) {
+  return roi::Succeeds(error, [&] {
+    *active = roi::NameOf(roi::ActiveIsa());
+    *usable = roi::NameOf(roi::UsableIsa());
+  });
 }
 
 bool roi_ops_has_cuda() { return roi::Operator::HasCuda(); }
 
 bool roi_ops_try_launch(int gpu, const char** error) {
-  return roi::Succeeds(error, [&] { roi::OnCuda([&](auto cuda) { TryLaunch(cuda, gpu); }); });
+  return roi::Succeeds(error, [&] {
+    roi::Operator::HasCuda() ? TryLaunch(roi::Cuda{}, gpu) : roi::FailWithoutCuda();
+  });
 }

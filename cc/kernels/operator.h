@@ -30,6 +30,7 @@ class ROI_API Operator {
 }  // namespace roi
 
 // For build_info(), through ctypes. Those that return false give an error message.
-extern "C" ROI_API bool roi_ops_cpu_isa(const char** name_or_error);
+extern "C" ROI_API bool roi_ops_cpu_isa(const char** active, const char** usable,
+                                        const char** error);
 extern "C" ROI_API bool roi_ops_has_cuda();
 extern "C" ROI_API bool roi_ops_try_launch(int gpu, const char** error);

@@ -22,7 +22,7 @@ from tests.families import FAMILIES
 from tests.fuzz import reference, stock
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
-from tests.through_tensorflow import run_op
+from tests.through_raw_ops import run_op
 
 ROUNDS = {each: weight for family in FAMILIES for each, weight in family.fuzz_rounds.items()}
 CUDA_SHARE = 0.05  # The emulation is slow.

@@ -4,7 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from tests.cases.case import RELATIVE_ERROR
-from tests.through_tensorflow import tensors_for, to_numpy
+from tests.through_raw_ops import tensors_for
+from tests.through_tensorflow import to_numpy
 from tf_roi_ops import _native, _options, _portable
 
 MOST_STEPS = 1000  # Of an eager loop.

@@ -14,7 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-OUT = "build/release"
+OUT = "build/gpu_check"
 CORES = len(os.sched_getaffinity(0))
 CXX = os.environ.get("CXX", "g++")
 RECIPE = ("cc/flags.mk", "tests/harness/build.mk")
@@ -44,14 +44,14 @@ def flags(name):
 
 def compilations(gpu):
     """A command for each object, in the order of linking: wider instruction sets last."""
-    host = [CXX, *flags("HOST"), "-MMD", "-MP", "-O3"]
+    host, light = [CXX, *flags("HOST"), "-O3"], [CXX, *flags("HOST"), *flags("LIGHTLY")]
     if gpu == "emulated":
-        main = [*host, "-DHARNESS_WITH_EMULATION", "-DROI_WITH_CUDA"]
-        cuda = [*host, "-fno-strict-aliasing", *flags("EMULATED_FLAGS"), "-x", "c++"]
+        main = [*light, "-DHARNESS_WITH_EMULATION"]
+        cuda = [*host, "-fno-strict-aliasing", *flags("COUNT_STEPS"), *flags("EMULATION")]
+        cuda += ["-x", "c++"]
     else:
-        main = [*nvcc(), *flags("COMMON"), "-MMD", "-MP", "-O3", "-DHARNESS_WITH_GPU"]
-        arch = os.environ.get("CUDA_ARCHS", "-arch=native").split()
-        cuda = [*nvcc(), *flags("CUDA"), "-MMD", "-MP", *arch]
+        main = [*nvcc(), *flags("COMMON"), "-O3", "-DHARNESS_WITH_GPU"]
+        cuda = [*nvcc(), *flags("CUDA"), *os.environ.get("CUDA_ARCHS", "-arch=native").split()]
     sources = sorted(
         path for path in Path("cc/kernels").rglob("*.c[cu]") if path.parent.name != "tf"
     )
@@ -59,20 +59,24 @@ def compilations(gpu):
     plan = [(gpu, Path(MAIN), main)]
     for path in sources:
         if path not in vector:
-            plan.append((gpu, path, cuda if path.suffix == ".cu" else [*host, "-DROI_WITH_CUDA"]))
-    isas = {"baseline": flags("BASELINE")}
+            plan.append((gpu, path, cuda) if path.suffix == ".cu" else ("host", path, light))
+    isas = {"baseline": [*host, *flags("BASELINE")]}
     if platform.machine() == "x86_64":
         isas = {
-            "baseline": [*flags("BASELINE"), "-O1"],
-            "avx2": flags("AVX2"),
-            "avx512": flags("AVX512"),
+            "baseline": [CXX, *flags("HOST"), "-O1", *flags("BASELINE")],
+            "avx2": [*host, *flags("AVX2")],
+            "avx512": [*host, *flags("AVX512")],
         }
-    for isa, extra in isas.items():
-        plan += [(isa, path, [*host, *extra]) for path in vector]
+    for isa, command in isas.items():
+        plan += [(isa, path, command) for path in vector]
     return [
-        [*command, "-c", str(path), "-o", f"{OUT}/{folder}/{str(path).removesuffix('.cc')}.o"]
+        [*command, "-MMD", "-MP", "-c", str(path), "-o", object_path(folder, path)]
         for folder, path, command in plan
     ]
+
+
+def object_path(folder, source):
+    return f"{OUT}/{folder}/{str(source).removesuffix('.cc')}.o"
 
 
 def is_current(target):

@@ -3,6 +3,7 @@
 import pytest
 
 import tf_roi_ops
+from tests.cases.cover import algorithm_traits, in_tiers
 from tests.families import CASES, EDGE, GOLDEN, SEEDED
 from tests.through_tensorflow import run_case
 
@@ -13,7 +14,7 @@ def test_eager(case):
         case.check(run_case(case))
 
 
-@pytest.mark.parametrize("case", [*GOLDEN, *EDGE, *SEEDED[::13]], ids=str)
+@pytest.mark.parametrize("case", in_tiers([*GOLDEN, *EDGE, *SEEDED[::13]], algorithm_traits))
 def test_xla(case):
     with tf_roi_ops.portable():
         case.check(run_case(case, "xla"))

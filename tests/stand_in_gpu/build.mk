@@ -40,7 +40,7 @@ $(STAND_IN)/lib/libnvidia-ml.so.1: $(STAND_IN)/idle.o
 	  -e 's/.*(Init|Shutdown|GetHandleBy).*/int &() { return 0; }/;t' \
 	  -e 's/.*/int &() { return 3; }/' | $(CC) -xc -fPIC -shared -o $@ -
 
-$(STAND_IN)/lib/libroi_emulated.so: $(OBJECTS) $(STAND_IN)/idle.o
+$(STAND_IN)/lib/libroi_emulated.so: $(LINK_INPUTS) $(STAND_IN)/idle.o
 	$(CXX) -shared -o $@ $(OBJECTS) $(LINK_FLAGS) -Wl,-soname,$(@F)
 
 $(STAND_IN)/libroi_kernels.so: $(HERE)/watcher.cc $(STAND_IN)/lib/libroi_emulated.so $(DRIVER)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests import through_tensorflow
+from tests import through_raw_ops, through_tensorflow
 from tests.families import CASES, run_as_raw_ops
 from tests.stand_in_gpu.probe import ALL_OPS, watching
 
@@ -40,7 +40,7 @@ def test_values_of_every_op(mode):
     """Raw ops, as the stand-in skips the casts and sums that TensorFlow would add."""
     with watching() as seen, tf.device(SECOND):
         for case in [*one_of_each_kind(CASES), *one_of_each_type(CASES)]:
-            case.check(run_as_raw_ops(case, lambda call: through_tensorflow.run_op(call, mode)))
+            case.check(run_as_raw_ops(case, lambda call: through_raw_ops.run_op(call, mode)))
     assert seen.ops == ALL_OPS
     assert seen.devices == {1}
 

@@ -1,6 +1,7 @@
 """Loads the two libraries: the kernels, and the adapter for the installed TensorFlow."""
 
 import ctypes
+import warnings
 from pathlib import Path
 
 import tensorflow as tf
@@ -25,12 +26,19 @@ def _load_kernels() -> ctypes.CDLL:
 
 
 def _choose_cpu_isa(kernels: ctypes.CDLL) -> str:
-    text = ctypes.c_char_p()
-    chosen = kernels.roi_ops_cpu_isa(ctypes.byref(text))
-    name_or_error = (text.value or b"").decode(errors="replace")
+    texts = [ctypes.c_char_p() for _ in range(3)]
+    chosen = kernels.roi_ops_cpu_isa(*map(ctypes.byref, texts))
+    active, usable, error = ((text.value or b"").decode(errors="replace") for text in texts)
     if not chosen:
-        raise ImportError(f"tf_roi_ops: {name_or_error}")
-    return name_or_error
+        raise ImportError(f"tf_roi_ops: {error}")
+    if active != usable:
+        warnings.warn(
+            f"tf_roi_ops was built without {usable}, which this CPU could use, so it runs its "
+            f"slower {active} kernels. Build it on this machine, or for every CPU, with "
+            "`TF_ROI_OPS_ISA=all pip install --force-reinstall --no-deps --no-cache-dir <source>`.",
+            stacklevel=2,
+        )
+    return active
 
 
 def _find_adapter() -> Path:

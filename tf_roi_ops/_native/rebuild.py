@@ -24,11 +24,12 @@ def cached_adapter(package: Path) -> Path:
             _build_once(sources, kernels, adapter)
     except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
         cause = getattr(error, "stderr", None) or str(error)
+        versions = _built_for(package)
         raise ImportError(
-            f"tf_roi_ops was built for TensorFlow {_built_for(package)}, and could not rebuild "
+            f"tf_roi_ops was built for TensorFlow {', '.join(versions)}, and could not rebuild "
             f"itself for the installed TensorFlow {tf.__version__}. Install g++ and make, and "
             "point TF_ROI_OPS_CACHE at a folder that you can write to; or go back to "
-            f"tensorflow=={_built_for(package)}. {_build.WAY_OUT} The cause:\n{cause[-2000:]}"
+            f"tensorflow=={versions[-1]}. {_build.WAY_OUT} The cause:\n{cause[-2000:]}"
         ) from error
     return adapter
 
@@ -39,10 +40,10 @@ def _cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tf_roi_ops"
 
 
-def _built_for(package: Path) -> str:
+def _built_for(package: Path) -> list[str]:
     prefix, suffix = _build.ADAPTER.split("{version}")
     shipped = sorted(package.glob(_build.ADAPTER.format(version="*")))
-    return shipped[-1].name.removeprefix(prefix).removesuffix(suffix) if shipped else "(unknown)"
+    return [x.name.removeprefix(prefix).removesuffix(suffix) for x in shipped] or ["(unknown)"]
 
 
 def _fingerprint(sources: Path, kernels: Path) -> str:
@@ -81,7 +82,7 @@ def _build_once(sources: Path, kernels: Path, adapter: Path) -> None:
         try:
             (work / "cc").symlink_to(sources)
             (work / kernels.name).symlink_to(kernels)
-            built = _build.build_adapter(work, "out", f"KERNELS={kernels.name}", quiet=True)
+            built = _build.build_adapter(work, "out", f"KERNELS={kernels.name}")
             adapter.with_suffix(".sha256").write_bytes(_digest(built))
             built.replace(adapter)  # Atomic, so no import can see half a file.
         finally:

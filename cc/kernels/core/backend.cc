@@ -21,7 +21,20 @@ Isa BestIsa() {
   return Isa::kBaseline;
 }
 
-Isa ChooseIsa() {
+template <typename Backend>
+bool IsLinked() {
+  void (*const marker)(Backend) = MarkLinked;
+  return marker;
+}
+
+Isa WidestLinked(Isa limit) {
+  if (limit >= Isa::kAvx512 && IsLinked<Avx512>()) return Isa::kAvx512;
+  return limit >= Isa::kAvx2 && IsLinked<Avx2>() ? Isa::kAvx2 : Isa::kBaseline;
+}
+
+}  // namespace
+
+Isa UsableIsa() {
   constexpr char kVariable[] = "TF_ROI_OPS_MAX_ISA";
   const char* cap = std::getenv(kVariable);
   if (!cap || !*cap) return BestIsa();
@@ -31,11 +44,13 @@ Isa ChooseIsa() {
              Isa(setting.Choice(kVariable, {std::begin(kIsaNames), std::end(kIsaNames)})));
 }
 
-}  // namespace
-
 Isa ActiveIsa() {
-  static const Isa isa = ChooseIsa();
+  static const Isa isa = WidestLinked(UsableIsa());
   return isa;
+}
+
+void FailWithoutCuda() {
+  Fail(Fault::kDevice, "this build has no CUDA kernels. Reinstall with TF_ROI_OPS_CUDA=1.");
 }
 
 const char* NameOf(Isa isa) { return kIsaNames[static_cast<int>(isa)]; }

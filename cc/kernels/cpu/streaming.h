@@ -25,8 +25,10 @@ ROI_HD void Stream(V value, void* to) {
   if constexpr (sizeof(V) == 8)
     _mm_stream_si64(static_cast<long long*>(to), BitCast<long long>(value));
   if constexpr (sizeof(V) == 16) _mm_stream_si128(static_cast<__m128i*>(to), __m128i(value));
+#ifdef __AVX2__
   if constexpr (sizeof(V) == 32) _mm256_stream_si256(static_cast<__m256i*>(to), __m256i(value));
   if constexpr (sizeof(V) == 64) _mm512_stream_si512(static_cast<__m512i*>(to), __m512i(value));
+#endif
 #else
   memcpy(to, &value, sizeof value);
 #endif

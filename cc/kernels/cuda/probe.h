@@ -5,6 +5,6 @@
 namespace roi {
 
 // Runs an empty kernel on a GPU, and throws what an op would throw there.
-void TryLaunch(Cuda, int gpu);
+ROI_IF_LINKED void TryLaunch(Cuda, int gpu);
 
 }  // namespace roi
