@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def install(tmp_path):
+def install(tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_ROI_OPS_NATIVE", raising=False)
     source = tmp_path / "source"
     for folder in ("cc", "tf_roi_ops"):
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.so"))
