@@ -124,12 +124,14 @@ def test_the_layer_takes_the_place_of_a_convolution(options):
     deformable = keras.models.clone_model(model, clone_function=DeformConv2D.from_conv)
     assert type(deformable.layers[1]) is DeformConv2D
     assert deformable.output_shape == model.output_shape
-    assert_allclose(deformable(IMAGES), model(IMAGES), atol=1e-5)
+    # Without XLA, Keras 3.10 has no channels_first convolution on a CPU.
+    expected = tf.function(model, jit_compile=True)(IMAGES)
+    assert_allclose(deformable(IMAGES), expected, atol=1e-5)
 
     layer = DeformConv2D(6, **options, modulated=False)
     layer.build(IMAGES.shape)
     layer.set_weights(model.get_weights())
-    assert_allclose(layer(IMAGES), model(IMAGES), atol=1e-5)
+    assert_allclose(layer(IMAGES), expected, atol=1e-5)
 
 
 def test_the_layer_with_given_offsets(tmp_path):

@@ -6,10 +6,14 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from packaging.version import Version
 
 from tf_roi_ops._native import raw
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/arrays.npz"))
+OLDEST_KERAS = Version(
+    "3.12"
+)  # It wrote the first files. Keras 3.10 cannot read its own ops in them.
 
 
 @pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
@@ -17,7 +21,10 @@ def test_stored_models_give_the_stored_results(folder):
     expected = dict(np.load(folder / "arrays.npz"))
     inputs = {name: expected.pop(name) for name in ("images", "boxes")}
     exported = tf.saved_model.load(str(folder / "saved_model"))
-    for model in (keras.saving.load_model(folder / "model.keras"), exported.serve):
+    models = [exported.serve]
+    if Version(keras.__version__) >= OLDEST_KERAS:
+        models.append(keras.saving.load_model(folder / "model.keras"))
+    for model in models:
         actual = {**model(inputs), **exported.derivatives(inputs)}
         assert actual.keys() == expected.keys()
         for name in expected:

@@ -29,7 +29,8 @@ class IoULoss(keras.losses.Loss):
         box_format: As in `box_iou`.
         **kwargs: For `keras.losses.Loss`, such as `reduction`.
 
-    >>> float(IoULoss("iou")([[0, 0, 2, 2], [0, 0, 0, 0]], [[0, 0, 2, 1], [5, 5, 9, 9]]))
+    >>> loss = IoULoss("iou")([[0, 0, 2, 2], [0, 0, 0, 0]], [[0, 0, 2, 1], [5, 5, 9, 9]])
+    >>> round(float(loss), 6)
     0.5
     """
 

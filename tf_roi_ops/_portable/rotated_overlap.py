@@ -68,7 +68,9 @@ def _mean_of_clamped(start: tf.Tensor, end: tf.Tensor, bound: tf.Tensor) -> tf.T
     within = clip(hi, -bound, bound) - first
     below, above = tf.minimum(hi, -bound) - lo, hi - tf.maximum(lo, bound)
     below, above = tf.maximum(below, 0), tf.maximum(above, 0)
-    per_length = rounded(ratio(1, rounded(below + above) + within))
+    length = rounded(below + above) + within
+    # Not a constant 1, or TensorFlow 2.20 would take a reciprocal, which is inexact.
+    per_length = rounded(ratio(tf.minimum(length, 0) + 1, length))
     return first + rounded(within * rounded((within * 0.5 + above) * per_length))
 
 
