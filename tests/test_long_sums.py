@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops as ops
+from tests.fuzz import layers
 
 
 @pytest.mark.parametrize("pool", [ops.roi_align, ops.ps_roi_pool])
@@ -27,3 +28,43 @@ def test_the_gradients_of_long_sums_do_not_drift():
         np.testing.assert_allclose(
             gradients(tf.float32, *sizes)[k], gradients(tf.float64, *sizes)[k], 1e-5
         )
+
+
+@pytest.mark.parametrize("name", layers.LONG_SUMS)
+@pytest.mark.parametrize(
+    ("half", "mode", "on_stock_ops"),
+    [("float16", "eager", False), ("bfloat16", "xla", False), ("bfloat16", "eager", True)],
+)
+def test_no_sum_runs_in_half_precision(name, half, mode, on_stock_ops):
+    layers.check_long_sum(name, half, 20_000, mode, on_stock_ops)
+
+
+def gradient_of_a_tenth(function, features):
+    with tf.GradientTape() as tape:
+        tape.watch(features)
+        result = 0.1 * function(features)
+    return tape.gradient(result, features).numpy()
+
+
+@pytest.mark.parametrize("channels", [1, 9])
+def test_many_points_on_one_pixel(channels):
+    grid = tf.fill([1, 2048 // channels, 2048, 2], 5.0)
+    gradient = gradient_of_a_tenth(
+        lambda x: ops.grid_sample(x, grid, padding="border"), tf.ones([1, 4, 4, channels])
+    )
+    np.testing.assert_allclose(gradient[0, 3, 3], 0.1 * grid.shape[1] * 2048, 1e-4)
+
+
+def test_many_samples_of_a_rotated_box_on_one_pixel():
+    box, options = [[2.5, 2.5, 0.5, 0.5, 0.3]], {"box_format": "rotated_radians_cw"}
+    gradient = gradient_of_a_tenth(
+        lambda x: ops.roi_align(x, box, 14, sampling_ratio=256, **options), tf.ones([1, 5, 5, 1])
+    )
+    np.testing.assert_allclose(gradient.sum(), 19.6, 1e-4)
+
+
+@pytest.mark.parametrize("pool", [ops.roi_align, ops.roi_pool, ops.ps_roi_align, ops.ps_roi_pool])
+def test_many_boxes_on_one_pixel(pool):
+    boxes = tf.tile([[0.0, 0, 1, 1]], [300_000, 1])
+    gradient = gradient_of_a_tenth(lambda x: pool(x, boxes, 1), tf.ones([1, 1, 1, 1]))
+    np.testing.assert_allclose(gradient, 30_000, 1e-4)

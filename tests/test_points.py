@@ -150,6 +150,46 @@ def test_the_layer_with_given_offsets(tmp_path):
         DeformConv2D(5, 3, offset_groups=3)(IMAGES)
 
 
+def test_a_subclass_that_computes_otherwise_is_not_copied():
+    class Named(keras.layers.Conv2D):
+        pass
+
+    class Doubled(keras.layers.Conv2D):
+        def convolution_op(self, inputs, kernel):
+            return super().convolution_op(inputs, 2 * kernel)
+
+    assert DeformConv2D.from_conv(Named(4, 3)).filters == 4
+    for layer, words in [
+        (Doubled, "its own convolution_op"),
+        (keras.layers.Conv2DTranspose, "be a"),
+    ]:
+        with pytest.raises(TypeError, match=f"from_conv: conv must.*{words}"):
+            DeformConv2D.from_conv(layer(4, 3))
+
+
+def test_the_weights_file_of_a_convolution(tmp_path):
+    class Holder(keras.Model):
+        def __init__(self, kind):
+            super().__init__()
+            self.conv = kind(4, 3)
+
+        def call(self, x):
+            return self.conv(x)
+
+    x, path = tf.random.normal([1, 5, 5, 2]), tmp_path / "conv.weights.h5"
+    plain, twin = Holder(keras.layers.Conv2D), Holder(DeformConv2D)
+    expected, _ = plain(x), twin(x)
+    plain.save_weights(path)
+    twin.load_weights(path)
+    assert_allclose(twin(x), expected, atol=1e-5)
+
+    kinds = keras.layers.Conv2D, DeformConv2D
+    plain, twin = (keras.Sequential([keras.Input((5, 5, 2)), kind(4, 3)]) for kind in kinds)
+    plain.save_weights(path)
+    with pytest.raises(ValueError, match="from_conv"):
+        twin.load_weights(path)
+
+
 def test_learnt_offsets_recover_a_known_shift():
     rng = np.random.default_rng(0)
     frequencies, phases = rng.uniform(-0.5, 0.5, (2, 8, 1, 1, 4)), rng.uniform(0, 7, (8, 1, 1, 4))

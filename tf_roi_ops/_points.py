@@ -9,6 +9,7 @@ from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_
 from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import DATA_FORMAT, DeformableAttention, DeformColumns, GridSample
+from tf_roi_ops._portable.context import UNQUANTISED
 from tf_roi_ops._portable.shapes import Shapes
 
 
@@ -161,7 +162,9 @@ def deform_conv2d(
         offsets = for_each_tap("offsets", offsets)
         mask = None if mask is None else for_each_tap("mask", mask)
         columns = _backend.current().sum_at_points([features], offsets, mask, options)
-        return from_channels_last(_multiply(columns, kernel, groups), channels_first)
+        with tf.name_scope(UNQUANTISED):
+            product = _multiply(columns, kernel, groups)
+        return from_channels_last(product, channels_first)
 
 
 def _groups_of(features: tf.Tensor, kernel: tf.Tensor) -> int | tf.Tensor:

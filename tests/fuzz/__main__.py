@@ -19,12 +19,13 @@ import numpy as np
 import tensorflow as tf
 
 from tests.families import FAMILIES
-from tests.fuzz import reference, stock
+from tests.fuzz import layers, reference, stock
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
 from tests.through_raw_ops import run_op
 
 ROUNDS = {each: weight for family in FAMILIES for each, weight in family.fuzz_rounds.items()}
+ROUNDS[layers.fuzz_long_sums] = 0.2
 CUDA_SHARE = 0.05  # The emulation is slow.
 HANG_SECONDS = 120
 # Larger outputs are skipped. Larger working memory is a fault, for inputs this small.

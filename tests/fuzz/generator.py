@@ -55,6 +55,11 @@ class Generator:
     def tensor(self, shape, dtype, low=-3, high=12):
         if math.prod(shape) > 20 * MOST_ELEMENTS or math.prod(filter(None, shape)) > 2**58:
             raise TooLargeError
+        if dtype == "bool":  # Any byte but 0 is true.
+            true = self.pick(1, 255, self.rng.integers(1, 256, shape))
+            return Typed(
+                np.array((self.rng.random(shape) < 0.5) * true, np.uint8).view(bool), dtype
+            )
         if dtype.startswith("int"):
             high = min(high, 2**31)
             array = self.rng.integers(low, max(high, low + 1), shape)

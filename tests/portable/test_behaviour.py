@@ -29,4 +29,6 @@ def test_a_number_of_boxes_that_depends_on_the_data():
 
 
 test_long_bins = test_long_sums.test_the_mean_of_a_large_bin_does_not_drift
+test_many_points = test_long_sums.test_many_points_on_one_pixel
+test_many_boxes = test_long_sums.test_many_boxes_on_one_pixel
 test_while_loop = test_control_flow.test_while_loop_and_its_gradient

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import tensorflow as tf
 from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
+# A name scope for those of our ops that a quantiser would take for a convolution or a dense layer.
+UNQUANTISED = "tf_roi_ops_unquantised"
+
 
 @dataclass(frozen=True)
 class Target:

@@ -59,6 +59,12 @@ def box_gradient(
     return with_gradient(result, [upstream], tangent) + refusal
 
 
+def type_of_sums(dtype: tf.DType) -> tf.DType:
+    """For a scatter or a reduction, whose terms may be any number and cannot be compensated."""
+    has_float64 = dtype == tf.float64 or not tf.config.list_logical_devices("TPU")
+    return tf.float64 if has_float64 else tf.float32
+
+
 def is_wanted(tensor: tf.Tensor) -> bool:
     """Whether anyone may ask for its gradient. A graph prunes it if nobody does."""
     return not tf.executing_eagerly() or PossibleTapeGradientTypes([tensor]) > 0
@@ -81,5 +87,6 @@ def take(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
 def add_at(rows: tf.Tensor, indices: tf.Tensor, count: Length) -> tf.Tensor:
     """The transpose of `take`."""
     indices, count = local((indices, count))
-    sums = tf.math.unsorted_segment_sum(tf.stop_gradient(rows), indices, count)
+    terms = tf.cast(tf.stop_gradient(rows), type_of_sums(rows.dtype))
+    sums = tf.cast(tf.math.unsorted_segment_sum(terms, indices, count), rows.dtype)
     return with_gradient(sums, [rows], lambda upstream: take(upstream, indices, count))

@@ -16,6 +16,7 @@ from tf_roi_ops._portable.gradients import (
     is_wanted,
     local,
     take,
+    type_of_sums,
     with_gradient,
 )
 from tf_roi_ops._portable.shapes import Shapes
@@ -96,7 +97,9 @@ def _tangent(lists: list[tf.Tensor], options: BoxIou, k: int, moves: tf.Tensor) 
 def _gradient(lists: list[tf.Tensor], options: BoxIou, k: int, upstream: tf.Tensor) -> tf.Tensor:
     shared = [axis for axis, length in enumerate(lists[k].shape[:-1]) if length == 1]
     terms = _terms(lists, options, k, [upstream] * int(options.box_axis))
+    terms = [tf.cast(term, type_of_sums(term.dtype)) for term in terms]
     sums = tf.stack([tf.reduce_sum(term, shared, keepdims=True) for term in terms], -1)
+    sums = tf.cast(sums, lists[k].dtype)
     return box_gradient(sums, lists, upstream, partial(_tangent, local(lists), options, k))
 
 

@@ -13,6 +13,7 @@ from tf_roi_ops._portable.gradients import (
     differentiable_once,
     is_wanted,
     local,
+    type_of_sums,
     with_gradient,
 )
 from tf_roi_ops._portable.loops import Walk, add_up, fold
@@ -68,17 +69,18 @@ class Mean:
     def spread(self, upstream: tf.Tensor) -> tf.Tensor:
         layout, values = self.placement.layout, tf.stop_gradient(upstream)
 
-        zeros = partial(tf.zeros, [layout.zero_row + 1, layout.depth], values.dtype)
+        zeros = partial(tf.zeros, [layout.zero_row + 1, layout.depth], type_of_sums(values.dtype))
 
         def add(total: tf.Tensor, y: Tap, x: Tap) -> tf.Tensor:
             if values.shape[3] == 0:  # TensorFlow refuses to scatter empty rows.
                 return total
             weight = y.weight * x.weight
-            return tf.tensor_scatter_nd_add(total, self._rows(y, x, weight > 0), values * weight)
+            shares = tf.cast(values * weight, total.dtype)
+            return tf.tensor_scatter_nd_add(total, self._rows(y, x, weight > 0), shares)
 
         wanted = is_wanted(self.boxes)
         return with_gradient(
-            fold(add, *self.taps(self.placement), zeros, unrolls=False),
+            tf.cast(fold(add, *self.taps(self.placement), zeros, unrolls=False), values.dtype),
             [upstream, self.boxes],
             lambda table: (
                 self._for_gradient().pool(table),

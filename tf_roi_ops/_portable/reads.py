@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_roi_ops._portable import context
-from tf_roi_ops._portable.gradients import is_wanted, local, with_gradient
+from tf_roi_ops._portable.gradients import is_wanted, local, type_of_sums, with_gradient
 from tf_roi_ops._portable.loops import Length, Walk, add_up, fold
 
 _ONCE: Walk[Any] = Walk(1, lambda _: None)
@@ -50,10 +50,13 @@ class Reads:
             if values.shape[1] == 0:  # TensorFlow refuses to scatter empty rows.
                 return total
             rows, weight = (tf.expand_dims(tf.gather(x, k), 1) for x in (self.rows, weights))
-            return tf.tensor_scatter_nd_add(total, rows, values * weight)
+            return tf.tensor_scatter_nd_add(total, rows, tf.cast(values * weight, total.dtype))
+
+        def zeros() -> tf.Tensor:
+            return tf.zeros(self.table_shape, type_of_sums(values.dtype))
 
         return self._tied(
-            fold(add, self._walk(), _ONCE, lambda: tf.zeros(self.table_shape, values.dtype), False),
+            tf.cast(fold(add, self._walk(), _ONCE, zeros, False), values.dtype),
             (upstream, lambda own, table: own.read(table, local(shares))),
             (shares, lambda own, table: own.dots(table, local(upstream))),
         )

@@ -5,12 +5,20 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_roi_ops._arguments import Arguments, TensorLike
+from tf_roi_ops._arguments import Arguments, TensorLike, real_type
 from tf_roi_ops._keras import check_keras, register
 from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import flag
 from tf_roi_ops._points import deform_conv2d
+from tf_roi_ops._portable.context import UNQUANTISED
 from tf_roi_ops.layers._base import Shape
+
+
+class _Predictor(keras.layers.Conv2D):
+    def load_own_variables(self, store: Any) -> None:
+        """The file of a `Conv2D` has none, and then the offsets stay as they are."""
+        if store.keys():
+            super().load_own_variables(store)
 
 
 @register
@@ -51,6 +59,7 @@ class DeformConv2D(keras.layers.Conv2D):
         >>> bool(tf.norm(DeformConv2D.from_conv(conv)(x) - before) < 1e-4)
         True
         """
+        _require_plain(conv)
         layer = cls.from_config(conv.get_config() | kwargs)
         if conv.built:
             shape = [None, None, None]
@@ -66,7 +75,7 @@ class DeformConv2D(keras.layers.Conv2D):
             rule = f"divide the {channels} channels"
             raise Arguments(self.name).error(ValueError, "offset_groups", rule, self.offset_groups)
         if offsets_shape is None:
-            self.predictor = keras.layers.Conv2D(
+            self.predictor = _Predictor(
                 self._taps() * (2 + self.modulated),
                 self.kernel_size,
                 self.strides,
@@ -86,6 +95,16 @@ class DeformConv2D(keras.layers.Conv2D):
         if self.predictor and len(weights) == len(self.weights) - len(self.predictor.weights):
             weights = [*weights, *self.predictor.get_weights()]
         super().set_weights(weights)
+
+    def load_own_variables(self, store: Any) -> None:
+        # A guess at which `Conv2D` is ours would leave the later ones with each other's weights.
+        if self.built and not store.keys():
+            raise ValueError(
+                f"{self.name}: the file has no weights for it. Keras files the layers of a "
+                "functional model under their class, so load those of a Conv2D model into that "
+                "model, and then convert it with DeformConv2D.from_conv."
+            )
+        super().load_own_variables(store)
 
     def call(
         self,
@@ -113,7 +132,9 @@ class DeformConv2D(keras.layers.Conv2D):
             dilation_rate=self.dilation_rate,
         )
         if self.use_bias:
-            result += keras.ops.cast(self.bias, result.dtype)
+            real = real_type(result)  # Or the bias's gradient would be summed in half precision.
+            biased = tf.cast(result, real) + keras.ops.cast(self.bias, real)
+            result = tf.cast(biased, result.dtype)
         return self.activation(from_channels_last(result, channels_first))
 
     def _taps(self) -> int:
@@ -124,7 +145,8 @@ class DeformConv2D(keras.layers.Conv2D):
             raise ValueError(
                 f"{self.name}: it was built for given offsets, so each call needs them."
             )
-        predicted = self.predictor(tf.cast(features, self.predictor.compute_dtype))
+        with tf.name_scope(UNQUANTISED):
+            predicted = self.predictor(tf.cast(features, self.predictor.compute_dtype))
         if not self.modulated:
             return predicted, None
         offsets, logits = tf.split(predicted, [2 * self._taps(), self._taps()], 3)
@@ -139,3 +161,16 @@ class DeformConv2D(keras.layers.Conv2D):
     def get_config(self) -> dict[str, Any]:
         own = {"offset_groups": self.offset_groups, "modulated": self.modulated}
         return {**super().get_config(), **own}
+
+
+def _require_plain(conv: Any) -> None:
+    """The copy has the weights of a subclass, but not its code."""
+    check, kind = Arguments("DeformConv2D.from_conv"), type(conv)
+    if not isinstance(conv, keras.layers.Conv2D):
+        raise check.error(TypeError, "conv", "be a Conv2D", kind.__name__)
+    for name in ("__call__", "call", "convolution_op", "kernel"):
+        if getattr(kind, name) not in (
+            getattr(x, name) for x in (keras.layers.Conv2D, DeformConv2D)
+        ):
+            got = f"{kind.__name__}, which has its own {name}. Subclass DeformConv2D likewise"
+            raise check.error(TypeError, "conv", "compute as a plain Conv2D does", got)

@@ -2,7 +2,7 @@
 // all points of that head in order. So each pixel adds its terms in one order, wherever bands end.
 #include "cc/kernels/cpu/pack.h"
 #include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/points/cpu_taps.h"
+#include "cc/kernels/points/cpu_spill.h"
 
 namespace roi {
 namespace {
@@ -60,9 +60,12 @@ void SumBand(const PointArgs& args, Band band, SumBlock block, AlignedVector<Rea
     if (in_place)
       views.levels[l].fetched_bytes = views.WorthFetching(pixel * args.sizes[l].area(), pixel);
   }
+  SpillLog<Real> spills(args.depth);
   ForEachTapTable<Real>(args, block, views, [&](const TapTable<Real>& table) {
     Spread(table, static_cast<const T*>(args.upstream), args.depth);
+    spills.Sample(table);
   });
+  spills.Restore();
 
   for (int l = 0; !in_place && l < args.level_count; ++l) {
     T* const to = gradient_of(l);

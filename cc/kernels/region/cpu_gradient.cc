@@ -4,6 +4,7 @@
 #include "cc/kernels/cpu/transpose.h"
 #include "cc/kernels/region/bands.h"
 #include "cc/kernels/region/cpu_common.h"
+#include "cc/kernels/region/cpu_row_totals.h"
 
 namespace roi {
 namespace {
@@ -90,6 +91,12 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
   });
 }
 
+// On average, along one axis of a box that reads the map. Each may add a term to a maximum's pixel.
+template <typename Axis>
+int BinsOnAPixel(const Axis& axis) {
+  return CeilDiv(axis.bins, ReachOf(axis).size());
+}
+
 // About those rows of bins that reach `rows`.
 template <typename T>
 Lookahead LookaheadFor(const RegionArgs& args, const BoxRows& box, Range rows) {
@@ -109,6 +116,7 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
   const MapView<Real> view = {sums, width * args.map_channels(), args.map_channels()};
   std::fill_n(sums, band.rows.size() * view.row_stride, Real(0));
   tables.SetMapWidth(width);
+  RowTotals<Real> totals(sums, band.rows, view.row_stride);
   const auto from = [&](const BoxRows* entry) {
     return std::find_if(entry, band.last_box,
                         [&](const BoxRows& box) { return !(box.rows & band.rows).empty(); });
@@ -121,10 +129,14 @@ void SumBand(const RegionArgs& args, const Band& band, BoxTables<Axis>& tables, 
     if (args.reduction == Reduction::kMean) {
       AddMeans(tables, region, band.rows, width, upstream, sums,
                next == band.last_box ? Lookahead{} : LookaheadFor<T>(args, *next, band.rows));
+      totals.Count(entry->rows & band.rows, 1);
     } else {
       AddMaxima(tables, region, band.rows, width, upstream, args.given_argmax + at, view);
+      totals.Count(entry->rows & band.rows,
+                   BinsOnAPixel(region.rows) * BinsOnAPixel(region.columns));
     }
   }
+  totals.Restore();
 }
 
 // Puts the channels of each pixel back in the user's order.
