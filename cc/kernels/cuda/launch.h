@@ -31,8 +31,8 @@ cudaError_t Launch(void (*kernel)(int64_t, Body), int64_t blocks, int threads, C
 #define ROI_GRID_CONSTANT __grid_constant__
 #endif
 
-template <typename Body>
-__global__ void __launch_bounds__(kThreads, 2)
+template <int resident, typename Body>
+__global__ void __launch_bounds__(kThreads, resident)
     ItemKernel(int64_t count, const ROI_GRID_CONSTANT Body body) {
   const int64_t step = int64_t{gridDim.x} * kThreads;
   for (int64_t item = int64_t{blockIdx.x} * kThreads + threadIdx.x; item < count; item += step) {
@@ -49,16 +49,16 @@ __global__ void __launch_bounds__(kThreads, resident)
   }
 }
 
-// One thread calls `body(item)` for each item.
-template <typename Body>
+// One thread calls `body(item)` for each item. At least `resident` blocks fit on a multiprocessor,
+// which limits a thread's registers.
+template <int resident = 2, typename Body>
 void ForEachItem(Context& context, int64_t count, const Body& body) {
   if (count == 0) return;
   const int64_t blocks = Min(CeilDiv(count, kThreads), kMostBlocks);
-  CheckLaunch(Launch<false>(ItemKernel<Body>, blocks, kThreads, context, count, body));
+  CheckLaunch(Launch<false>(ItemKernel<resident, Body>, blocks, kThreads, context, count, body));
 }
 
-// All threads of one block call `body(task)` for each task. At least `resident` blocks fit on a
-// multiprocessor, which limits a thread's registers.
+// All threads of one block call `body(task)` for each task.
 template <int resident = 2, typename Body>
 void ForEachTask(Context& context, int64_t count, const Body& body) {
   if (count == 0) return;

@@ -1,6 +1,7 @@
 // A block has one run of a tile's bins (see cuda_tiles.h) and a slab of channels. A thread sums a
 // pack of channels of one row of the tile in registers, and stores it once.
 #include "cc/kernels/cuda/scan.h"
+#include "cc/kernels/region/cuda_channels.h"
 #include "cc/kernels/region/cuda_common.h"
 #include "cc/kernels/region/cuda_shares.h"
 
@@ -10,59 +11,6 @@ namespace {
 constexpr int kSlabPacks = kThreads / kTileSide;
 constexpr int kWords = kThreads / 32;
 constexpr int kSifted = 8 * kThreads;  // Boxes.
-
-// A thread's channels, 16 bytes that are adjacent in every tensor.
-template <typename WidePack>
-struct AdjacentChannels {
-  using Pack = WidePack;
-  static constexpr bool kOneLoad = true;
-
-  int64_t first;
-
-  __device__ AdjacentChannels(const RegionArgs&, int64_t pack) : first(pack * Pack::kChannels) {}
-
-  template <typename Values, typename T>
-  ROI_HD Values Load(const T* bin) const {
-    return Values::Load(bin + first);
-  }
-  template <typename T>
-  ROI_HD void Store(const Pack& sum, T* pixel) const {
-    sum.Store(pixel + first);
-  }
-};
-
-// A thread's channels of one position-sensitive group, or of unaligned tensors. Groups vary fastest
-// from thread to thread, as they do in the map.
-template <typename Real>
-struct ScatteredChannels {
-  using Pack = roi::Pack<ThreadTraits<Real, 32 / sizeof(Real)>>;
-  static constexpr bool kOneLoad = false;
-
-  int64_t first;
-  int groups, group, count;
-
-  __device__ ScatteredChannels(const RegionArgs& args, int64_t pack) {
-    groups = args.layout.groups.area();
-    group = DivMod(pack, groups);
-    first = pack * Pack::kChannels;
-    count = Clamp<int64_t>(args.channels - first, 0, Pack::kChannels);
-  }
-
-  template <typename Values, typename T>
-  ROI_HD Values Load(const T* bin) const {
-    Values values = {};
-    ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
-      if (u < count) values.unit[u] = ToReal(bin[first + u]);
-    }
-    return values;
-  }
-  template <typename T>
-  ROI_HD void Store(const Pack& sum, T* pixel) const {
-    ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
-      if (u < count) pixel[(first + u) * groups + group] = FromReal<T>(sum.unit[u]);
-    }
-  }
-};
 
 // Up to one bin for each thread, in shared memory.
 template <typename Share>
@@ -215,7 +163,7 @@ __device__ void SumRun(const RegionArgs& args, const TilePlan& plan, int64_t job
   const int64_t index = partial ? plan.tile_of_run[job] : job - plan.totals->runs;
   if (index >= plan.grid.count) return;
   const TileWork work = plan.work[index];
-  if (!partial && work.runs > 0) return;
+  if (!partial && (work.runs > 0 || HasFewChannels(args))) return;
   const int64_t bins = work.bins, part = partial ? job - work.first_run : 0;
   const int parts = Max(work.runs, 1), groups = args.layout.groups.area();
   const Run run = {plan.grid.Find(args.layout, index),
@@ -251,7 +199,8 @@ void SumRuns(const RegionArgs& args, const TilePlan& plan, Context& context) {
   const int64_t packs =
       CeilDiv(args.channels, Channels::Pack::kChannels) * args.layout.groups.area();
   const Divisor slabs(CeilDiv(packs, kSlabPacks));
-  const int64_t tasks = (plan.most_runs + plan.grid.count) * slabs.value();
+  const int64_t whole_tiles = HasFewChannels(args) ? 0 : plan.grid.count;
+  const int64_t tasks = (plan.most_runs + whole_tiles) * slabs.value();
   ForEachTask<sizeof(T) == 8 ? 1 : 2>(context, tasks, [=] __device__(int64_t task) {
     const int64_t first_pack = DivMod(task, slabs) * kSlabPacks;
     SumRun<T, Axis, Channels, Share>(args, plan, task, first_pack, packs);
@@ -272,6 +221,7 @@ void RegionMapGradient(Cuda, const RegionArgs& args, Context& context) {
         ? SumRuns<T, Axis, Channels, MeanShare<Axis>>(args, plan, context)
         : SumRuns<T, Axis, Channels, MaximumShare<Axis>>(args, plan, context);
   });
+  if (HasFewChannels(args)) SumTilesByRows(args, plan, context);
   AddPartialSums(args, plan, context);
 }
 

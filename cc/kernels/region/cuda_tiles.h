@@ -110,6 +110,14 @@ struct TilePlan {
 
 TilePlan PlanTiles(const RegionArgs& args, Context& context);
 
+// With so few, as in a photograph, only 4 threads of a block would have a channel to sum.
+ROI_HD bool HasFewChannels(const RegionArgs& args) {
+  return args.channels <= 4 && args.layout.groups.area() == 1;
+}
+
+// For few channels: writes the gradient of the tiles that were not cut.
+void SumTilesByRows(const RegionArgs& args, const TilePlan& plan, Context& context);
+
 // Writes the gradient of the tiles that were cut into runs.
 void AddPartialSums(const RegionArgs& args, const TilePlan& plan, Context& context);
 
