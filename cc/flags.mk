@@ -5,9 +5,9 @@ COMMON := -std=c++17 -I. -DNDEBUG
 # g++ 12 may take its own zero-based address for a null pointer, and drop the call that holds it.
 HOST := $(COMMON) -fPIC -ffp-contract=off -fno-math-errno -fno-delete-null-pointer-checks \
         -fvisibility=hidden -Wall -Wno-psabi
-# Subnormal numbers are flushed, as on TensorFlow's CPU threads.
+# Subnormal numbers are flushed, as on TensorFlow's CPU threads. CUB's dependent launches can race.
 CUDA := $(COMMON) -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr \
-        -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden
+        -DCCCL_DISABLE_PDL -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden
 
 # For code outside the hot loops. Its checks of indices still need vectors.
 LIGHTLY := -O2 -fvect-cost-model=dynamic

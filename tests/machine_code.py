@@ -30,10 +30,11 @@ def main(library):
         name: starting(opcodes, "STG")
         for name, opcodes in kernels.items()
         if any(".128" in load for load in starting(opcodes, "LDG"))
-        and not re.search("BoxGradient|PointGradient|Ranked|Rank<|RotatedBox<|PlaceRotated", name)
+        and not re.search("BoxGradient|PointGradient|RotatedBox<|PlaceRotated", name)
     }
-    ranking = [starting(ops, "FSETP") for name, ops in kernels.items() if "Rank<float>" in name]
-    assert wide and ranking and all(ranking), "the kernels were not found"
+    selecting = [ops for name, ops in kernels.items() if "ranking::Select<float>" in name]
+    ranking = [test for ops in selecting for test in starting(ops, "FSETP")]
+    assert wide and ranking, "the kernels were not found"
 
     for name, stores in wide.items():
         narrow = [store for store in stores if ".128" not in store]
@@ -43,11 +44,13 @@ def main(library):
     for name, opcodes in kernels.items():
         # The toolkit's sine of a huge angle keeps an array there.
         assert "Rotated" in name or not starting(opcodes, "STL"), f"local memory in {name}"
+        # It marks a kernel that may start before the last one has ended, as CUB's merge sort does.
+        assert not starting(opcodes, "ACQBULK"), f"a programmatic dependent launch in {name}"
         for atomic in starting(opcodes, "ATOM", "RED"):
             # In shared memory, an atomic on a 64-bit integer is a compare-and-swap loop too.
             floating = re.search(r"F(16|32|64)|CAS", atomic) and atomic != "ATOMS.CAST.SPIN.64"
             assert not floating, f"a floating-point atomic in {name}"
-    assert all(".FTZ" in test for tests in ranking for test in tests), "subnormals are not flushed"
+    assert all(".FTZ" in test for test in ranking), "subnormals are not flushed"
     print(f"{len(kernels)} kernels passed. {len(wide)} load 16 bytes at a time, and store no less.")
 
 

@@ -16,6 +16,14 @@ from tests.harness.lowering import op_and_attrs
 METHODS = ("hard", "linear", "gaussian")
 
 
+def lowered(scores, factor):
+    """By soft NMS. -inf is out."""
+    with np.errstate(all="ignore"):
+        product, quotient = scores * factor, scores / factor
+    is_left = np.where(scores > 0, product >= np.finfo(scores.dtype).tiny, factor > 0)
+    return np.where(is_left, np.where(scores > 0, product, quotient), -np.inf)
+
+
 def multiclass_nms(
     boxes,
     scores,
@@ -30,7 +38,7 @@ def multiclass_nms(
 ):
     """Each class to its end, and then the best of all."""
     real, (*batch, _, classes) = scores.dtype.type, scores.shape
-    least = real(score_threshold if method == "hard" else max(score_threshold, 0))
+    least = real(score_threshold)
     most = min(max_output_size, max_output_size if max_per_class is None else max_per_class)
     if boxes.ndim == scores.ndim:
         boxes = np.broadcast_to(boxes[..., None, :], (*scores.shape, boxes.shape[-1]))
@@ -45,13 +53,11 @@ def multiclass_nms(
                 real
             )
             over = iou > real(iou_threshold)
-            with np.errstate(invalid="ignore"):
-                scores = {
-                    "hard": np.where(over, -np.inf, scores),
-                    "linear": scores * (1 - iou * over),
-                    "gaussian": scores * np.exp(-(iou**2) / real(sigma)),
-                }[method]
-            scores = np.where(abs(scores) < np.finfo(real).tiny, 0, scores)
+            if method == "hard":
+                scores = np.where(over, -np.inf, scores)
+            else:
+                factor = 1 - iou * over if method == "linear" else np.exp(-(iou**2) / real(sigma))
+                scores = lowered(scores, factor)
             stays = (scores > least) & (left != left[best])
             left, scores = left[stays], scores[stays]
 
@@ -78,10 +84,17 @@ def multiclass_nms(
 def edge_cases():
     name = "multiclass_nms"
     inputs = {"boxes": floats([(0, 0, 10, 10), (0, 0, 10, 8)]), "scores": floats([[0.9], [0.8]])}
-    for method, lowered in [("gaussian", 0.2224), ("linear", 0.16)]:
-        results = inputs["boxes"], floats([0.9, lowered]), ints([0, 0]), ints([0, 1]), ints(2)
+    for method, final in [("gaussian", 0.2224), ("linear", 0.16)]:
+        results = inputs["boxes"], floats([0.9, final]), ints([0, 0]), ints([0, 1]), ints(2)
         options = {"max_output_size": 2, "method": method}
         yield stated(f"final-scores-{method}", name, inputs, options, *results)
+
+    apart = floats([(0, 0, 10, 10), (0, 0, 10, 6), (20, 20, 30, 30)])
+    logits = {"boxes": apart, "scores": floats([[-0.2], [-1], [-0.5]])}
+    for method, final in [("gaussian", -2.0544), ("linear", -2.5)]:
+        results = apart[[0, 2, 1]], floats([-0.2, -0.5, final]), ints([0] * 3), ints([0, 2, 1])
+        options = {"max_output_size": 3, "method": method, "score_threshold": -3}
+        yield stated(f"logits-{method}", name, logits, options, *results, ints(3))
 
     boxes = [
         (0, 0, 2, 2),

@@ -51,4 +51,9 @@ class Decay(NamedTuple):
             factor = 1 - iou * tf.cast(iou > self.iou_threshold, iou.dtype)
         else:
             factor = exp_of_negative(rounded(iou * iou) * constant(-1 / self.sigma, iou.dtype))
-        return self.passing(scores * rounded(factor))
+        # A product would raise a negative score, such as a logit, so that is divided.
+        factor = rounded(factor)
+        product, quotient = scores * factor, scores / factor
+        of_positive = put_out(~(product > 0), product)
+        of_others = put_out(~((scores <= 0) & (factor > 0)), quotient)
+        return self.passing(tf.maximum(of_positive, of_others))

@@ -110,7 +110,7 @@ def _decay_of(
         score = tf.cast(shapes.input("score_threshold", thresholds[1]), score_type)
     if not isinstance(options, MulticlassNms) or options.method == "hard":
         return Decay("hard", 0, iou, score)
-    return Decay(options.method, options.sigma, iou, tf.maximum(score, 0))
+    return Decay(options.method, options.sigma, iou, score)
 
 
 def _as_result(shapes: Shapes, values: tf.Tensor, *axes: str) -> tf.Tensor:

@@ -41,21 +41,29 @@ ROI_HD V ExpOfNegative(V x) {
 
 template <typename Real>
 struct Decay {
+  static constexpr Real kOut = -INFINITY;  // The score of a box that can no longer be kept.
+
   Suppression method;
   Real iou_threshold;  // 0 for the Gaussian.
   Real exponent;       // -1 / sigma.
-  Real least_score;    // 0 or more.
+  Real least_score;
 
-  // Gives 0 for a box that is out. Neither box may have a NaN.
+  // The lowered score. Neither box may have a NaN.
   template <typename V>
   ROI_HD V operator()(V score, V iou) const {
-    if (method == Suppression::kGaussian) {
-      score *= ExpOfNegative((iou * iou) * exponent);
-    } else {
-      const V lowered = method == Suppression::kLinear ? score * (1 - iou) : V{};
-      score = Suppresses(iou, iou_threshold) ? lowered : score;
+    const V out = Splat<V>(+kOut);
+    if (method == Suppression::kHard) return Suppresses(iou, iou_threshold) ? out : score;
+    const V factor = method == Suppression::kGaussian
+                         ? ExpOfNegative((iou * iou) * exponent)
+                         : 1 - (Suppresses(iou, iou_threshold) ? iou : V{});
+    V lowered = Flushed(score * factor);
+    if (least_score < 0) {
+      // A product would raise a negative score, such as a logit, so that is divided. A positive
+      // score that falls to 0 is out, and so is any score under a factor of 0.
+      const V if_not_positive = factor > 0 ? score / factor : out;
+      lowered = score > 0 ? (lowered > 0 ? lowered : out) : if_not_positive;
     }
-    return Flushed(score) > least_score ? score : V{};
+    return lowered > least_score ? lowered : out;
   }
 };
 

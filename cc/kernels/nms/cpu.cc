@@ -80,7 +80,7 @@ class Search {
     BoxTrees<B> trees(args_.DecayRule<Real>(), size);
     std::priority_queue<Class> classes = Plant(trees, size);
     const bool is_all = !ranking_.Has(size);
-    const Candidate<Real> first_left_out = is_all ? Candidate<Real>{} : InTree(size);
+    const Candidate<Real> first_left_out = is_all ? Candidate<Real>{-INFINITY} : InTree(size);
     int count = 0;
     while (count < args_.most_kept && !classes.empty()) {
       Class next = classes.top();
@@ -91,12 +91,12 @@ class Search {
       args_.Write(image_, count++, kept);
       trees.Keep(next.tree, next.best.index, ReadCandidate<B>(args_, image_, kept.index));
       next.best = trees.Best(next.tree);
-      if (--next.room > 0 && next.best.score > 0) classes.push(next);
+      if (--next.room > 0 && !next.best.is_out()) classes.push(next);
     }
     return is_all || count == args_.most_kept ? std::optional(count) : std::nullopt;
   }
 
-  // Hard scores may have any sign and type. As they never change, their ranks can stand for them.
+  // Hard scores may have another type. As they never change, their ranks can stand for them.
   Candidate<Real> InTree(size_t rank) const {
     return args_.is_soft() ? Ranked(rank) : Candidate<Real>{1, int(rank)};
   }

@@ -19,7 +19,7 @@ class BoxTrees {
  public:
   struct Entry {
     B box;
-    Candidate<Real> candidate;  // Its score is above 0, and its index is its own.
+    Candidate<Real> candidate;  // It is not out, and its index is its own.
     int64_t label;
   };
 
@@ -37,7 +37,7 @@ class BoxTrees {
     return root;
   }
 
-  // Its score is 0 if none is left.
+  // It is out if none is left.
   Candidate<Real> Best(int tree) const {
     const Bests best = BestOf(nodes_[tree]);
     return {best.scores[0], int(best.indices[0])};
@@ -56,9 +56,10 @@ class BoxTrees {
   using V = Vector<Real>;
   using Indices = IndexVector<Real>;
   static constexpr int kWidth = kLanes<Real>;
+  static constexpr Real kOut = Decay<Real>::kOut;
 
   struct Bests {
-    V scores{};
+    V scores = Splat<V>(kOut);
     Indices indices = Splat<Indices>(INT32_MAX);
   };
   struct Node {
@@ -77,7 +78,7 @@ class BoxTrees {
     Bests bests = node.bests;
     if (!node.first_child) {
       const V lowered = decay_(bests.scores, Overlap(kept, node.boxes));
-      node.bests.scores = bests.indices == index ? V{} : lowered;
+      node.bests.scores = bests.indices == index ? Splat<V>(kOut) : lowered;
       return;
     }
     // An IoU is at most the intersection over the larger area, and never above 1.
@@ -85,7 +86,8 @@ class BoxTrees {
     const Real share = decay_.iou_threshold * Real(kRoomForRounding);
     const V area = Max(kept.area, node.boxes.area);
     const unsigned near = decay_.iou_threshold < 1 ? LaneBits(shared > share * area) : 0;
-    const unsigned lanes = (near & LaneBits(bests.scores > 0)) | LaneBits(bests.indices == index);
+    const unsigned lanes =
+        (near & LaneBits(bests.scores > kOut)) | LaneBits(bests.indices == index);
     ForEachBit(lanes, [&](int lane) { Lower(nodes_[node.first_child + lane], kept, index); });
     ForEachBit(lanes, [&](int lane) {
       const Bests best = BestOf(nodes_[node.first_child + lane]);

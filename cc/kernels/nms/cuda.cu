@@ -38,21 +38,23 @@ template <typename B, typename Score, typename Real = typename B::Real>
 struct Round {
   const NmsArgs& args;
   int64_t image;
-  int size;
-  const Ranked<Score>* ranked;
+  int size;  // Not above 0 once the candidates that pass have run out.
+  const RankedList<Score>& list;
+  int64_t first_rank;
   ClassedBox<B>* kept;
   Word* dropped;  // A bit for each candidate that a box of an earlier round suppresses.
   Word* masks;    // [word, candidate]: the earlier candidates of a word that would suppress it.
   int* kept_of_class;  // Null unless `max_per_class` limits anything.
 
-  __device__ bool Has(int candidate) const {
-    return candidate < size && ranked[candidate].score > -INFINITY;
+  __device__ bool Has(int candidate) const { return candidate < size; }
+  __device__ Candidate<Score> Ranked(int candidate) const {
+    return list.At(image, first_rank + candidate);
   }
   __device__ bool Needed(int candidate) const {
     return args.counts[image] < args.most_kept && Has(candidate);
   }
   __device__ ClassedBox<B> BoxOf(int candidate) const {
-    const int index = ranked[candidate].index;
+    const int index = Ranked(candidate).index;
     return {ReadCandidate<B>(args, image, index), args.ClassOf(image, index)};
   }
 };
@@ -61,7 +63,7 @@ struct Round {
 template <typename B, typename Score, typename Real = typename B::Real>
 struct Rounds {
   int longest, words;
-  const Ranked<Score>* ranked;
+  RankedList<Score> ranked;
   ClassedBox<B>* kept;
   Word *dropped, *masks;
   int* kept_of_class;
@@ -80,8 +82,9 @@ struct Rounds {
   __device__ Round<B, Score> At(const NmsArgs& args, int64_t image, int64_t first) const {
     return {args,
             image,
-            int(Min<int64_t>(args.candidates - first, kRound)),
-            ranked + image * args.candidates + first,
+            int(Min<int64_t>(ranked.counts[image] - first, kRound)),
+            ranked,
+            first,
             kept + image * args.most_kept,
             dropped + image * words,
             masks + image * words * longest,
@@ -156,7 +159,7 @@ __device__ Word WithinQuota(const Round<B, Score>& round, int word, Word survivo
   const int thread = threadIdx.x;
   bool survives = thread < kWordBits && (survivors & Bit(thread));
   const int label =
-      survives ? round.ranked[word * kWordBits + thread].index % round.args.classes : -1;
+      survives ? round.Ranked(word * kWordBits + thread).index % round.args.classes : -1;
   if (thread < kWordBits) labels[thread] = label;
   if (thread == 0) admitted = 0;
   __syncthreads();
@@ -225,7 +228,7 @@ __device__ void Settle(const Round<B, Score>& round) {
     const int place = state.places[candidate / kWordBits] + __popcll(kept & (Bit(candidate) - 1));
     if (place >= args.most_kept) break;
     round.kept[place] = round.BoxOf(candidate);
-    args.Write(round.image, place, round.ranked[candidate]);
+    args.Write(round.image, place, round.Ranked(candidate));
   }
   if (thread == 0) args.counts[round.image] = Min(count, args.most_kept);
 }

@@ -1,45 +1,122 @@
+// Ranks each image's candidates: those that pass the score threshold are selected, and only their
+// indices are merge-sorted. The host never learns how many pass. It launches the merges that the
+// worst case needs, and their threads find how much there is to do.
+//
+// A merge places every candidate on its own, by binary searches. Say that the runs hold the scores
+// [9 4] [8 7] [6 1]. The 7 has one before it in its own run, one in the first and none in the last,
+// so its place is 2.
+//
+// CUB's sorts do not serve. They take their length from the host, and so would sort every score.
+// The merge sort of CUB 3.0 also has a data race on sm_90 and later (NVIDIA/cccl issue 5297).
 #pragma once
 
 #include "cc/kernels/nms/cuda.h"
 
-#ifdef __CUDACC__
-#include <cub/device/device_merge_sort.cuh>
-#endif
-
 namespace roi {
 
 template <typename Score>
-struct Ranked : Candidate<Score> {
-  int64_t image;
-};
+struct RankedList {
+  const Score* scores;
+  int* indices;  // [images, candidates], best first.
+  int* counts;   // Of each image, how many pass.
+  int64_t candidates;
 
-struct ByImageThenScore {
-  template <typename Score>
-  ROI_HD bool operator()(const Ranked<Score>& a, const Ranked<Score>& b) const {
-    return a.image != b.image ? a.image < b.image : a.GoesBefore(b);
+  __device__ Candidate<Score> At(int64_t image, int64_t rank) const {
+    const int index = indices[image * candidates + rank];
+    return {Flushed(scores[image * candidates + index]), index};
   }
 };
 
-// Sorts each image's candidates, into scratch. One that does not pass gets -inf, which no passing
-// one has. CUB's segmented sorts wait for the host, or give an image only one block.
+namespace ranking {
+
+constexpr int kRunsOfMerge = 4;
+
+// Lists the candidates that pass. Their order is left to chance, and changes no result.
 template <typename Score>
-const Ranked<Score>* Rank(const NmsArgs& args, Context& context) {
-  const int64_t total = args.images * args.candidates;
-  Ranked<Score>* ranked = context.Scratch<Ranked<Score>>(total);
-  ForEachItem(context, total, [=] __device__(int64_t item) {
-    const Score score = Flushed(static_cast<const Score*>(args.scores)[item]);
-    int64_t image = item;
-    const int index = DivMod(image, args.candidates);
-    ranked[item] = {{score > args.LeastScore<Score>() ? score : -INFINITY, index}, image};
+void Select(const NmsArgs& args, const RankedList<Score>& list, Context& context) {
+  constexpr int kEach = 8, kOfBlock = kEach * kThreads;
+  const Divisor blocks(CeilDiv(args.candidates, kOfBlock));
+  ForEachItem(context, args.images, [=] __device__(int64_t image) { list.counts[image] = 0; });
+  ForEachTask(context, args.images * blocks.value(), [=] __device__(int64_t image) {
+    __shared__ int found, start;  // A block makes one atomic addition in global memory.
+    const int64_t first = int64_t{DivMod(image, blocks)} * kOfBlock + threadIdx.x;
+    const Score least = args.LeastScore<Score>();
+    if (threadIdx.x == 0) found = 0;
+    __syncthreads();
+    unsigned passing = 0;
+    ROI_UNROLL for (int k = 0; k < kEach; ++k) {
+      const int64_t index = first + k * kThreads;
+      if (index >= args.candidates) continue;
+      passing |= (Flushed(args.ScoresOf<Score>(image)[index]) > least) << k;
+    }
+    const int place = passing ? atomicAdd(&found, __popc(passing)) : 0;
+    __syncthreads();
+    if (threadIdx.x == 0) start = found ? atomicAdd(&list.counts[image], found) : 0;
+    __syncthreads();
+    int* to = list.indices + image * list.candidates + start + place;
+    for (; passing != 0; passing &= passing - 1) *to++ = first + (__ffs(passing) - 1) * kThreads;
   });
-  size_t bytes = 0;
-  const auto sort = [&](void* scratch) {
-    CheckLaunch(cub::DeviceMergeSort::SortKeys(scratch, bytes, ranked, total, ByImageThenScore{},
-                                               static_cast<cudaStream_t>(context.stream)));
-  };
-  sort(nullptr);  // Asks for the size.
-  sort(context.Scratch<char>(bytes));
-  return ranked;
+}
+
+// Sorts runs of kThreads candidates in place. A thread counts those that go before its own.
+template <typename Score>
+void SortRuns(int64_t images, int64_t blocks, const RankedList<Score>& list, Context& context) {
+  ForEachTask(context, images * blocks, [=] __device__(int64_t image) {
+    __shared__ Candidate<Score> run[kThreads];
+    const int64_t block = DivMod(image, blocks), count = list.counts[image];
+    const int thread = threadIdx.x;
+    for (int64_t first = block * kThreads; first < count; first += blocks * kThreads) {
+      const int size = Min<int64_t>(count - first, kThreads);
+      if (thread < size) run[thread] = list.At(image, first + thread);
+      __syncthreads();
+      if (thread < size) {
+        int place = 0;
+        for (int k = 0; k < size; ++k) place += run[k].GoesBefore(run[thread]);
+        list.indices[image * list.candidates + first + place] = run[thread].index;
+      }
+      __syncthreads();
+    }
+  });
+}
+
+// Merges each few sorted runs of `length` into one, in `merged`.
+template <typename Score>
+void MergeRuns(int64_t images, int64_t threads, const RankedList<Score>& list, int64_t length,
+               int* merged, Context& context) {
+  ForEachItem(context, images * threads, [=] __device__(int64_t image) {
+    const int64_t thread = DivMod(image, threads), count = list.counts[image];
+    for (int64_t rank = thread; rank < count; rank += threads) {
+      const Candidate<Score> mine = list.At(image, rank);
+      const int64_t own = rank & -length, first = rank & -(kRunsOfMerge * length);
+      int64_t place = first + (rank - own);
+      for (int64_t run = first; run < Min(first + kRunsOfMerge * length, count); run += length) {
+        if (run == own) continue;
+        place += FirstWhere(int(Min(count - run, length)),
+                            [&](int k) { return mine.GoesBefore(list.At(image, run + k)); });
+      }
+      merged[image * list.candidates + place] = mine.index;
+    }
+  });
+}
+
+}  // namespace ranking
+
+// Takes 8 bytes of scratch for each candidate.
+template <typename Score>
+RankedList<Score> Rank(const NmsArgs& args, Context& context) {
+  const int64_t total = args.images * args.candidates;
+  RankedList<Score> list = {static_cast<const Score*>(args.scores), context.Scratch<int>(total),
+                            context.Scratch<int>(args.images), args.candidates};
+  int* spare = context.Scratch<int>(args.candidates > kThreads ? total : 0);
+  const int64_t blocks =
+      Min(CeilDiv(args.candidates, kThreads), CeilDiv(2 * kBlocksToFillDevice, args.images));
+  ranking::Select(args, list, context);
+  ranking::SortRuns(args.images, blocks, list, context);
+  for (int64_t length = kThreads; length < args.candidates; length *= ranking::kRunsOfMerge) {
+    ranking::MergeRuns(args.images, blocks * kThreads, list, length, spare, context);
+    std::swap(list.indices, spare);
+  }
+  return list;
 }
 
 }  // namespace roi

@@ -20,6 +20,8 @@ struct Candidate {
   Score score;
   int index;
 
+  ROI_HD bool is_out() const { return score == Decay<Score>::kOut; }
+
   ROI_HD bool GoesBefore(const Candidate& other) const {
     return (score > other.score) | ((score == other.score) & (index < other.index));
   }
@@ -65,8 +67,7 @@ struct NmsArgs {
   // A score must be above this. It is rounded as the scores were, so that 0.1 is not above 0.1.
   template <typename Score>
   ROI_HD Score LeastScore() const {
-    const double least = score_threshold.value();
-    return Flushed(Score(is_soft() ? Max(0.0, least) : least));
+    return Flushed(Score(score_threshold.value()));
   }
 
   template <typename Real>
@@ -76,7 +77,7 @@ struct NmsArgs {
 
   template <typename Real>
   ROI_HD Decay<Real> DecayRule() const {
-    return {method, IouThreshold<Real>(), Real(-1 / sigma), is_soft() ? LeastScore<Real>() : 0};
+    return {method, IouThreshold<Real>(), Real(-1 / sigma), LeastScore<Real>()};
   }
 
   // Writes one row of the results. An index of -1 writes padding.
