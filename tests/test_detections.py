@@ -130,3 +130,44 @@ def test_pasting_holds_nothing_beside_its_result(run_python):
         assert pasted[9, 3999, 4000]
     """
     assert int(run_python("-c", script).stdout) < 320_000 + 5000  # Kilobytes.
+
+
+def test_wide_integer_scores_keep_their_order(backend):
+    boxes, scores = np.float32([(0, 0, 1, 1), (5, 5, 6, 6)]), [[2**24], [2**24 + 1]]
+    for given in (scores, np.array(scores), tf.constant(scores, tf.int32)):
+        found = ops.multiclass_nms(boxes, given, 2, box_format="xywh")
+        assert_array_equal(found.indices, [1, 0])
+        assert found.boxes.dtype == found.scores.dtype == tf.float32
+
+
+@pytest.mark.parametrize("mode", ["eager", "xla"])
+@pytest.mark.parametrize("byte", [2, 255])
+def test_any_byte_but_zero_is_true(byte, mode, backend):
+    def bools(*values):
+        return tf.constant((np.array(values, np.uint8) * byte).view(bool))
+
+    boxes = np.float32([(0, 0, 2, 2), (5, 5, 6, 6)])
+
+    def step(masks, valid):
+        return [
+            ops.paste_masks(masks, boxes[0], 2, threshold=None),
+            ops.nms(boxes, [1.0, 2.0], 2, valid=valid, classes=[0.0, 1.0]).indices,
+            ops.multiclass_nms(boxes, [[1.0], [2.0]], 2, valid=valid).indices,
+            ops.match_boxes(boxes, boxes, valid=valid).indices,
+            ops.roi_align(tf.ones([1, 8, 8, 1]), boxes, 1, valid=valid)[:, 0, 0, 0],
+        ]
+
+    results = in_mode(step, mode)(bools([1, 0], [1, 1]), bools(1, 0))
+    assert_all_equal(results, [[[1, 0], [1, 1]], [0, -1], [0, -1], [0, -2], [1, 0]])
+
+
+@pytest.mark.slow
+def test_a_sweep_over_thresholds_holds_no_memory(run_python):
+    code = """if True:
+        import resource, tf_roi_ops
+        def sweep(start):
+            for k in range(start, start + 1500):
+                tf_roi_ops.multiclass_nms([[0, 0, 1, 1]], [[0.5]], 1, score_threshold=k / 9999)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(-sweep(0) + sweep(1500))"""
+    assert int(run_python("-c", code).stdout) < 1500  # In KB.

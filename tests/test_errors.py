@@ -55,9 +55,9 @@ def test_bad_calls(function, mode):
 
 @pytest.mark.parametrize("function", FAMILY_OF)
 def test_python_the_compiled_ops_and_the_stock_ops_use_the_same_words(function):
-    def message(arguments, error):
+    def message(arguments, error, mode="eager"):
         with pytest.raises(error) as raised:
-            getattr(ops, function)(**arguments)
+            run(getattr(ops, function), arguments, mode)
         return str(raised.value)
 
     for arguments, error, _ in calls_of(function)[1]:
@@ -69,7 +69,10 @@ def test_python_the_compiled_ops_and_the_stock_ops_use_the_same_words(function):
         with ops.portable():
             assert message(arguments, error) == expected
         with mock.patch.object(Checks, "past_limit"):  # As for a graph from elsewhere.
-            assert message(arguments, error) == expected
+            # Only in a graph are the thresholds of NMS attributes.
+            assert (
+                message(arguments, error, "function" if "nms" in function else "eager") == expected
+            )
 
 
 def region_gradient(upstream, argmax, batch_indices):

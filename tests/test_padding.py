@@ -149,6 +149,32 @@ def test_box_layers_take_a_keras_mask_and_pass_it_on():
         layers.RoIAlign(1)(FEATURES, masked)
 
 
+def test_take_heeds_keras_masks_and_passes_them_on():
+    boxes = keras.layers.Masking(-1)(np.float32([[(0, 0, 4, 4), (-1,) * 4, (5, 5, 9, 9)]]))
+    taken = layers.Take(fill=7)(boxes, np.array([[2, 1, -1, 0]]))
+    assert_array_equal(taken[..., 0], [[5, 7, 7, 0]])
+    assert_array_equal(taken._keras_mask, [[True, False, False, True]])
+
+    # The background's -1 is no padding, whichever list has the mask.
+    plain = np.float32([[(5, 5, 9, 9), (0, 0, 1, 1), (20, 20, 30, 30)]])
+    labels = layers.Take()(np.array([[3, 4, 5]]), layers.MatchBoxes()(boxes, plain).indices)
+    assert_array_equal([labels, labels._keras_mask], [[[0, 0, 3]], [[True, False, True]]])
+    targets = layers.Take()(boxes, layers.MatchBoxes()(plain, boxes).indices)
+    assert_array_equal(targets._keras_mask, [[True] * 3])
+
+
+def test_suppression_heeds_a_keras_mask_on_the_scores():
+    boxes = np.float32([[(0, 0, 4, 4), (0, 0, 4, 4), (5, 5, 9, 9)]])
+    scores = keras.layers.Masking(9)(np.float32([[[1], [9], [2]]]))
+    found = layers.MultiClassNMS(3)(boxes, scores)
+    assert_array_equal(found.indices, [[2, 0, -1]])
+    assert_array_equal(found.boxes._keras_mask, [[True, True, False]])
+    one_class = scores[..., 0]
+    one_class._keras_mask = scores._keras_mask
+    kept = layers.NMS(3)(boxes, one_class, valid=np.array([[True, True, False]])).indices
+    assert_array_equal([kept, kept._keras_mask], [[[0, -1, -1]], [[True, False, False]]])
+
+
 def test_layers_take_one_list():
     values, mask = layers.MaxPoolWithMask(2)(FEATURES)
     pyramid = layers.MultiLevelRoIAlign(2, strides=[1, 2])

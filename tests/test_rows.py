@@ -117,3 +117,42 @@ def test_a_seed_generator_draws_anew(mode):
     first, second = two_draws()
     assert first != second
     assert two_draws() == (first, second)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fits", "does_not"),
+    [
+        ("uint8", 255, -1),
+        ("int32", -1.0, np.nan),
+        ("int32", 2**31 - 1, 2**31),
+        ("int64", np.int8(-1), 0.5),
+        ("bool", 1, -1),
+        ("float16", -np.inf, -1e9),
+        ("bfloat16", -(2.0**100), tf.constant(1e300, tf.float64)),
+    ],
+)
+def test_a_fill_must_fit_the_values(dtype, fits, does_not):
+    values = tf.zeros([2], dtype)
+    assert float(ops.take(values, [-1], fill=fits)[0]) == fits
+    with pytest.raises(ValueError, match=f"take: fill must fit the values' type, {dtype}"):
+        ops.take(values, [-1], fill=does_not)
+
+
+def test_a_fill_that_a_graph_learns_as_it_runs_must_fit_too():
+    take = tf.function(lambda fill: ops.take(tf.zeros([2], tf.uint8), [-1], fill=fill))
+    assert take(tf.constant(7)) == 7
+    with pytest.raises(tf.errors.InvalidArgumentError, match="fill must fit"):
+        take(tf.constant(-1))
+
+
+def test_a_stored_model_opens_though_its_calls_are_refused(tmp_path):
+    boxes, labels = keras.Input((3, 4)), keras.Input((3,), dtype="uint8")
+    outputs = [
+        ops.layers.Take(fill=-1)(labels, labels),
+        ops.layers.BoxIoU(offset=1, box_format="rel_xyxy")(boxes, boxes),
+    ]
+    keras.Model([boxes, labels], outputs).save(tmp_path / "model.keras")
+    *_, first, second = keras.saving.load_model(tmp_path / "model.keras").layers
+    for layer in (first, second):
+        with pytest.raises(ValueError, match=r"(fill|offset) must"):
+            layer(*[np.zeros((1, 3, 4), np.uint8)] * 2)

@@ -39,7 +39,7 @@ def box_iou(
         mode: `"iou"`, `"iof"` (intersection over the area of `boxes1`), `"giou"`, `"diou"` or
             `"ciou"`. `1 - box_iou(..., paired=True)` is the loss of that name.
         paired: Compares boxes of equal shape `[..., 4]` one to one, and gives `[...]`.
-        offset: 1 counts both end pixels in a length.
+        offset: 1 counts both end pixels in a length, for boxes in pixels.
         box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
             `"rotated_degrees_cw"`, whose boxes have 5 numbers.
         name: A name scope for the ops.
@@ -59,6 +59,9 @@ def box_iou(
         offset=offset,
         box_format=_box_formats.for_back_end(box_format),
     )
+    if options.offset and _box_formats.is_relative(check.text("box_format", box_format)):
+        rule = "be 0 with a relative box_format, as it is a pixel. Scale the boxes to pixels first"
+        raise check.error(ValueError, "offset", rule, options.offset)
     numbers = _box_formats.numbers_in(box_format)
     with tf.name_scope(name or check.function):
         ragged, columns = (x if isinstance(x, tf.RaggedTensor) else None for x in (boxes1, boxes2))

@@ -17,6 +17,7 @@ from tf_roi_ops._arguments import (
 from tf_roi_ops._autograph import no_autograph
 from tf_roi_ops._options import BOX_FORMAT, CropMasks, PasteMasks
 from tf_roi_ops._padding import whole_numbers
+from tf_roi_ops._portable.arithmetic import as_float32
 
 
 @no_autograph
@@ -78,7 +79,8 @@ def paste_masks(
         masks: `[..., h, w]`, such as a mask head's probabilities.
         boxes: `[..., 4]`. One without area, such as padding of zeros, gives an empty mask.
         image_size: `(H, W)`, as ints or as a tensor such as `tf.shape(images)[1:3]`.
-        threshold: The least value of a true pixel, or None for the values themselves.
+        threshold: The least value of a true pixel, or None for the values themselves. A pixel that
+            the mask does not reach is false, so logits work with a threshold of 0.
         box_format: One of Keras's names, such as `"yxyx"` or `"center_xywh"`.
         name: A name scope for the ops.
 
@@ -94,7 +96,7 @@ def paste_masks(
         masks = check.tensor("masks", masks)
         if masks.dtype not in FEATURE_TYPES:
             masks = masks if masks.dtype == tf.bool else check.numbers("masks", masks)
-            masks = tf.cast(masks, tf.float32)
+            masks = as_float32(masks)
         size = check.sides("image_size", image_size)
         boxes = _box_formats.corners(
             check, "boxes", check.boxes("boxes", boxes, real_type(masks)), box_format

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tf_roi_ops._arguments import Arguments, TensorLike, real_type
 from tf_roi_ops._portable import context
-from tf_roi_ops._portable.arithmetic import select
+from tf_roi_ops._portable.arithmetic import as_float32, select
 from tf_roi_ops._portable.shapes import Shapes
 
 
@@ -17,6 +17,13 @@ def keep(valid: tf.Tensor, values: tf.Tensor, padding: float) -> tf.Tensor:
     return tf.where(valid, values, tf.cast(padding, values.dtype))
 
 
+def with_rank(flags: tf.Tensor, rank: int) -> tf.Tensor:
+    """Adds last axes of length 1, as far as there are fewer."""
+    for _ in range(rank - flags.shape.rank):
+        flags = tf.expand_dims(flags, -1)
+    return flags
+
+
 def _axes(rank: int) -> list[str]:
     return ["B", "N"][2 - rank :] if rank <= 2 else [f"N{axis}" for axis in range(rank)]
 
@@ -25,7 +32,8 @@ def _bools(check: Arguments, name: str, value: TensorLike) -> tf.Tensor:
     bools = check.tensor(name, value, tf.bool)
     if bools.dtype != tf.bool:
         raise check.error(TypeError, name, "hold bools", bools.dtype.name)
-    return bools
+    # XLA's `&` works on the bits of a byte, and any byte but 0 is true.
+    return as_float32(bools) > 0.5 if context.in_xla() else bools
 
 
 def flags_of(

@@ -29,7 +29,7 @@ def take(
     Args:
         values: `[B..., M, ...]`, or ragged `[B, (M), ...]`, of numbers or bools.
         indices: `[B..., K...]`, each less than M.
-        fill: A scalar.
+        fill: A scalar that the type of `values` can hold.
         batch_dims: The number of axes `B...`, by default all but the last of `indices`. With 0, all
             images read one list.
         name: A name scope for the ops.
@@ -59,7 +59,7 @@ def take(
         )
 
         total, *row_shape = lengths(rows, rows.shape.rank)
-        filler = tf.cast(check.tensor("fill", fill, rows.dtype), rows.dtype)
+        filler = _filler(check, fill, rows.dtype)
         table = tf.concat([rows, tf.fill([1, *row_shape], shapes.input("fill", filler))], 0)
         is_row = (indices >= 0) & (indices < counts)
         at = tf.where(is_row, starts + indices, tf.cast(total, tf.int64))
@@ -68,6 +68,27 @@ def take(
             if table.dtype.is_floating
             else tf.gather(table, at)
         )
+
+
+def _filler(check: Arguments, fill: Any, dtype: tf.DType) -> tf.Tensor:
+    """A cast alone would wrap -1 round to 255, and turn NaN into an integer."""
+    rule, value = f"fit the values' type, {dtype.name}. Choose another, or cast them", plain(fill)
+    if isinstance(value, int | float) and not _holds(dtype, value):
+        raise check.error(ValueError, "fill", rule, value)
+    given = check.tensor("fill", fill, dtype)
+    filler = tf.cast(given, dtype)
+    if tf.is_tensor(value) and given.dtype != dtype and not dtype.is_floating:
+        is_kept = tf.equal(*(tf.cast(x, tf.float64) for x in (given, filler)))
+        require_values(check, is_kept, f"fill must {rule}")
+    return filler
+
+
+def _holds(dtype: tf.DType, value: float) -> bool:
+    if dtype.is_floating:
+        return abs(value) <= float(dtype.max) or not math.isfinite(value)
+    if dtype.is_integer:
+        return dtype.min <= value <= dtype.max and value == int(value)
+    return dtype != tf.bool or value in (0, 1)
 
 
 def _as_rows(

@@ -114,7 +114,8 @@ def multiclass_nms(
             a scalar tensor or variable.
         max_per_class: How many boxes one class may keep.
         method: `"hard"` drops those boxes. Soft-NMS multiplies their scores: `"linear"` by
-            `1 - iou`, and `"gaussian"` all by `exp(-iou**2 / sigma)`. Both need scores above 0.
+            `1 - iou`, and `"gaussian"` all by `exp(-iou**2 / sigma)`. A negative score, such as a
+            logit, is divided instead, so that it falls too.
         sigma: Twice TensorFlow's `soft_nms_sigma`.
         valid: `[B, N]` or `[B, N, C]` bools. False marks padding, which is never kept.
         box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
@@ -144,14 +145,20 @@ def multiclass_nms(
     with tf.name_scope(name or check.function):
         real = real_type(*(x for x in (boxes, scores) if hasattr(x, "dtype")))
         given = check.boxes("boxes", boxes, real, _box_formats.numbers_in(box_format))
-        scores = tf.cast(check.numbers("scores", scores, real), real)
+        numbers = check.numbers("scores", scores)
+        # Wide integers get 64 bits, in which different ones stay different.
+        exact = tf.float64 if numbers.dtype.is_integer and numbers.dtype.size > 2 else real
+        scores = check.reals("scores", numbers if hasattr(scores, "dtype") else scores, exact)
         if valid is not None:
             scores = keep(flags_of_scores(check, valid, scores), scores, -math.inf)
         standard = _box_formats.standard(check, "boxes", given, box_format)
         thresholds = _thresholds(check, options, at_run_time)
-        found = Detections(
-            *_backend.current().multiclass_nms(standard, scores, options, thresholds)
-        )
+        corners = check.reals("boxes", standard, exact)
+        found = Detections(*_backend.current().multiclass_nms(corners, scores, options, thresholds))
+        if exact != real:
+            found = found._replace(
+                boxes=tf.cast(found.boxes, real), scores=tf.cast(found.scores, real)
+            )
         return found if standard is given else found._replace(boxes=_as_given(given, found))
 
 

@@ -33,6 +33,14 @@ def overlap(a, b, mode="iou", offset=0, ciou_weight=None):
     def sides(near, far):
         return np.maximum(far - near + offset, 0)
 
+    def collapsed(boxes):
+        """A negative side shrinks to nothing at the centre."""
+        near, far = boxes[..., :2], boxes[..., 2:] + offset
+        near, far = (np.where(far < near, (near + far) / 2, edge) for edge in (near, far))
+        return np.concatenate([near, far - offset], -1)
+
+    if mode in ("diou", "ciou"):
+        a, b = collapsed(a), collapsed(b)
     size_a, size_b = sides(a[..., :2], a[..., 2:]), sides(b[..., :2], b[..., 2:])
     inner = sides(np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]).prod(-1)
     hull = sides(np.minimum(a, b)[..., :2], np.maximum(a, b)[..., 2:])
@@ -46,7 +54,7 @@ def overlap(a, b, mode="iou", offset=0, ciou_weight=None):
         return iou - divide(hull.prod(-1) - union, hull.prod(-1)), None
     between = (a[..., :2] + a[..., 2:] - b[..., :2] - b[..., 2:]) / 2
     diagonal = (hull**2).sum(-1)
-    diou = iou - divide(np.minimum((between**2).sum(-1), diagonal), diagonal)
+    diou = iou - divide((between**2).sum(-1), diagonal)
     if mode == "diou":
         return diou, None
     angle_a, angle_b = (np.arctan2(size[..., 0], size[..., 1]) for size in (size_a, size_b))
@@ -118,6 +126,14 @@ def edge_cases():
         )
         inputs = {"boxes1": with_nan, "boxes2": with_nan[:2] * 0.7 + 0.5}
         yield Case(f"nan-{mode}", "box_iou", inputs, {"mode": mode}, tuple(inputs))
+    # Their centres are 30 x 20 apart, and the hull of the first and the second's centre is 40 x 25.
+    inputs = {"boxes1": floats([(90, 95, 110, 105)]), "boxes2": floats([(140, 125, 120, 115)])}
+    yield stated("negative-sides", "box_iou", inputs, {"mode": "diou"}, floats([[-1300 / 2225]]))
+    inputs = inputs | {
+        "boxes2": floats([(140, 125, 120, 115), (80, 97, 104, 91), (103, 90, 94, 101)])
+    }
+    for mode in ("diou", "ciou"):
+        yield Case(f"negative-sides-{mode}", "box_iou", inputs, {"mode": mode}, tuple(inputs))
     for first, second in EMPTY_LISTS:
         name = "empty" + "".join(map(str, first + second))
         inputs = {"boxes1": ramp(*first), "boxes2": ramp(*second)}
@@ -170,6 +186,7 @@ BAD_CALLS = {
         ({"boxes2": ones(3, 4), "paired": True}, ValueError, "with N = 2, got [3, 4]"),
         ({"mode": "eiou"}, ValueError, "mode must be one of"),
         ({"offset": 2}, ValueError, "offset must be a whole number from 0 to 1, got 2"),
+        ({"offset": 1, "box_format": "rel_xyxy"}, ValueError, "offset must be 0 with a relative"),
         (TURNED | {"mode": "ciou"}, ValueError, "'iof' or 'diou' with a rotated box_format"),
         (TURNED | {"offset": 1}, ValueError, "offset must be 0 with a rotated box_format, got 1"),
         (TURNED | {"boxes1": ones(2, 6)}, ValueError, "boxes1 must have shape [N, 5], got [2, 6]"),

@@ -17,6 +17,7 @@ MASK_TYPES = ("bool", "uint8", *DTYPES)
 
 def crop_masks(masks, boxes, indices, output_size):
     images, each, *size = masks.shape
+    masks = masks.view(np.uint8) > 0 if masks.dtype == bool else masks
     planes = masks.reshape(images * each, *size, 1).astype(np.float32)
     plane = np.where(indices >= 0, indices + np.arange(images)[:, None] * each, -1)
     [crops], _ = roi_align(planes, boxes.reshape(-1, 4), output_size, batch_indices=plane.ravel())
@@ -35,8 +36,9 @@ def paste_masks(masks, boxes, image_size, *, threshold=0.5):
         x1, y1, x2, y2 = boxes[k]
         with np.errstate(all="ignore"):
             if 0 < x2 - x1 < INF and 0 < y2 - y1 < INF:
-                values = weights(y1, y2, h, height) @ masks[k] @ weights(x1, x2, w, width).T
-                pasted[k] = values if threshold is None else values >= threshold
+                down, across = weights(y1, y2, h, height), weights(x1, x2, w, width)
+                values, reached = down @ masks[k] @ across.T, np.outer(down.any(1), across.any(1))
+                pasted[k] = values if threshold is None else reached & (values >= threshold)
     return [pasted], {}
 
 
@@ -65,6 +67,10 @@ def crop_cases():
     none = {"boxes": ramp(1, 0, 4), "indices": ints([[]])}
     yield Case("no-boxes", "crop_masks", inputs | none, {"output_size": 2})
     first = {"masks": ones(1, 1, 9, 9, dtype=bool), "indices": ints([[0]])}
+    for byte in (2, 255):  # Pillow's true is 255.
+        odd = {"masks": np.full((1, 1, 9, 9), byte, np.uint8).view(bool)}
+        odd = first | odd | {"boxes": floats([[(1, 1, 7, 7)]])}
+        yield stated(f"true-is-{byte}", "crop_masks", odd, {"output_size": 2}, ones(1, 1, 2, 2))
     huge = first | {"boxes": floats([[(0, 0, 1.6e7, 1.6e7)]])}
     yield stated("huge", "crop_masks", huge, {"output_size": 2}, 0 * ones(1, 1, 2, 2))
     for size in [(700, 1), (1, 700)]:
@@ -81,6 +87,9 @@ def paste_cases():
     )
     inside[2:6, 2:6] = True
     yield stated("no-shift", "paste_masks", inputs, {"image_size": 10}, inside)
+    logits, at_zero = inputs | {"masks": -5 * ones(28, 28)}, {"image_size": 10, "threshold": 0}
+    yield stated("negative-logits", "paste_masks", logits, at_zero, inside & False)
+    yield stated("positive-logits", "paste_masks", inputs, at_zero, inside)
     wild = {"masks": ramp(8, 3, 2) / 9 - 1, "boxes": WILD_BOXES}
     for threshold in (None, 0.5, 0, -0.25):
         options = {"image_size": (6, 37), "threshold": threshold}

@@ -1,7 +1,9 @@
 """The compiled ops that compare boxes with boxes."""
 
+import functools
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops import _options, _portable
@@ -50,10 +52,19 @@ def _suppress(
     **attrs: Any,
 ) -> Any:
     attrs |= as_attributes(options)
-    if thresholds is None:
+    if thresholds is None and not tf.executing_eagerly():
         return raw.call(op, *inputs, **attrs)
+    # In eager mode TensorFlow keeps a kernel for each set of attributes, for good, and a sweep over
+    # thresholds would leak.
+    thresholds = thresholds or _as_tensors(options.iou_threshold, options.score_threshold)
     del attrs["iou_threshold"], attrs["score_threshold"]
     return raw.call(f"{op}AtRunTime", *inputs, *thresholds, **attrs)
+
+
+@functools.lru_cache(maxsize=64)
+def _as_tensors(iou: float, score: float) -> tuple[tf.Tensor, tf.Tensor]:
+    """From arrays, as TensorFlow also keeps the tensor of each Python number."""
+    return tf.constant(np.array(iou)), tf.constant(np.array(score))
 
 
 @raw.gradient_of("BoxIou")

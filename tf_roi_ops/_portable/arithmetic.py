@@ -33,6 +33,12 @@ def columns_of(boxes: tf.Tensor) -> list[tf.Tensor]:
     return [tf.gather(boxes, k, axis=boxes.shape.rank - 1) for k in range(boxes.shape[-1])]
 
 
+def as_float32(values: tf.Tensor) -> tf.Tensor:
+    """A true bool may be any byte but 0, such as Pillow's 255, and a cast can keep that byte."""
+    floats = tf.cast(values, tf.float32)
+    return tf.minimum(tf.abs(floats), 1) if values.dtype == tf.bool else floats
+
+
 def is_nan(value: tf.Tensor) -> tf.Tensor:
     return tf.not_equal(value, value)
 

@@ -7,7 +7,14 @@ import tensorflow as tf
 
 from tf_roi_ops._options import CropMasks, PasteMasks, RoiAlign
 from tf_roi_ops._portable import context, regions
-from tf_roi_ops._portable.arithmetic import columns_of, constant, divide, rounded, select
+from tf_roi_ops._portable.arithmetic import (
+    as_float32,
+    columns_of,
+    constant,
+    divide,
+    rounded,
+    select,
+)
 from tf_roi_ops._portable.loops import Length
 from tf_roi_ops._portable.shapes import Shapes
 
@@ -32,7 +39,7 @@ def crop_masks(
     each = tf.cast(shapes["M"], tf.int64)
     first = tf.expand_dims(tf.cast(tf.range(shapes["N"]), tf.int64) * each, 1)
     plane = tf.where((indices >= 0) & (indices < each), first + indices, tf.constant(-1, tf.int64))
-    planes = tf.reshape(tf.cast(masks, tf.float32), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
+    planes = tf.reshape(as_float32(masks), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
     count = shapes.size("N", "K")
     crops, _ = regions.pool(
         [planes],
@@ -70,16 +77,18 @@ def paste_masks(
     if shapes.is_empty("h", "w"):
         shapes["h"] = shapes["w"] = 0
     values = tf.reshape(tf.cast(masks, boxes.dtype), shapes.of("R", "h", "w"))
+    reached = []
     for start, length, axes in [(x1, across, "RwhW"), (y1, down, "RhWH")]:
         start, length = select(has_area, start, -math.inf), select(has_area, length, 1)
-        values = _stretch(tf.transpose(values, [0, 2, 1]), start, length, shapes.of(*axes), options)
+        turned = tf.transpose(values, [0, 2, 1])
+        values, along_axis = _stretch(turned, start, length, shapes.of(*axes), options)
+        reached.append(along_axis)
 
     if options.threshold is None:
         pasted = tf.cast(values, masks.dtype)
     else:
-        pasted = values >= select(
-            tf.expand_dims(has_area, 2), constant(options.threshold, values.dtype), math.inf
-        )
+        in_reach = tf.expand_dims(reached[0], 1) & tf.expand_dims(reached[1], 2)
+        pasted = in_reach & (values >= constant(options.threshold, values.dtype))
     return shapes.shaped(tf.reshape(pasted, shapes.of(*result)), *result)
 
 
@@ -89,12 +98,15 @@ def _stretch(
     length: tf.Tensor,
     sizes: Sequence[Length],
     options: PasteMasks,
-) -> tf.Tensor:
-    """From `[count, cells, other]` to `[count, pixels, other]`, as geometry/pasting.h does."""
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """From `[count, cells, other]` to `[count, pixels, other]`, as geometry/pasting.h does.
+
+    Also says which of the `[count, pixels]` the mask reaches.
+    """
     count, cells, other, pixels = sizes
     centres, last = tf.cast(tf.range(pixels), start.dtype) + 0.5, tf.cast(cells, start.dtype)
     position = rounded(rounded(divide(rounded(centres - start), length)) * last) - 0.5
-    reached = (position > -1) & (position < last)
+    reached = (position > -1) & (position < last) & (last > 0)
     position = select(reached, position, 0)
     cell = tf.floor(position)
     fraction = tf.expand_dims(position - cell, 2)
@@ -107,4 +119,4 @@ def _stretch(
     # Only XLA fuses a product into a sum, and only at a threshold does the last bit matter.
     if options.threshold is not None and context.in_xla():
         near, far = rounded(near), rounded(far)
-    return near + far
+    return near + far, reached

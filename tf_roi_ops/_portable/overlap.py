@@ -26,6 +26,14 @@ class Box(NamedTuple):
     def sides(self) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.maximum(self.x2 - self.x1, 0), tf.maximum(self.y2 - self.y1, 0)
 
+    def collapsed(self) -> "Box":
+        """Each negative side shrinks to nothing at the centre, which then lies inside the hull."""
+        edges = []
+        for edge in range(4):
+            near, far = self[edge % 2], self[edge % 2 + 2]
+            edges.append(tf.where(far < near, clamp_coordinate((near + far) * 0.5), self[edge]))
+        return self._replace(**dict(zip(self._fields, edges, strict=False)))
+
     def angle(self) -> tf.Tensor:
         """Of the diagonal. Converters disagree on `atan2` at 0."""
         width, height = self.sides()
@@ -38,7 +46,7 @@ def clamp_coordinate(value: tf.Tensor, is_sound: tf.Tensor | None = None) -> tf.
     """So that products of differences neither overflow nor underflow. What is not sound gives 0."""
     least, most = (2.0**-400, 2.0**500) if value.dtype == tf.float64 else (2.0**-40, 2.0**60)
     counts = tf.abs(value) >= least
-    if is_sound is None:  # It is a sine or a cosine.
+    if is_sound is None:  # It is known to be in range.
         return value * tf.cast(counts, value.dtype)
     return select(is_sound & counts, clip(value, -most, most), 0)
 
@@ -98,14 +106,17 @@ class Overlap:
         a, b = self.a, self.b
         return [((a[k] + a[k + 2]) - (b[k] + b[k + 2])) * 0.5 for k in (0, 1)]
 
+    def _collapsed(self) -> "Overlap":
+        """What the modes that measure the distance between centres compare."""
+        return Overlap(self.a.collapsed(), self.b.collapsed())
+
     def _squares(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Of the distance between the centres, and of the hull's diagonal."""
         distance, diagonal = (x * x + y * y for x, y in (self.shift, self.outer))
         return distance, diagonal
 
     def _separation(self) -> tf.Tensor:
-        distance, diagonal = self._squares()
-        return ratio(tf.minimum(distance, diagonal), diagonal)
+        return ratio(*self._squares())
 
     def _turn(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The angle between the diagonals, and from it CIoU's misfit and the misfit's weight."""
@@ -121,7 +132,7 @@ class Overlap:
         if mode == "giou":
             outer_area = rounded(self.outer[0] * self.outer[1])
             return self.iou - ratio(outer_area - self.joint_area, outer_area)
-        diou = self.iou - self._separation()
+        diou = self.iou - self._collapsed()._separation()
         if mode == "diou":
             return diou
         _, misfit, weight = self._turn()
@@ -129,6 +140,18 @@ class Overlap:
 
     def slopes(self, mode: str, a_is_first: bool) -> list[tf.Tensor]:
         """The gradient of the value by x1, y1, x2 and y2 of `a`."""
+        if mode not in ("diou", "ciou"):
+            return self._slopes(mode, a_is_first)
+        slopes = self._collapsed()._slopes(mode, a_is_first)
+        # Either edge of a negative side moves both, half as far.
+        return [
+            tf.where(
+                self.a[k % 2 + 2] < self.a[k % 2], (slopes[k] + slopes[k ^ 2]) * 0.5, slopes[k]
+            )
+            for k in range(4)
+        ]
+
+    def _slopes(self, mode: str, a_is_first: bool) -> list[tf.Tensor]:
         own, other, zero = self.a, self.b, tf.zeros([], self.intersection.dtype)
         by_area = by_outer_area = by_distance = by_diagonal = by_angle = per_square = zero
         if mode == "iof":
@@ -144,8 +167,7 @@ class Overlap:
                 by_outer_area = -rounded(self.joint_area * per_outer_area) * per_outer_area
             by_intersection = per_joint_area - by_area
         if mode in ("diou", "ciou"):
-            distance, diagonal = self._squares()
-            by_distance = tf.where(distance <= diagonal, -inverse(diagonal), zero)
+            by_distance = -inverse(self._squares()[1])
             by_diagonal = -by_distance * self._separation()
         width, height = own.sides()
         if mode == "ciou":

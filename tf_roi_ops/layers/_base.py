@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import keras
@@ -11,9 +12,11 @@ from tf_roi_ops._arguments import Arguments, TensorLike, plain
 from tf_roi_ops._autograph import NoAutoGraph
 from tf_roi_ops._box_formats import numbers_in
 from tf_roi_ops._keras import check_keras, mask_of, set_mask, warn_if_half
-from tf_roi_ops._padding import flags_of
+from tf_roi_ops._padding import flags_of, with_rank
 
 Shape: TypeAlias = Sequence[int | None]
+
+_wants_shapes = ContextVar("tf_roi_ops.wants_shapes", default=False)
 
 
 def spec(shape: Shape | None, dtype: tf.DType = tf.float32) -> tf.TensorSpec | None:
@@ -59,7 +62,12 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
         return tuple(inputs)
 
     def _options(self) -> dict[str, Any]:
-        return {name: plain(getattr(self, name)) for name in self._option_names}
+        options = {name: plain(getattr(self, name)) for name in self._option_names}
+        return options | self._options_for_shapes() if _wants_shapes.get() else options
+
+    def _options_for_shapes(self) -> dict[str, Any]:
+        """Stand in for options that a call may refuse, so that a stored model still opens."""
+        return {}
 
     def _features(self, features: TensorLike) -> tf.Tensor:
         """Casts as Keras's own layers do."""
@@ -81,7 +89,11 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
 
     def _trace(self, *args: Any, **kwargs: Any) -> Any:
         """The specs of the results of `call` on these specs."""
-        traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
+        token = _wants_shapes.set(True)
+        try:
+            traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
+        finally:
+            _wants_shapes.reset(token)
         return tf.nest.map_structure(tf.type_spec_from_value, traced.structured_outputs)
 
     def _output_shape(self, *args: Any) -> Any:
@@ -117,9 +129,8 @@ class LayerOfBoxes(OpLayer):
     def _with_mask(result: tf.Tensor, valid: tf.Tensor | None, axes: int) -> tf.Tensor:
         """Each box has `axes` axes of the result. Keras wants a flag for all but the last axis."""
         if valid is not None:
-            for _ in range(axes - 1):
-                valid = tf.expand_dims(valid, -1)
-            set_mask(result, tf.broadcast_to(valid, tf.shape(result)[:-1]))
+            shape = tf.shape(result)[:-1] if axes else tf.shape(result)
+            set_mask(result, tf.broadcast_to(with_rank(valid, valid.shape.rank + axes - 1), shape))
         return result
 
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:

@@ -4,8 +4,9 @@ import tensorflow as tf
 
 from tf_roi_ops import _box_ops, _options, _rows
 from tf_roi_ops._arguments import Arguments, TensorLike, options_from
+from tf_roi_ops._box_formats import is_relative
 from tf_roi_ops._keras import mask_of, register, set_mask
-from tf_roi_ops._padding import keep
+from tf_roi_ops._padding import keep, whole_numbers, with_rank
 from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
 
 
@@ -47,6 +48,9 @@ class BoxIoU(LayerOfBoxes):
             set_mask(overlaps, real if self.paired else tf.broadcast_to(rows, tf.shape(real)[:-1]))
         return overlaps
 
+    def _options_for_shapes(self) -> dict[str, Any]:
+        return {"offset": 0} if self.offset == 1 and is_relative(self.box_format) else {}
+
     def compute_output_shape(self, boxes1_shape: Shape, boxes2_shape: Shape) -> Any:
         return self._output_shape(spec(boxes1_shape), spec(boxes2_shape))
 
@@ -78,15 +82,18 @@ class MatchBoxes(LayerOfBoxes):
     def call(
         self, boxes: TensorLike, targets: TensorLike, valid: TensorLike | None = None
     ) -> _box_ops.Matches:
+        has_mask = mask_of(boxes) is not None or mask_of(targets) is not None
         if mask_of(targets) is not None:
             targets = keep(self._valid(targets), targets, 0)
         valid = self._valid(boxes, valid)
         matches = _box_ops.match_boxes(
             self._boxes(boxes), self._boxes(targets), valid=valid, **self._options()
         )
-        if mask_of(boxes) is not None:
+        if has_mask:  # It tells `Take` that the background's -1 is no padding.
             for result in matches:
-                set_mask(result, tf.broadcast_to(valid, tf.shape(result)))
+                set_mask(
+                    result, tf.broadcast_to(True if valid is None else valid, tf.shape(result))
+                )
         return matches
 
     def compute_output_shape(self, boxes_shape: Shape, targets_shape: Shape) -> Any:
@@ -107,7 +114,30 @@ class Take(LayerOfBoxes):
             Arguments("take").number("batch_dims", self.batch_dims, whole=True)
 
     def call(self, values: TensorLike, indices: TensorLike) -> tf.Tensor:
-        return _rows.take(values, indices, **self._options())
+        options, of_values, of_indices = self._options(), mask_of(values), mask_of(indices)
+        if of_values is None and of_indices is None:
+            return _rows.take(values, indices, **options)
+        if of_indices is not None:
+            of_indices = tf.broadcast_to(
+                with_rank(of_indices, indices.shape.rank), tf.shape(indices)
+            )
+        indices, _ = whole_numbers(Arguments("take"), "indices", indices, of_indices)
+        is_real = indices >= 0 if of_indices is None else of_indices
+        if of_values is not None:
+            is_real &= self._reads_real_row(of_values, values, indices)
+            indices = keep(is_real, indices, -1)
+        taken = _rows.take(values, indices, **options)
+        return self._with_mask(taken, is_real, taken.shape.rank - indices.shape.rank)
+
+    def _reads_real_row(self, mask: tf.Tensor, values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+        """A row is padding if all of it is masked. A negative index gives true."""
+        axes = 1 + (max(indices.shape.rank - 1, 0) if self.batch_dims is None else self.batch_dims)
+        rows = tf.reduce_any(with_rank(mask, axes), list(range(axes, mask.shape.rank)))
+        rows = tf.broadcast_to(rows, tf.shape(values)[:axes])
+        return _rows.take(rows, indices, fill=True, batch_dims=self.batch_dims)
+
+    def _options_for_shapes(self) -> dict[str, Any]:
+        return {"fill": 0}
 
     def compute_output_shape(self, values_shape: Shape, indices_shape: Shape) -> Any:
         return self._output_shape(spec(values_shape), spec(indices_shape, tf.int32))

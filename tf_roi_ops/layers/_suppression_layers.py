@@ -1,16 +1,38 @@
+import functools
 from typing import Any
 
 import tensorflow as tf
 
 from tf_roi_ops import _options, _suppression
-from tf_roi_ops._arguments import TensorLike
-from tf_roi_ops._keras import register
+from tf_roi_ops._arguments import Arguments, TensorLike
+from tf_roi_ops._keras import mask_of, register, set_mask
+from tf_roi_ops._padding import flags_of, flags_of_scores, with_rank
 from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
 
 
 class _Suppression(LayerOfBoxes):
     def _options_with(self, **thresholds: TensorLike | None) -> dict[str, Any]:
         return self._options() | {k: v for k, v in thresholds.items() if v is not None}
+
+    def _valid_scores(
+        self, boxes: TensorLike, scores: TensorLike, valid: TensorLike | None
+    ) -> TensorLike | None:
+        """Joins what the call says with Keras masks. Each covers some first axes of the scores."""
+        masks = [mask for mask in (self._valid(boxes), mask_of(scores)) if mask is not None]
+        if not masks:
+            return valid
+        if valid is not None:
+            masks.append(self._flags(valid, boxes, scores))
+        flags = [with_rank(mask, len(scores.shape)) for mask in masks]
+        return tf.broadcast_to(functools.reduce(tf.logical_and, flags), tf.shape(scores))
+
+    @staticmethod
+    def _pass_masks_on(found: Any, *inputs: TensorLike) -> Any:
+        """If an input has a Keras mask, each list of the result gets one for its padding."""
+        if any(mask_of(x) is not None for x in inputs):
+            for column in found[:-1]:
+                set_mask(column, found.indices >= 0)
+        return found
 
 
 @register
@@ -45,8 +67,14 @@ class NMS(_Suppression):
         score_threshold: TensorLike | None = None,
     ) -> _suppression.Selection:
         options = self._options_with(iou_threshold=iou_threshold, score_threshold=score_threshold)
-        valid = self._valid(boxes, valid)
-        return _suppression.nms(self._boxes(boxes), scores, classes=classes, valid=valid, **options)
+        valid = self._valid_scores(boxes, scores, valid)
+        found = _suppression.nms(
+            self._boxes(boxes), scores, classes=classes, valid=valid, **options
+        )
+        return self._pass_masks_on(found, boxes, scores)
+
+    def _flags(self, valid: TensorLike, boxes: TensorLike, scores: TensorLike) -> tf.Tensor:
+        return flags_of(Arguments(self.name), valid, boxes)
 
     def compute_output_shape(
         self, boxes_shape: Shape, scores_shape: Shape, classes_shape: Shape | None = None
@@ -89,8 +117,12 @@ class MultiClassNMS(_Suppression):
         score_threshold: TensorLike | None = None,
     ) -> _suppression.Detections:
         options = self._options_with(iou_threshold=iou_threshold, score_threshold=score_threshold)
-        valid = self._valid(boxes, valid)
-        return _suppression.multiclass_nms(self._boxes(boxes), scores, valid=valid, **options)
+        valid = self._valid_scores(boxes, scores, valid)
+        found = _suppression.multiclass_nms(self._boxes(boxes), scores, valid=valid, **options)
+        return self._pass_masks_on(found, boxes, scores)
+
+    def _flags(self, valid: TensorLike, boxes: TensorLike, scores: TensorLike) -> tf.Tensor:
+        return flags_of_scores(Arguments(self.name), valid, tf.convert_to_tensor(scores))
 
     def compute_output_shape(self, boxes_shape: Shape, scores_shape: Shape) -> Any:
         return self._output_shape(spec(boxes_shape), spec(scores_shape))

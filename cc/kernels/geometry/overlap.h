@@ -97,6 +97,24 @@ ROI_HD B ReadBox(const Real* from, OverlapRule rule) {
   return B::Of(numbers, rule);
 }
 
+ROI_HD constexpr bool UsesCentres(OverlapMode mode) {
+  return mode == OverlapMode::kDiou || mode == OverlapMode::kCiou;
+}
+
+// The modes that measure the distance between centres need each centre inside the hull. So for them
+// a negative side shrinks to nothing at the box's centre, as that of a rotated box does.
+template <typename V>
+ROI_HD Box<V> AsSeenBy(OverlapMode mode, Box<V> box) {
+  const auto collapse = [](V& near, V& far) {
+    const V centre = ClampCoordinate((near + far) * LaneOf<V>(0.5));
+    const auto is_inverted = far < near;
+    near = is_inverted ? centre : near;
+    far = is_inverted ? centre : far;
+  };
+  if (UsesCentres(mode)) collapse(box.x1, box.x2), collapse(box.y1, box.y2);
+  return box;
+}
+
 // The terms that the modes are made of. The compiler drops those that a mode does not use.
 template <typename V>
 struct OverlapTerms {
@@ -122,8 +140,7 @@ struct OverlapTerms {
         turn(a.aspect - b.aspect) {}
 
   ROI_HD V iou() const { return Ratio(intersection, joint_area); }
-  // Only inverted boxes have centres further apart than the hull's corners.
-  ROI_HD V separation() const { return Ratio(Min(distance, diagonal), diagonal); }
+  ROI_HD V separation() const { return Ratio(distance, diagonal); }
   ROI_HD V misfit() const { return kAngleScale * turn * turn; }
   ROI_HD V misfit_weight() const { return Ratio(misfit(), (1 - iou()) + misfit()); }
 };
@@ -136,7 +153,7 @@ ROI_HD V SharedAtMost(const Box<V>& a, const Box<V>& b) {
 
 template <typename V>
 ROI_HD V Overlap(const Box<V>& a, const Box<V>& b, OverlapMode mode = OverlapMode::kIou) {
-  const OverlapTerms<V> terms(a, b);
+  const OverlapTerms<V> terms(AsSeenBy(mode, a), AsSeenBy(mode, b));
   switch (mode) {
     case OverlapMode::kIou:
       return terms.iou();

@@ -21,12 +21,13 @@ ROI_HD V Inverse(V size) {
   return WherePositive(size, Ratio(Splat<V>(LaneOf<V>(1)), size));
 }
 
-// Adds `upstream` times the gradient of the overlap by x1, y1, x2 and y2 of `own` to `sums`.
-// `is_first` says whether `own` is the first box of the pair. A pair with a NaN adds nothing.
+// Adds `upstream` times the gradient of the overlap by x1, y1, x2 and y2 of `box` to `sums`.
+// `is_first` says whether `box` is the first box of the pair. A pair with a NaN adds nothing.
 template <typename V>
-ROI_HD void AddOverlapGradient(const Box<V>& own, const Box<V>& other, bool is_first,
+ROI_HD void AddOverlapGradient(const Box<V>& box, const Box<V>& partner, bool is_first,
                                OverlapRule rule, V upstream, V* sums) {
   const OverlapMode mode = rule.mode;
+  const Box<V> own = AsSeenBy(mode, box), other = AsSeenBy(mode, partner);
   const OverlapTerms<V> terms(own, other);
   V by_intersection{}, by_area{}, by_outer_area{}, by_distance{}, by_diagonal{}, by_angle{};
   if (mode == OverlapMode::kIof) {
@@ -42,8 +43,8 @@ ROI_HD void AddOverlapGradient(const Box<V>& own, const Box<V>& other, bool is_f
     }
     by_intersection = per_joint_area - by_area;
   }
-  if (mode == OverlapMode::kDiou || mode == OverlapMode::kCiou) {
-    by_distance = terms.distance <= terms.diagonal ? -Inverse(terms.diagonal) : V{};
+  if (UsesCentres(mode)) {
+    by_distance = -Inverse(terms.diagonal);
     by_diagonal = -by_distance * terms.separation();
   }
   const V width = own.width(), height = own.height();
@@ -60,6 +61,7 @@ ROI_HD void AddOverlapGradient(const Box<V>& own, const Box<V>& other, bool is_f
   const V shift[] = {terms.dx, terms.dy};
   const V own_edges[] = {own.x1, own.y1, own.x2, own.y2};
   const V other_edges[] = {other.x1, other.y1, other.x2, other.y2};
+  V slopes[4];
   ROI_UNROLL for (int edge = 0; edge < 4; ++edge) {
     const int axis = edge % 2, across = 1 - axis;
     const V by_inner = WherePositive(inner[axis], by_intersection * inner[across]);
@@ -69,7 +71,15 @@ ROI_HD void AddOverlapGradient(const Box<V>& own, const Box<V>& other, bool is_f
     const V on_hull = edge < 2 ? ShareOfMax(other_edges[edge], own_edges[edge])
                                : ShareOfMax(own_edges[edge], other_edges[edge]);
     const V outward = by_size[axis] + on_hull * by_outer + (1 - on_hull) * by_inner;
-    const V slope = (edge < 2 ? -outward : outward) + by_distance * shift[axis];
+    slopes[edge] = (edge < 2 ? -outward : outward) + by_distance * shift[axis];
+  }
+  ROI_UNROLL for (int edge = 0; edge < 4; ++edge) {
+    const int near = edge % 2, far = near + 2;
+    V slope = slopes[edge];
+    if (UsesCentres(mode)) {  // Either edge of a negative side moves both, half as far.
+      slope =
+          box.Edge(far) < box.Edge(near) ? (slopes[near] + slopes[far]) * LaneOf<V>(0.5) : slope;
+    }
     sums[edge] += terms.joint_area == terms.joint_area ? upstream * slope : V{};
   }
 }

@@ -12,7 +12,7 @@ namespace {
 
 template <typename T>
 void AddScaled(float weight, const T* __restrict row, int count, float* __restrict sums) {
-  for (int i = 0; i < count; ++i) sums[i] += weight * float(ToReal(row[i]));
+  for (int i = 0; i < count; ++i) sums[i] += weight * ValueOf(row[i]);
 }
 
 class Cropper {

@@ -19,10 +19,7 @@ class Paster {
     const PastedMask<T> mask = args_.At<T>(box);
     Pixel* const image = static_cast<Pixel*>(args_.pasted) + box * size.area();
     Pixel* written = image + rows.begin * size.width;
-    const bool is_true = mask.has_area() && rule_.OutsideIsTrue();
-    const auto fill_to = [&](Pixel* end) {
-      memset(written, is_true, (end - written) * sizeof *end);
-    };
+    const auto fill_to = [&](Pixel* end) { memset(written, 0, (end - written) * sizeof *end); };
 
     const Range reached = mask.has_area() ? rows & mask.rows.PixelsReached(size.height) : Range{};
     const Range columns = reached.empty() ? Range{} : mask.columns.PixelsReached(size.width);

@@ -20,8 +20,7 @@ void Crop(const CropArgs& args, Context& context) {
     Compensated<float> sum;
     region.rows[i].ForEachTap([&](int y, float of_row) {
       const T* row = mask + y * args.image_size().width;
-      columns.ForEachTap(
-          [&](int x, float weight) { sum += of_row * weight * float(ToReal(row[x])); });
+      columns.ForEachTap([&](int x, float weight) { sum += of_row * weight * ValueOf(row[x]); });
     });
     args.crops[item] = sum.total;
   });
@@ -41,10 +40,8 @@ class PastedRow {
            mask_.columns.Position(pixels.begin) < mask_.columns.cells;
   }
 
-  __device__ Pixel outside() const { return mask_.has_area() ? rule_(0) : Pixel{}; }
-
   __device__ Pixel operator[](int pixel) const {
-    if (!Touches({pixel, pixel + 1})) return outside();
+    if (!Touches({pixel, pixel + 1})) return Pixel{};
     const auto y = mask_.rows.PointAt(y_), x = mask_.rows.PointAt(mask_.columns.Position(pixel));
     return rule_(y.Blend(mask_.AlongRow(y.cell, x), mask_.AlongRow(y.cell + 1, x)));
   }
@@ -74,9 +71,7 @@ void Paste(const PasteArgs& args, Rule rule, Context& context) {
       const int count = Min(end - at, width.value() - x);
       const PastedRow<Rule> row(args, rule, box, y);
       if (aligned && count == kRun && !row.Touches({x, x + count})) {
-        Adjacent<Pixel, kRun> run;
-        ROI_UNROLL for (int k = 0; k < kRun; ++k) run.value[k] = row.outside();
-        return run.Store(out + at);
+        return Adjacent<Pixel, kRun>{}.Store(out + at);
       }
       ROI_ROLLED for (int k = 0; k < count; ++k) out[at++] = row[x + k];
     }

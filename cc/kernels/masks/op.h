@@ -31,10 +31,22 @@ struct CropArgs {
   }
 };
 
+// A bool as it lies in memory. Any byte but 0 is true, as in NumPy: Pillow's true is 255.
+struct MaskBool {
+  uint8_t byte;
+};
+
+ROI_HD float ValueOf(MaskBool pixel) { return Min<uint8_t>(pixel.byte, 1); }
+template <typename T>
+ROI_HD float ValueOf(T pixel) {
+  return ToReal(pixel);
+}
+
 // Calls `body` with a value of the type that a mask to crop is read as.
 template <typename Body>
 void WithMaskType(DType type, Body body) {
-  if (type == DType::kBool || type == DType::kUInt8) return body(uint8_t{});
+  if (type == DType::kBool) return body(MaskBool{});
+  if (type == DType::kUInt8) return body(uint8_t{});
   WithFeatureType(type, body);
 }
 
@@ -54,15 +66,14 @@ struct PasteArgs {
   }
 };
 
-// Turns a value into a pixel of the result.
+// Turns a value into a pixel of the result. A pixel that the mask does not reach is 0 or false,
+// whatever the threshold.
 template <typename T, bool has_threshold>
 struct PixelRule {
   using Mask = T;
   using Pixel = std::conditional_t<has_threshold, bool, T>;
 
   RealOf<T> threshold;
-
-  bool OutsideIsTrue() const { return has_threshold && threshold <= 0; }
 
   ROI_HD Pixel operator()(RealOf<T> value) const {
     if constexpr (has_threshold) {
