@@ -143,7 +143,7 @@ def test_the_loss_fits_a_box_to_its_target(mode):
         keras.Variable([[4, 5, -4, 3, 0.0]] * 2),
     )
     loss = IoULoss(mode, "rotated_radians_cw")
-    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.05, 300))
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.05, 500))
 
     @tf.function
     def step():
@@ -151,9 +151,11 @@ def test_the_loss_fits_a_box_to_its_target(mode):
             value = loss(target, box)
         optimizer.apply(tape.gradient(value, [box]), [box])
 
-    for _ in range(300):
+    for _ in range(500):
         step()
-    assert_allclose(np.abs(box), [target[0], [4, 5, 4, 3, 0]], atol=0.01)
+    # It may end a quarter turn off, with its sides swapped, which is the same box.
+    assert ops.box_iou(box[:1], target[:1], box_format="rotated_radians_cw") > 0.995
+    assert_array_equal(box[1], [4, 5, -4, 3, 0])
 
 
 def test_layers():
@@ -208,7 +210,10 @@ def test_boxes_of_the_other_kind_name_the_formats(call):
         (partial(ops.paste_masks, ones(2, 3, 3), FIVE, 1), NEEDS_UPRIGHT),
         (partial(ops.roi_align, MAP, FIVE, 1, mode="max"), "'avg' with a rotated box_format"),
         (partial(ops.box_iou, FIVE, FIVE, offset=1), "offset must be 0 with a rotated box_format"),
-        (IoULoss, "mode must be 'iou', 'iof' or 'diou' with a rotated box_format, got 'giou'"),
+        (
+            partial(IoULoss, "giou"),
+            "mode must be 'iou', 'iof' or 'diou' with a rotated box_format, got 'giou'",
+        ),
     ],
 )
 def test_what_has_no_rotated_form(call, words):

@@ -7,25 +7,31 @@ import tensorflow as tf
 
 from tf_roi_ops import _box_formats, _options
 from tf_roi_ops._arguments import Arguments, TensorLike, real_type
+from tf_roi_ops._autograph import NoAutoGraph
 from tf_roi_ops._box_ops import box_iou
-from tf_roi_ops._keras import check_keras, mask_of, register, set_mask
+from tf_roi_ops._keras import check_keras, mask_of, register, set_mask, warn_if_half
 from tf_roi_ops._padding import keep
+from tf_roi_ops._ragged import values_of_equal_rows
 
 __all__ = ["IoULoss"]
 
 _CHECK = Arguments("IoULoss")
 
 
+class _Options(_options.BoxIou):
+    function = _CHECK.function
+
+
 @register
-class IoULoss(keras.losses.Loss):
+class IoULoss(NoAutoGraph, keras.losses.Loss):
     """`1 - box_iou(y_pred, y_true, paired=True)`, for boxes `[..., 4]`.
 
-    A target with no area is padding, and adds nothing to the sum or to the count. Each predicted
-    box has its corners put in order first, or the signs taken off its sides, so an inverted one
-    still learns. It works in float32 under mixed precision.
+    A target with no area is padding, and adds nothing to the sum or to the count. A prediction
+    with a side of 0 or less costs more than any other, and is drawn to its target. It works in
+    float32 under mixed precision. Both lists may be ragged, with rows of equal lengths.
 
     Args:
-        mode: As in `box_iou`. Rotated boxes have no `"giou"`, so choose `"diou"` or `"iou"`.
+        mode: As in `box_iou`. By default `"giou"`, or `"diou"` for rotated boxes.
         box_format: As in `box_iou`.
         **kwargs: For `keras.losses.Loss`, such as `reduction`.
 
@@ -35,14 +41,28 @@ class IoULoss(keras.losses.Loss):
     """
 
     def __init__(
-        self, mode: str = "giou", box_format: str = _options.BOX_FORMAT, **kwargs: Any
+        self, mode: str | None = None, box_format: str = _options.BOX_FORMAT, **kwargs: Any
     ) -> None:
         check_keras("IoULoss")
         super().__init__(**kwargs)
         self.box_format = _CHECK.choice("box_format", box_format, _box_formats.BOX_FORMATS)
-        self.mode = _options.BoxIou(
-            mode=mode, box_format=_box_formats.for_back_end(box_format)
-        ).mode
+        if mode is None:
+            mode = "diou" if box_format in _options.ROTATED_FORMATS else "giou"
+        self.mode = _Options(mode=mode, box_format=_box_formats.for_back_end(box_format)).mode
+
+    def __call__(self, y_true: TensorLike, y_pred: TensorLike, sample_weight: Any = None) -> Any:
+        warn_if_half("IoULoss", "boxes", y_pred)  # Here, as Keras casts them before `call`.
+        if not any(isinstance(x, tf.RaggedTensor) for x in (y_true, y_pred)):
+            return super().__call__(y_true, y_pred, sample_weight)
+        if not isinstance(y_true, tf.RaggedTensor):
+            raise _CHECK.error(TypeError, "y_true", "be ragged to pair with ragged y_pred", "dense")
+        numbers = _box_formats.numbers_in(self.box_format)
+        losses = super().__call__(
+            _CHECK.ragged_values("y_true", y_true, numbers),
+            values_of_equal_rows(_CHECK, "y_pred", y_pred, "y_true", y_true, numbers),
+            None if sample_weight is None else _weight_of_each_box(sample_weight, y_true),
+        )
+        return y_true.with_values(losses) if losses.shape.rank else losses
 
     def call(self, y_true: TensorLike, y_pred: TensorLike) -> tf.Tensor:
         y_true, y_pred = map(tf.convert_to_tensor, (y_true, y_pred))
@@ -59,17 +79,20 @@ class IoULoss(keras.losses.Loss):
             _box_formats.standard(_CHECK, "boxes", tf.cast(x, real_type(x)), self.box_format)
             for x in (y_true, y_pred)
         )
-        is_real = tf.reduce_all(targets[..., 2:4] > (targets[..., :2] if numbers == 4 else 0), -1)
+        is_real = tf.reduce_all(_sides(targets, numbers) > 0, -1)
         for mask in map(mask_of, (y_true, y_pred)):
             is_real = is_real if mask is None else is_real & mask
-        overlaps = box_iou(
-            _in_order(keep(is_real, boxes, 0), numbers),
-            keep(is_real, targets, 0),
-            mode=self.mode,
-            paired=True,
-            box_format=_box_formats.for_back_end(self.box_format),
-        )
-        losses = keep(is_real, 1 - overlaps, 0)
+        boxes, targets = keep(is_real, boxes, 0), keep(is_real, targets, 0)
+        box_format = _box_formats.for_back_end(self.box_format)
+        overlaps = box_iou(boxes, targets, mode=self.mode, paired=True, box_format=box_format)
+        # No overlap has a slope that leads an empty box back, so it gets an L1 loss, set above the
+        # worst that a box in order can do.
+        is_empty = tf.reduce_any(_sides(boxes, numbers) <= 0, -1)
+        units = keep(is_real, _sides(targets, numbers), 1)
+        distance = tf.abs(boxes[..., :4] - targets[..., :4]) / tf.concat([units, units], -1)
+        worst = 2.5 if self.mode == "ciou" else 2
+        losses = tf.where(is_empty, worst + tf.reduce_mean(distance, -1), 1 - overlaps)
+        losses = keep(is_real, losses, 0)
         set_mask(losses, is_real)
         return losses
 
@@ -77,9 +100,14 @@ class IoULoss(keras.losses.Loss):
         return {**super().get_config(), "mode": self.mode, "box_format": self.box_format}
 
 
-def _in_order(boxes: tf.Tensor, numbers: int) -> tf.Tensor:
-    if numbers == 5:
-        centre, sides, angle = tf.split(boxes, [2, 2, 1], -1)
-        return tf.concat([centre, tf.abs(sides), angle], -1)
-    near, far = tf.split(boxes, 2, -1)
-    return tf.concat([tf.where(near > far, far, near), tf.where(near > far, near, far)], -1)
+def _sides(boxes: tf.Tensor, numbers: int) -> tf.Tensor:
+    """Of corners, or of rotated boxes."""
+    return boxes[..., 2:4] if numbers == 5 else boxes[..., 2:] - boxes[..., :2]
+
+
+def _weight_of_each_box(weights: Any, boxes: tf.RaggedTensor) -> tf.Tensor:
+    """From ragged weights, one for each image, or one for all."""
+    if isinstance(weights, tf.RaggedTensor):
+        return values_of_equal_rows(_CHECK, "sample_weight", weights, "y_true", boxes, 1)
+    of_images = tf.broadcast_to(tf.reshape(weights, [-1]), [boxes.nrows()])
+    return tf.gather(of_images, boxes.value_rowids())
