@@ -62,7 +62,7 @@ examples: build $(VENV)/.export ## Runs each example for a few steps
 	$(RUN) -m examples.demo
 	$(RUN) -m examples.upright
 	$(RUN) -m examples.segnet --epochs 1
-	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --export litert
+	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --quantize int8
 	$(RUN) -m examples.mask_rcnn $(BRIEF)
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling roi_pool
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling ps_roi_pool
@@ -153,7 +153,7 @@ $(VENV)/.ready: requirements-dev.txt
 	@touch $@
 
 $(VENV)/.lint: PACKAGES := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
-$(VENV)/.export: PACKAGES := 'tf2onnx>=1.17' onnxruntime ai-edge-litert
+$(VENV)/.export: PACKAGES := 'tf2onnx>=1.17' onnxruntime 'ai-edge-quantizer==0.10.*'
 # XLA needs the ptxas that `tensorflow[and-cuda]` brings.
 $(VENV)/.ptxas: PACKAGES := nvidia-cuda-nvcc-cu12
 $(VENV)/.lint $(VENV)/.export $(VENV)/.ptxas: $(VENV)/.ready Makefile

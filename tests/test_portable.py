@@ -110,9 +110,35 @@ def test_export_refuses_before_it_writes(path, format, words, tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("path", "settings", "words"),
+    [
+        ("m.onnx", {"opset_version": 13}, "opset_version must be at least 14"),
+        ("m.tflite", {"inference_input_type": tf.int8}, "inference_input_type must be left at"),
+        ("m.tflite", {"target_spec": {"supported_types": [tf.int16]}}, "supported_types must be"),
+        (
+            "m.tflite",
+            {"target_spec": {"supported_ops": [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]}},
+            "supported_ops must be left out",
+        ),
+    ],
+)
+def test_export_refuses_settings_that_cannot_be_made_right(path, settings, words, tmp_path):
+    with mock.patch("keras.__version__", "3.13.0"), pytest.raises(ValueError, match=words):
+        ops.export(keras.Sequential(), tmp_path / path, **settings)
+
+
+def test_export_names_the_keras_that_it_needs(tmp_path):
+    with mock.patch("keras.__version__", "3.12.1"), pytest.raises(ImportError, match=r"3\.13"):
+        ops.export(keras.Sequential(), tmp_path / "m.tflite")
+    with pytest.raises(TypeError, match="model must be a Keras 3 model"):
+        ops.export(tf.Module(), tmp_path / "m")
+
+
 def test_a_missing_extra_is_named_with_its_command(tmp_path):
     with (
         mock.patch.dict(sys.modules, {"tf2onnx.handler": None}),
+        mock.patch("keras.__version__", "3.13.0"),
         pytest.raises(ImportError, match="pip install 'tf2onnx"),
     ):
         ops.export(keras.Sequential(), tmp_path / "model.onnx", "onnx")

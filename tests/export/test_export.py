@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 import tf_roi_ops
-from examples.runtimes import FILES
+from examples.runtimes import FILES, load
 from tests import test_docs
 from tests.models import later_layers, point_layers, rotated_layers, sample_inputs
 from tf_roi_ops import layers
@@ -98,6 +98,7 @@ def sampling_model():
 def test_sampling_at_points_and_rotated_boxes(format, check_export):
     batches = [sample_inputs(*sizes) for sizes in [(2, 9, 11, 0), (2, 9, 11, 30), (1, 1, 34, 9)]]
     batches[2]["boxes"][0, :3, 1] = np.nan, 1e11, -300
+    batches.append(batches[0])  # An interpreter has its own way to fail once it has held boxes.
     path = check_export(sampling_model(), format, batches)
     assert format != "onnx" or "GridSample" in node_types(onnx.load(path).graph)
 
@@ -114,7 +115,7 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     batches = [
         sample_inputs(*size, boxes) for size in [(2, 9, 11), (1, 40, 34)] for boxes in (0, 3, 300)
     ]
-    batches += [upright(batch) for batch in batches[1:3] + batches[4:]]
+    batches += [upright(batch) for batch in batches[1:3] + batches[4:]] + batches[:1]
     path = check_export(model, format, batches)
 
     if format == "onnx":
@@ -125,6 +126,21 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     else:
         scores = through_the_c_api(path, batches[5], "scores", tmp_path)
         np.testing.assert_allclose(scores, np.ravel(model(batches[5])["scores"]), 1e-4, 1e-4)
+
+
+def test_no_images_after_some_in_litert(check_export):
+    inputs = {
+        name: keras.Input((None, *x.shape[2:]), name=name) for name, x in sample_inputs().items()
+    }
+    images, grid = inputs["images"], inputs["boxes"][..., :2] / 9
+    points = keras.ops.expand_dims(grid, (2, 3, 4))
+    outputs = {
+        "warped": layers.GridSample()(images, grid),
+        "attended": layers.DeformableAttention()([images], points, points[..., 0]),
+        "deformed": layers.DeformConv2D(3, 1)(images),  # XNNPACK fails on any wider convolution.
+        "kept": layers.NMS(3)(inputs["boxes"], grid[..., 0]).indices,
+    }
+    check_export(keras.Model(inputs, outputs), "litert", [sample_inputs(n) for n in (2, 0)])
 
 
 def other_options():
@@ -199,6 +215,29 @@ def test_a_compiled_op_that_is_left_fails_and_the_old_file_stays(format, tmp_pat
     assert contents() == before
     tf_roi_ops.export(keras.Model(boxes, boxes * 2), path, format)
     assert contents().keys() == before.keys() and contents() != before
+
+
+def test_the_oldest_opset_by_the_suffix_alone_leaves_tf2onnx_as_it_was(tmp_path):
+    import tf2onnx.onnx_opset  # noqa: F401
+    from tf2onnx.handler import tf_op
+
+    images, boxes = (keras.Input(x, name=k) for k, x in [("i", (None, None, 3)), ("b", (None, 4))])
+    model = keras.Model([images, boxes], {"y": layers.RoIAlign(2, sampling_ratio=1)(images, boxes)})
+    before = [handlers.get("PyFunc") for handlers in tf_op.get_opsets()[""]]
+    tf_roi_ops.export(model, tmp_path / "model.onnx", opset_version=14)
+    assert [handlers.get("PyFunc") for handlers in tf_op.get_opsets()[""]] == before
+    for count in (0, 3):
+        inputs = list(sample_inputs(boxes=count).values())
+        found = load(tmp_path / "model.onnx", "onnx")(dict(zip("ib", inputs, strict=True)))
+        np.testing.assert_allclose(found["y"], model(inputs)["y"], atol=1e-5, strict=True)
+
+
+def test_bfloat16_is_kept_out_of_onnx(tmp_path):
+    images = keras.Input((8, 8, 3))
+    model = keras.Model(images, layers.MaxPoolWithMask(2, dtype="mixed_bfloat16")(images).values)
+    with pytest.raises(ValueError, match=r"bfloat16.*float32 policy"):
+        tf_roi_ops.export(model, tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_recipes_in_the_manual(tmp_path, monkeypatch):

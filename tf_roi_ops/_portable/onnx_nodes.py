@@ -113,15 +113,12 @@ def marker(
     return result
 
 
-class MarkerHandler:
-    """Tells tf2onnx what to make of a marker."""
-
-    @classmethod
-    def version_16(cls, graph: Any, node: Any, **_: Any) -> None:
-        token = node.get_attr_str("token")
-        if not token.startswith(MARKER):
-            raise ValueError(f"ONNX has no operator for {node.name}, which calls Python.")
-        node.type, attrs = json.loads(token.removeprefix(MARKER))
-        node.attr.clear()
-        for name, value in attrs.items():
-            node.set_attr(name, value)
+def convert_marker(graph: Any, node: Any, **_: Any) -> None:
+    """The handler that tells tf2onnx what to make of a marker."""
+    token = node.get_attr_str("token")
+    if not token.startswith(MARKER):
+        raise ValueError(f"ONNX has no operator for {node.name}, which calls Python.")
+    node.type, attrs = json.loads(token.removeprefix(MARKER))
+    node.attr.clear()
+    for name, value in attrs.items():
+        node.set_attr(name, value)

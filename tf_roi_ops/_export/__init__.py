@@ -1,0 +1,106 @@
+"""Writes a model to a file that runs without this package."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tf_roi_ops._export import files, litert, onnx, quantisation
+from tf_roi_ops._options import Checks
+from tf_roi_ops._portable import context
+
+FORMATS = ("tf_saved_model", "onnx", "litert")
+SUFFIXES = {".onnx": "onnx", ".tflite": "litert"}
+LEAST_KERAS = {"tf_saved_model": (3, 10), "onnx": (3, 12), "litert": (3, 13)}
+
+_OUR_OPS = "RoiOps>"
+_STILL_COMPILED = (
+    "export: the model still holds compiled ops of tf_roi_ops. They come from a tf.function that "
+    "was traced earlier, or from a loaded SavedModel. Export a model that has not run yet, such as "
+    "one fresh from its .keras file."
+)
+
+
+def export(
+    model: Any, path: str | os.PathLike[str], format: str | None = None, **kwargs: Any
+) -> None:
+    """Keras's `model.export` with stock ops in place of ours, for inference without this package.
+
+    If it fails or is interrupted, `path` has the old export or the new one, whole.
+
+    Args:
+        model: A Keras model.
+        path: A local folder for a SavedModel, or a local file. For LiteRT it ends in `.tflite`.
+        format: `"tf_saved_model"`, `"onnx"` or `"litert"`. By default a path that ends in `.onnx`
+            or `.tflite` chooses it, and any other gives a SavedModel.
+        **kwargs: For `model.export`, such as `input_signature`. For LiteRT, `optimizations`,
+            `representative_dataset` and `target_spec` quantise convolutions and dense layers.
+
+    Raises:
+        ImportError: If the format's extra is not installed.
+        ValueError: If a compiled op would be left in the file.
+    """
+    check = Checks("export")
+    if format is None:
+        format = SUFFIXES.get(Path(path).suffix, "tf_saved_model")
+    check.choice("format", format, FORMATS)
+    if "://" in os.fspath(path):
+        raise check.error(ValueError, "path", "be local", path)
+    path = Path(path).resolve()
+    if format == "litert" and path.suffix != ".tflite":
+        raise check.error(ValueError, "path", "end in .tflite", path)
+    is_folder = format == "tf_saved_model"
+    if path.exists() and path.is_dir() != is_folder:
+        raise check.error(ValueError, "path", f"be a {'folder' if is_folder else 'file'}", path)
+    _check_keras(check, model, format)
+
+    kwargs = {"verbose": False, **kwargs}  # Keras would name the temporary path.
+    to_quantise = None
+    patch: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+    if format == "onnx":
+        kwargs = onnx.arguments(check, model, kwargs)
+        patch = onnx.handling_markers()
+    if format == "litert":
+        kwargs, to_quantise = quantisation.split(check, kwargs)
+        patch = litert.copying_outputs(model)
+    with files.staged(path) as new:
+        with patch:
+            _write(model, new, format, kwargs)
+        if format == "onnx":
+            onnx.finish(new)
+        if to_quantise:
+            inputs = kwargs.get("input_signature") or getattr(model, "inputs", [])
+            order = [getattr(x, "name", "") for x in tf.nest.flatten(inputs)]
+            quantisation.apply(check, to_quantise, new, order)
+
+
+def _check_keras(check: Checks, model: Any, format: str) -> None:
+    import keras  # Not before: the functions work where Keras cannot start.
+
+    if not isinstance(model, keras.Model):
+        rule = "be a Keras 3 model. Export any other within `with tf_roi_ops.portable():`"
+        raise check.error(TypeError, "model", rule, type(model))
+    if tuple(map(int, re.findall(r"\d+", keras.__version__)[:2])) < LEAST_KERAS[format]:
+        least = "{}.{}".format(*LEAST_KERAS[format])
+        raise ImportError(
+            f"export: the format {format} needs Keras {least} or later, and this is "
+            f"{keras.__version__}. Run `pip install 'keras>={least}'`."
+            + " That needs Python 3.11."
+            * (format == "litert")
+        )
+
+
+def _write(model: Any, path: Path, format: str, kwargs: dict[str, Any]) -> None:
+    try:
+        with context.requesting(context.Target(format, kwargs.get("opset_version", 0))):
+            model.export(str(path), format=format, **kwargs)
+    except Exception as error:
+        if _OUR_OPS in str(error):
+            raise ValueError(_STILL_COMPILED) from error
+        raise
+    graph = path / "saved_model.pb" if path.is_dir() else path
+    if _OUR_OPS.encode() in graph.read_bytes():
+        raise ValueError(_STILL_COMPILED)
