@@ -5,10 +5,12 @@ def _code_for(chips):
 
 _FLAGS = [
     "-std=c++17 -I. -DNDEBUG -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr",
-    "-Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden",
+    "-DCCCL_DISABLE_PDL -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden",
     "-gencode=arch=compute_90,code=compute_90",
     "$$($(location @local_cuda//:nvcc) --list-gpu-code | grep -qx sm_60 && echo %s || echo %s)" %
     (_code_for([60, 70, 80, 90]), _code_for([75, 80, 90])),
+    "$$($(location @local_cuda//:nvcc) --list-gpu-code | grep -qx sm_120 && echo %s)" %
+    _code_for([100, 120]),
 ]
 
 def cuda_objects(sources, headers):

@@ -8,7 +8,7 @@ import argparse
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -58,19 +58,24 @@ def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
     # A harness of its own, as a fault on the device spoils a whole process.
     with Harness([program], "cuda", repeats=1 if rehearse else REPEATS) as harness:
         ours = in_harness.run(work, harness).passes(lambda cost: cost.milliseconds)
-    if not in_pytorch.has_peer(work):
-        print(f"| `{name}` | forward | {ours.forward:.3f} | | | |")
-        return
     device, clock = ("cpu", host_clock) if rehearse else ("cuda", device_clock)
     if work.function == "deform_conv2d":
         ours = with_product(ours, work, device, clock)
-    theirs = in_pytorch.passes(work, device, clock)
+    theirs: Iterable[float | None] = [None] * len(ours)
+    absent = ""
+    try:
+        if in_pytorch.has_peer(work):
+            theirs = in_pytorch.passes(work, device, clock)
+    except Exception as error:  # Such as an op that this torchvision lacks. Our time still counts.
+        absent = type(error).__name__
     for kind, mine, peer, target in zip(Passes._fields, ours, theirs, TARGETS, strict=True):
-        if mine is not None and peer is not None:
+        if mine is None:
+            continue
+        cells = f"{absent} | | "
+        if peer is not None:
             verdict = f"{target}x{', missed' * (peer / mine < target)} " if target else ""
-            print(
-                f"| `{name}` | {kind} | {mine:.3f} | {peer:.3f} | {peer / mine:.1f}x | {verdict}|"
-            )
+            cells = f"{peer:.3f} | {peer / mine:.1f}x | {verdict}"
+        print(f"| `{name}` | {kind} | {mine:.3f} | {cells}|")
 
 
 def main() -> None:

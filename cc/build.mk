@@ -53,8 +53,9 @@ FLAGS_emulated := $(HOST) $(OPTIMIZE) $(CXXFLAGS) -fno-strict-aliasing $(COUNT_S
 
 ifeq ($(GPU),cuda)
 # Code for a chip also runs on those with a higher last digit, and PTX on all later ones. nvcc 12
-# starts at Pascal, and nvcc 13 at Turing.
-CHIPS := $(if $(filter sm_60,$(shell "$(NVCC)" --list-gpu-code)),60 70,75) 80 90
+# starts at Pascal, and nvcc 13 at Turing. Blackwell came with 12.8.
+KNOWN := $(patsubst sm_%,%,$(shell "$(NVCC)" --list-gpu-code))
+CHIPS := $(if $(filter 60,$(KNOWN)),60 70,75) 80 90 $(filter 100 120,$(KNOWN))
 CUDA_ARCHS ?= $(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip)) \
               -gencode=arch=compute_90,code=compute_90
 CUDA_FLAGS := $(CUDA) $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)

@@ -106,10 +106,18 @@ def test_nvcc_13_is_kept_from_a_machine_that_could_not_run_its_code(machine, gpu
     assert _nvcc.choose() == own
 
 
-def test_an_nvcc_that_refuses_the_compiler(machine):
+@pytest.mark.parametrize(
+    ("says", "words"),
+    [
+        (TOO_NEW, r"no g\+\+ later than 11.*CXX=g\+\+-11"),
+        ("mathcalls.h(206): error: exception specification is incompatible", "glibc.*13.2"),
+        ("nvcc fatal : no cicc", "cannot compile.*no cicc"),
+    ],
+)
+def test_an_nvcc_that_cannot_compile_here(machine, says, words):
     install = machine(OLD_DRIVER)
-    install(12, says=TOO_NEW)
-    with pytest.raises(SystemExit, match=r"no g\+\+ later than 11.*CXX=g\+\+-11"):
+    install(12, says=says)
+    with pytest.raises(SystemExit, match=f"{words}.*TF_ROI_OPS_CUDA=0"):
         _nvcc.choose()
 
     machine(H100)
@@ -121,7 +129,8 @@ def test_an_nvcc_that_refuses_the_compiler(machine):
     ("gpus", "wanted", "settings"),
     [
         (V100, "", {"CUDA_ARCHS": "-arch=sm_70"}),
-        (Gpus(13, 120), "", {"CUDA_ARCHS": "-arch=sm_90"}),
+        (Gpus(13, 120), "", {"CUDA_ARCHS": "-arch=sm_120"}),
+        (Gpus(13, 130), "", {"CUDA_ARCHS": "-arch=sm_120"}),
         (H100, "1", {"TF_ROI_OPS_ISA": "all"}),
         (None, "", {"TF_ROI_OPS_ISA": "all"}),
     ],
@@ -129,13 +138,13 @@ def test_an_nvcc_that_refuses_the_compiler(machine):
 def test_only_a_build_for_this_machine_leaves_others_out(
     machine, monkeypatch, gpus, wanted, settings
 ):
-    machine(gpus, wanted)
+    nvcc = machine(gpus, wanted)(12, says="sm_70 sm_90 sm_100 sm_120")
     [name] = settings
     monkeypatch.delenv(name, raising=False)
-    assert _nvcc.build_settings("nvcc") == settings
+    assert _nvcc.build_settings(nvcc) == settings
     assert _nvcc.build_settings("") == {}
     monkeypatch.setenv(name, "the user's choice")
-    assert _nvcc.build_settings("nvcc") == {}
+    assert _nvcc.build_settings(nvcc) == {}
 
 
 def test_a_wrong_setting_is_refused(machine):

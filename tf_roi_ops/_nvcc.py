@@ -13,15 +13,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from typing import NamedTuple
 
 PYPI_RELEASE = 13  # PyPI has no whole nvcc 12.
 PYPI_PACKAGES = [
-    f"nvidia-{part}=={PYPI_RELEASE}.0.*"
+    f"nvidia-{part}=={PYPI_RELEASE}.2.*"  # The first whose headers suit glibc 2.42.
     for part in ("cuda-nvcc", "cuda-runtime", "cuda-crt", "nvvm", "cuda-cccl")
 ]
 OLDEST_CHIP = {12: 60, 13: 75}  # By release of nvcc.
-NEWEST_CHIP = 90  # That every nvcc knows.
 GET_NVCC_12 = "get nvcc 12 with `conda install -c conda-forge cuda-nvcc=12`"
 REINSTALL = "`TF_ROI_OPS_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir <source>`"
 
@@ -37,7 +37,7 @@ class Gpus(NamedTuple):
 class Nvcc(NamedTuple):
     path: str
     release: int
-    newest_gcc: str | None  # If it refuses the host's g++.
+    fault: str  # Why it cannot compile on this machine, and what to do. Empty if it can.
 
 
 def find_gpus() -> Gpus | None:
@@ -121,17 +121,27 @@ def _installed() -> list[Nvcc]:
     return [nvcc for path in filter(None, map(shutil.which, names)) if (nvcc := _describe(path))]
 
 
-def _describe(path: str) -> Nvcc | None:
-    def says(*arguments: str) -> str:
-        result = subprocess.run([path, *arguments], capture_output=True, text=True)
-        return result.stdout + result.stderr
+def _output_of(*command: str) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    return result.stdout + result.stderr
 
-    release = re.search(r"release (1[23])\.", says("--version"))
-    if not release:
-        return None
-    trial = says("-ccbin", os.environ.get("CXX", "g++"), "-E", "-x", "cu", os.devnull)
-    refusal = re.search(r"#error.*unsupported GNU version.*later than (\d+)", trial)
-    return Nvcc(os.path.abspath(path), int(release[1]), refusal[1] if refusal else None)
+
+def _describe(path: str) -> Nvcc | None:
+    release = re.search(r"release (1[23])\.", _output_of(path, "--version"))
+    return Nvcc(os.path.abspath(path), int(release[1]), _fault_of(path)) if release else None
+
+
+def _fault_of(nvcc: str) -> str:
+    """Compiles an empty file, into which nvcc includes its own headers and the system's."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = ["-x", "cu", "-c", os.devnull, "-o", os.path.join(folder, "probe.o")]
+        output = _output_of(nvcc, "-ccbin", os.environ.get("CXX", "g++"), "-std=c++17", *files)
+    if gcc := re.search(r"#error.*unsupported GNU version.*later than (\d+)", output):
+        return f"takes no g++ later than {gcc[1]}. Install g++ {gcc[1]} and set CXX=g++-{gcc[1]}"
+    if "exception specification" in output:
+        return "has headers that clash with this system's glibc. Set NVCC to an nvcc 13.2 or later"
+    error = re.search(r".*\b(error|fatal)\b.*", output)
+    return f"cannot compile an empty file: {error[0].strip()}. Set NVCC to another" if error else ""
 
 
 def _suited(installed: list[Nvcc], gpus: Gpus | None) -> list[Nvcc]:
@@ -143,7 +153,7 @@ def requirements() -> list[str]:
     gpus = find_gpus()
     if not _has_use(gpus) or os.environ.get("NVCC") or (gpus and not gpus.run(PYPI_RELEASE)):
         return []
-    return PYPI_PACKAGES if all(nvcc.newest_gcc for nvcc in _suited(_installed(), gpus)) else []
+    return PYPI_PACKAGES if all(nvcc.fault for nvcc in _suited(_installed(), gpus)) else []
 
 
 def choose() -> str:
@@ -155,14 +165,11 @@ def choose() -> str:
     # One that is asked for may be meant for another machine.
     candidates = _suited(installed, gpus) or (installed if _wanted() else [])
     for nvcc in candidates:
-        if not nvcc.newest_gcc:
+        if not nvcc.fault:
             return nvcc.path
     if candidates:
-        path, _, newest = candidates[0]
-        sys.exit(
-            f"tf_roi_ops: {path} takes no g++ later than {newest}. Install g++ {newest} and set "
-            f"CXX=g++-{newest}, or set TF_ROI_OPS_CUDA=0 to build for the CPU only."
-        )
+        path, _, fault = candidates[0]
+        sys.exit(f"tf_roi_ops: {path} {fault}, or set TF_ROI_OPS_CUDA=0 to build for the CPU only.")
     advice = "Put one on PATH, or set NVCC to its path."
     if gpus and not gpus.run(PYPI_RELEASE):
         advice = remedy(gpus)
@@ -183,7 +190,10 @@ def build_settings(nvcc: str) -> dict[str, str]:
         return {}
     gpus = find_gpus() if _wanted() is None else None
     if gpus:
-        settings = {"CUDA_ARCHS": f"-arch=sm_{min(gpus.chip, NEWEST_CHIP)}"}
+        # A driver compiles PTX slowly, and not at all if it is older than nvcc.
+        known = map(int, re.findall(r"sm_(\d+)\b", _output_of(nvcc, "--list-gpu-code")))
+        chip = max((chip for chip in known if chip <= gpus.chip), default=gpus.chip)
+        settings = {"CUDA_ARCHS": f"-arch=sm_{chip}"}
     else:
         settings = {"TF_ROI_OPS_ISA": "all"}
     return {name: value for name, value in settings.items() if not os.environ.get(name)}

@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 from tests.gpu_check import build
 
-# The steps of a phase run side by side. The phases' limits add up to under eight minutes.
-SECONDS = {"build": 130, "check": 190, "time": 150}
+# The steps of a phase run side by side. The phases' limits add up to under ten minutes.
+SECONDS = {"build": 130, "check": 190, "time": 240}
 SANITIZER_SHARES = {"memcheck": 1, "synccheck": 3, "racecheck": 5}  # One case in n.
 
 
@@ -114,6 +114,7 @@ def main():
                 print(f"{outcome.name}: {outcome.verdict}", flush=True)
                 outcomes.append(outcome)
                 args.report.write_text(report(outcomes, args.rehearse))
+    print(f"\n{outcomes[-1].output}")  # The table of times.
     print(f"The report is {args.report}.")
     return any(outcome.verdict.startswith("FAILED") for outcome in outcomes)
 
