@@ -10,7 +10,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from examples.faster_rcnn import data
-from examples.mask_rcnn.coco import read_coco
+from examples.faster_rcnn.coco import read_coco
 
 NOISE = np.random.default_rng(0).random((32, 64)) < np.linspace(-0.5, 1.5, 64)
 SQUARE = [4, 2, 12, 2, 12, 10, 4, 10]
@@ -44,9 +44,9 @@ def dataset(tmp_path):
     }
 
 
-def read(dataset, folder):
+def read(dataset, folder, with_masks=True):
     (folder / "labels.json").write_text(json.dumps(dataset, ensure_ascii=False), "utf-8-sig")
-    return read_coco(folder / "labels.json", folder, (64, 64))
+    return read_coco(folder / "labels.json", folder, (64, 64), with_masks)
 
 
 def test_reads_files_as_labelling_tools_write_them(dataset, tmp_path):
@@ -99,3 +99,23 @@ def test_batches_move_masks_with_their_boxes_and_leave_crowds_out(dataset, tmp_p
     np.testing.assert_array_equal(labels, [[0, 1, -1]] * 16)
     for (x1, y1, x2, y2), mask in zip(boxes[:, 0].astype(int), masks[:, 0], strict=True):
         assert mask[y1:y2, x1:x2].sum() == mask.sum() == 32
+
+
+def test_boxes_alone_serve_a_box_detector(dataset, tmp_path):
+    for k, annotation in enumerate(dataset["annotations"]):
+        annotation |= {"segmentation": [], "bbox": [8, 4, 2 + k, 6]}
+    full, grey, _ = read(dataset, tmp_path, with_masks=False)
+    np.testing.assert_array_equal(full.boxes[:2], [[8, 4, 10, 10], [8, 4, 11, 10]])
+    np.testing.assert_array_equal(grey.boxes, [[4, 2, 7, 5]])
+    labels = next(data.batches([full], full.names[:2], 1))[2]
+    np.testing.assert_array_equal(labels, [[0, 1, 0, -1]])
+    dataset["annotations"][1]["bbox"] = [8, 4, -2, 6]
+    with pytest.raises(data.DataError, match=r"annotation 12.*bbox"):
+        read(dataset, tmp_path, with_masks=False)
+
+
+def test_nothing_but_crowds_is_refused(dataset, tmp_path):
+    for annotation in dataset["annotations"]:
+        annotation["iscrowd"] = 1
+    with pytest.raises(data.DataError, match="iscrowd=1"):
+        read(dataset, tmp_path)

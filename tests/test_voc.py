@@ -9,6 +9,7 @@ pytest.importorskip("PIL", reason="the examples need Pillow")
 from PIL import Image
 
 from examples.faster_rcnn import data
+from examples.faster_rcnn.voc import read_voc
 
 OBJECT = """<object><name> {} </name><bndbox>
 <xmin>{}</xmin><ymin>10</ymin><xmax>40.5</xmax><ymax>30</ymax></bndbox></object>"""
@@ -30,7 +31,7 @@ def voc(tmp_path):
 
 
 def test_reads_files_as_people_save_them(voc):
-    labelled, empty = data.read_voc(voc, "train", (64, 64))
+    labelled, empty = read_voc(voc, "train", (64, 64))
     assert labelled.names == ["Zelle ä", "point"]
     np.testing.assert_array_equal(labelled.boxes, [[10, 5, 20.25, 15], [20.25, 5, 20.25, 15]])
     assert empty.boxes.shape == (0, 4)
@@ -55,13 +56,36 @@ def test_fault_names_the_file(voc, name, content):
     if content:
         (voc / name).write_text(content, encoding="utf-8")
     with pytest.raises(data.DataError, match=re.escape(name)):
-        data.read_voc(voc, "train", (64, 64))
+        read_voc(voc, "train", (64, 64))
+
+
+def test_the_list_of_one_class_and_files_beside_the_images(voc):
+    (voc / "ImageSets/Main/train.txt").write_text("a 1  1\nempty -1\n")
+    for name in ("a 1.xml", "a 1.json"):
+        (voc / "JPEGImages" / name).write_text("{}")
+    assert [len(scene.boxes) for scene in read_voc(voc, "train", (64, 64))] == [2, 0]
+
+
+def test_a_missing_split_is_not_blamed_on_its_encoding(voc):
+    with pytest.raises(data.DataError, match=r"val\.txt: No such file.*labelme"):
+        read_voc(voc, "val", (64, 64))
+
+
+def test_a_size_that_is_not_the_images_is_refused(voc):
+    def read_with_size(width, height):
+        size = f"<size><width>{width}</width><height>{height}</height></size>"
+        (voc / "Annotations/empty.xml").write_text(f"<annotation>{size}</annotation>")
+        return read_voc(voc, "train", (64, 64))
+
+    assert read_with_size("20.0", 30) and read_with_size(0, 0)
+    with pytest.raises(data.DataError, match="30 x 20, but the image is 20 x 30"):
+        read_with_size(30, 20)
 
 
 def test_empty_images_and_labels_of_zero_area_train_without_nan(voc):
     from examples.faster_rcnn.model import FasterRCNN
 
-    scenes = data.read_voc(voc, "train", (64, 64))
+    scenes = read_voc(voc, "train", (64, 64))
     model = FasterRCNN(scenes[0].names)
     model(np.zeros((1, 64, 64, 3), np.float32))
     model.compile("adam", jit_compile=False)

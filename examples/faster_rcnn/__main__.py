@@ -1,4 +1,4 @@
-"""Trains a small Faster R-CNN on a Pascal VOC folder, or on generated scenes."""
+"""Trains a small Faster R-CNN on a Pascal VOC or COCO data set, or on generated scenes."""
 
 import argparse
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from examples.faster_rcnn import data, training
 from examples.faster_rcnn.model import POOLINGS, FasterRCNN
+from examples.faster_rcnn.voc import read_voc
 
 
 def main() -> None:
@@ -17,15 +18,15 @@ def main() -> None:
     add("--eval-split", default="val", help="likewise (default: val)")
     add("--pooling", choices=POOLINGS, default="roi_align")
     add("--deformable", action="store_true", help="deformable convolutions in the backbone")
-    args = training.parse_arguments(parser, "faster_rcnn", "voc", (2000, 1600), (256, 320))
+    args = training.parse_arguments(parser, "faster_rcnn", (2000, 1600), (256, 320))
     if args.voc:
         print(f"Reading {args.voc}")
         splits = {
-            f"{args.voc}: the {use} split {name}": data.read_voc(args.voc, name, args.size)
+            f"{args.voc}: the {use} split {name}": read_voc(args.voc, name, args.size)
             for use, name in [("training", args.train_split), ("evaluation", args.eval_split)]
         }
     else:
-        splits = training.generated(args.size)
+        splits = training.read_splits(args)
     training.run(
         partial(FasterRCNN, pooling=args.pooling, deformable=args.deformable), splits, args
     )

@@ -1,11 +1,8 @@
-"""Labelled images, from a Pascal VOC folder or drawn at random, and batches of them."""
+"""Labelled images: their form, some drawn at random, and batches of them."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
@@ -26,87 +23,11 @@ class Scene:
     names: list[str]
     difficult: list[bool]  # Or a crowd. Neither counts in the evaluation.
     masks: list[MaskCode] = field(default_factory=list)
+    has_crowds: bool = False  # Whether the difficult ones are crowds, which are not trained on.
 
 
 def encode(mask: np.ndarray) -> MaskCode:
     return coco_mask.encode(np.asfortranarray(mask, np.uint8))
-
-
-def read_voc(folder: Path, split: str, canvas: Canvas) -> list[Scene]:
-    listing = folder / "ImageSets" / "Main" / f"{split}.txt"
-    try:
-        lines = listing.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise DataError(f"{listing}: cannot read this split as UTF-8 text. {error}") from None
-    stems = [line.strip() for line in lines if line.strip()]
-    if not stems:
-        raise DataError(f"{listing}: lists no image.")
-    photographs = {path.stem: path for path in sorted((folder / "JPEGImages").glob("*"))}
-    scenes = []
-    for stem in stems:
-        boxes, names, difficult = read_annotation(folder / "Annotations" / f"{stem}.xml")
-        path = photographs.get(stem, folder / "JPEGImages" / f"{stem}.jpg")
-        image, scale = read_image(path, canvas)
-        scenes.append(Scene(image, boxes * np.float32(scale), names, difficult))
-    return scenes
-
-
-def read_annotation(path: Path) -> tuple[np.ndarray, list[str], list[bool]]:
-    try:
-        root = ElementTree.parse(path).getroot()
-    except (OSError, ValueError, ElementTree.ParseError) as error:
-        raise DataError(f"{path}: cannot read this annotation. {error}") from None
-    if root.tag != "annotation":
-        raise DataError(f"{path}: expected <annotation>, found <{root.tag}>.")
-
-    def text(item: ElementTree.Element, tag: str) -> str:
-        if value := item.findtext(tag, "").strip():
-            return value
-        raise DataError(f"{path}: an object has no <{tag}>.")
-
-    def coordinate(item: ElementTree.Element, tag: str) -> float:
-        value = text(item, f"bndbox/{tag}")
-        try:
-            if math.isfinite(float(value)):
-                return float(value)
-        except ValueError:
-            pass
-        raise DataError(f"{path}: <{tag}> must be a number, got {value!r}.")
-
-    items = root.findall("object")
-    corners = [
-        [coordinate(item, tag) for tag in ("xmin", "ymin", "xmax", "ymax")] for item in items
-    ]
-    for x1, y1, x2, y2 in corners:
-        if x2 < x1 or y2 < y1:
-            raise DataError(f"{path}: the box {[x1, y1, x2, y2]} ends before it starts.")
-    return (
-        np.array(corners, np.float32).reshape(-1, 4),
-        [text(item, "name") for item in items],
-        [item.findtext("difficult", "").strip() == "1" for item in items],
-    )
-
-
-def read_image(path: Path, canvas: Canvas) -> tuple[np.ndarray, float]:
-    return fit_image(open_image(path), canvas)
-
-
-def open_image(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as file:
-            image = ImageOps.exif_transpose(file)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise DataError(f"{path}: cannot read this image. {error}") from None
-    if image.mode[0] in "IF":  # As from a microscope. Converting would clip it at 255.
-        levels = np.asarray(image, np.float32)
-        image = Image.fromarray(levels * (255 / (levels.max() or 1)))
-    return image.convert("RGB")
-
-
-def fit_image(image: Image.Image, canvas: Canvas) -> tuple[np.ndarray, float]:
-    """Fits the image into the top left of the canvas, and also returns the scale."""
-    scale = min(canvas[0] / image.height, canvas[1] / image.width)
-    return np.asarray(ImageOps.pad(image, canvas[::-1], centering=(0, 0))), scale
 
 
 def generate(count: int, canvas: Canvas, seed: int) -> list[Scene]:
@@ -151,8 +72,9 @@ def batches(
         masks = np.zeros((size, most * with_masks, height, width), np.uint8)
         for k, index in enumerate(rng.integers(len(scenes), size=size)):
             scene = scenes[index]
-            # A crowd is no one object.
-            rows = [i for i, crowd in enumerate(scene.difficult) if not (crowd and with_masks)]
+            rows = [
+                i for i, crowd in enumerate(scene.difficult) if not (crowd and scene.has_crowds)
+            ]
             corners, mirror = scene.boxes[rows], bool(rng.integers(2))
             if mirror:
                 corners = corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -14,12 +15,15 @@ import tensorflow as tf
 import tf_roi_ops
 from examples import runtimes
 from examples.faster_rcnn import data, report
+from examples.faster_rcnn.coco import read_coco
 from examples.faster_rcnn.model import STRIDES, FasterRCNN
 
 BATCH_SIZE = 4
 STEPS_PER_EPOCH = 200
 GENERATED_SIZE = (128, 128)
 EXTRAS = {"onnx": ["tf2onnx", "onnxruntime"], "litert": ["ai_edge_litert"]}
+QUANTISED = ("int8", "float16", "dynamic_range")
+CALIBRATION_IMAGES = 32
 
 Splits = dict[str, list[data.Scene]]  # To train on and to evaluate, by what errors call them.
 
@@ -27,19 +31,26 @@ Splits = dict[str, list[data.Scene]]  # To train on and to evaluate, by what err
 def parse_arguments(
     parser: argparse.ArgumentParser,
     name: str,
-    source: str,
     steps: tuple[int, int],
     size: data.Canvas,
 ) -> argparse.Namespace:
-    """Adds the options of all detectors. `steps` are the defaults with `--source` and without."""
+    """Adds the options of all detectors. `steps` are the defaults with a data set and without."""
     add = parser.add_argument
-    add("--steps", type=int, help=f"default: {steps[0]} with --{source}, else {steps[1]}")
+    add("--train", type=Path, metavar="JSON", help="the annotations to train on, in COCO's format")
+    add("--val", type=Path, metavar="JSON", help="those to evaluate on")
+    add("--images", type=Path, metavar="DIR", help="the folder that file names start from")
+    add("--val-images", type=Path, metavar="DIR", help="if those of --val are elsewhere")
+    add("--steps", type=int, help=f"default: {steps[0]} with a data set, else {steps[1]}")
     add("--size", type=int, nargs=2, help=f"height and width: {size}, or {GENERATED_SIZE} likewise")
     add("--export", nargs="+", default=[], choices=runtimes.FILES, help="and run those files too")
+    add("--quantize", nargs="+", default=[], choices=QUANTISED, help="likewise, LiteRT files")
     add("--no-xla", action="store_true")
     add("--out", type=Path, default=Path("out", name), help="for the model and the picture")
     args = parser.parse_args()
-    is_generated = not getattr(args, source)
+    of_coco, voc = [args.train, args.val, args.images], getattr(args, "voc", None)
+    if any([*of_coco, args.val_images]) and (voc or not all(of_coco)):
+        parser.error(f"give --train, --val and --images together{', or else --voc' * bool(voc)}")
+    is_generated = not (args.train or voc)
     args.size = tuple(args.size or (GENERATED_SIZE if is_generated else size))
     if args.steps is None:
         args.steps = steps[is_generated]
@@ -50,11 +61,21 @@ def parse_arguments(
     for format in args.export:  # Now, and not after the training.
         if not all(map(find_spec, EXTRAS.get(format, []))):
             parser.error(f"--export {format} needs `pip install {' '.join(EXTRAS[format])}`")
+    if args.quantize and not find_spec("ai_edge_quantizer"):
+        parser.error("--quantize needs `pip install ai-edge-quantizer`")
     return args
 
 
-def generated(size: data.Canvas) -> Splits:
-    return {"train": data.generate(2000, size, seed=1), "val": data.generate(100, size, seed=2)}
+def read_splits(args: argparse.Namespace, with_masks: bool = False) -> Splits:
+    """Those of `--train` and `--val`, or else generated ones."""
+    if not args.train:
+        return {"train": data.generate(2000, args.size, 1), "val": data.generate(100, args.size, 2)}
+    print(f"Reading {args.train} and {args.val}")
+    val_images = args.val_images or args.images
+    return {
+        f"--train {args.train}": read_coco(args.train, args.images, args.size, with_masks),
+        f"--val {args.val}": read_coco(args.val, val_images, args.size, with_masks),
+    }
 
 
 def prepare(
@@ -91,9 +112,22 @@ def fit(model: FasterRCNN, batches: tf.data.Dataset, steps: int) -> None:
     print(f"Trained in {time.perf_counter() - start:.0f} s")
 
 
-def exported(model: FasterRCNN, size: data.Canvas, path: Path, format: str) -> report.Detector:
+def quantising(kind: str, scenes: list[data.Scene]) -> dict[str, Any]:
+    """The arguments of `export`."""
+    settings: dict[str, Any] = {"optimizations": [tf.lite.Optimize.DEFAULT]}
+    if kind == "float16":
+        settings["target_spec"] = {"supported_types": [tf.float16]}
+    if kind == "int8":
+        samples = [[scene.image[None]] for scene in scenes[:CALIBRATION_IMAGES]]
+        settings["representative_dataset"] = lambda: samples
+    return settings
+
+
+def exported(
+    model: FasterRCNN, size: data.Canvas, path: Path, format: str, **settings: Any
+) -> report.Detector:
     signature = [tf.TensorSpec([None, *size, 3], name="images")]
-    tf_roi_ops.export(model, path, format, input_signature=signature)
+    tf_roi_ops.export(model, path, format, input_signature=signature, **settings)
     run_file = runtimes.load(path, format)
     return lambda images: run_file({"images": images})
 
@@ -123,13 +157,20 @@ def run(
     report.draw(held_out, found, classes, args.out / "detections.png")
     print(f"Wrote detector.keras and detections.png to {args.out}")
 
-    for format in args.export:
-        path, picture = args.out / runtimes.FILES[format], f"detections_{format}.png"
-        by_file = report.detect(exported(model, args.size, path, format), held_out)
+    for kind in args.export + args.quantize:
+        format, settings = (
+            ("litert", quantising(kind, training)) if kind in QUANTISED else (kind, {})
+        )
+        path, picture = (
+            args.out / runtimes.FILES.get(kind, f"{kind}.tflite"),
+            f"detections_{kind}.png",
+        )
+        by_file = report.detect(exported(model, args.size, path, format, **settings), held_out)
         report.draw(held_out, by_file, classes, args.out / picture)
         scores = report.average_precision(held_out, by_file, classes).items()
         summary = ", ".join(
             f"{name} {value:.3f}" for name, value in scores if name.endswith("AP50")
         )
         print(f"Wrote {path.name}, which found {picture}: {summary}")
-        print(report.agreement(found, by_file))
+        if kind not in QUANTISED:
+            print(report.agreement(found, by_file))

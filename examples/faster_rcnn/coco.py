@@ -10,13 +10,14 @@ import numpy as np
 from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 
-from examples.faster_rcnn.data import Canvas, DataError, Scene, encode, fit_image, open_image
+from examples.faster_rcnn.data import Canvas, DataError, Scene, encode
+from examples.faster_rcnn.images import fit_image, open_image
 
 FAULTS = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
 
 
-def read_coco(path: Path, folder: Path, canvas: Canvas) -> list[Scene]:
-    """`folder` holds the images. Boxes are worked out from the masks."""
+def read_coco(path: Path, folder: Path, canvas: Canvas, with_masks: bool) -> list[Scene]:
+    """`folder` holds the images. With masks, the boxes are worked out from them."""
     try:
         dataset = json.loads(path.read_bytes())
         names = {category["id"]: str(category["name"]) for category in dataset["categories"]}
@@ -46,14 +47,21 @@ def read_coco(path: Path, folder: Path, canvas: Canvas) -> list[Scene]:
         if stated != image.size:
             sizes = "{!r} x {!r}, but it is {} x {}".format(*stated, *image.size)
             raise DataError(f"{path}, image {key}: the size of {files[key]} is given as {sizes}.")
-        scene = Scene(fit_image(image, canvas)[0], np.zeros((0, 4), np.float32), [], [])
+        pixels, scale = fit_image(image, canvas)
+        scene = Scene(pixels, np.zeros((0, 4), np.float32), [], [], has_crowds=True)
         for annotation in annotations[key]:
             try:
-                _add(scene, annotation, names, (image.height, image.width))
+                _add(scene, annotation, names, (image.height, image.width), scale, with_masks)
             except FAULTS as error:
                 place = f"{path}, annotation {annotation.get('id')} of {files[key].name}"
                 raise DataError(f"{place}: {_cause(error)}.") from None
         scenes.append(scene)
+    crowds = [is_crowd for scene in scenes for is_crowd in scene.difficult]
+    if crowds and all(crowds):
+        raise DataError(
+            f"{path}: every object has iscrowd=1, as in CVAT's export of masks, and crowds are "
+            "neither trained on nor scored. Set iscrowd to 0 for single objects."
+        )
     return scenes
 
 
@@ -61,24 +69,38 @@ def _cause(error: Exception) -> str:
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
-def _add(scene: Scene, annotation: dict[str, Any], names: dict[Any, str], size: Canvas) -> None:
+def _add(
+    scene: Scene,
+    annotation: dict[str, Any],
+    names: dict[Any, str],
+    size: Canvas,
+    scale: float,
+    with_masks: bool,
+) -> None:
     if annotation["category_id"] not in names:
         raise ValueError(f"no category has the id {annotation['category_id']!r}")
-    mask = Image.fromarray(_mask_of(annotation["segmentation"], size) * 255)
-    fitted = ImageOps.pad(mask, scene.image.shape[1::-1], Image.Resampling.BOX, centering=(0, 0))
-    code = encode(np.asarray(fitted) > 127)
-    x, y, width, height = coco_mask.toBbox(code)
-    if width == 0:  # Too small to show on the canvas.
-        return
+    if with_masks:
+        mask = Image.fromarray(_mask_of(annotation.get("segmentation"), size) * 255)
+        canvas = scene.image.shape[1::-1]
+        fitted = ImageOps.pad(mask, canvas, Image.Resampling.BOX, centering=(0, 0))
+        code = encode(np.asarray(fitted) > 127)
+        x, y, width, height = coco_mask.toBbox(code)
+        if width == 0:  # Too small to show on the canvas.
+            return
+        scene.masks.append(code)
+    else:
+        box = np.array(annotation["bbox"], float)
+        if box.shape != (4,) or not np.isfinite(box).all() or min(box[2:]) < 0:
+            raise ValueError(f"its bbox must be [x, y, width, height], got {annotation['bbox']}")
+        x, y, width, height = box * scale
     scene.boxes = np.vstack([scene.boxes, [x, y, x + width, y + height]], dtype=np.float32)
     scene.names.append(names[annotation["category_id"]])
     scene.difficult.append(bool(int(annotation.get("iscrowd") or 0)))
-    scene.masks.append(code)
 
 
 def _mask_of(segmentation: Any, size: Canvas) -> np.ndarray:
     if not segmentation:
-        raise ValueError("its segmentation is empty, and a box alone cannot train a mask")
+        raise ValueError("it has no segmentation. Boxes alone can train examples.faster_rcnn")
     if isinstance(segmentation, dict):
         counts = segmentation["counts"]
         runs = np.array(_runs_of(counts) if isinstance(counts, str) else counts, np.int64)
