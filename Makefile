@@ -8,6 +8,7 @@ PEERS ?= .venv-peers
 FUZZ_CASES ?= 100000
 SEED ?= 0
 STOCK_SHARE ?= 0.1
+TSAN_EVERY ?= 1
 
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 RUN := $(VENV)/bin/python
@@ -97,8 +98,8 @@ steps: $(VENV)/.ready ## Counts the work of the busiest GPU thread. ARGS may nam
 # ThreadSanitizer cannot cope with wide address randomisation.
 emulate: asan-harness harness $(VENV)/.ready ## Runs the CUDA kernels on the CPU, under sanitizers
 	@$(SANITIZED) OUT=build/tsan CPU_FROM=build/release OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
-	$(RUN) -m tests.harness.check $(ARGS) build/asan/emulated/harness
-	$(RUN) -m tests.harness.check $(ARGS) --once setarch -R build/tsan/emulated/harness
+	$(RUN) -m tests.harness.check $(ASAN_ARGS) build/asan/emulated/harness
+	$(RUN) -m tests.harness.check --once --every=$(TSAN_EVERY) setarch -R build/tsan/emulated/harness
 
 stand-in: build $(VENV)/.ptxas ## Runs TensorFlow on two stand-in GPUs
 	@$(SUBMAKE) -f tests/stand_in_gpu/build.mk stand-in \

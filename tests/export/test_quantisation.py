@@ -81,7 +81,9 @@ def models():
     return ours, keras.Model(inputs, results | {"features": features})
 
 
-@pytest.mark.parametrize("kind", SETTINGS)
+@pytest.mark.parametrize(
+    "kind", ["int8", "float16", pytest.param("dynamic range", marks=pytest.mark.release)]
+)
 def test_our_ops_give_their_float32_results(kind, models, tmp_path):
     (ours, whole), path = models, tmp_path / "model.tflite"
     tf_roi_ops.export(whole, path, **SETTINGS[kind])
