@@ -9,6 +9,7 @@ FUZZ_CASES ?= 100000
 SEED ?= 0
 STOCK_SHARE ?= 0.1
 TSAN_EVERY ?= 1
+CHIPS ?= 90
 
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 RUN := $(VENV)/bin/python
@@ -117,9 +118,10 @@ cuda: kernels $(VENV)/.ready build/sass/.ready ## Compiles the CUDA kernels, and
 	  OUT=build/checked CPU_FROM=build/release GPU=cuda NVCC="$$nvcc" \
 	  CUDA_ARCHS='$(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip))' \
 	  NVCCFLAGS=-Xptxas=--warn-on-spills,--warning-as-error
+ifneq ($(filter 90,$(CHIPS)),)
 	PATH="$(CURDIR)/build/sass/nvidia/cu13/bin:$$PATH" \
 	  $(RUN) -m tests.machine_code build/checked/cuda/libroi_kernels.so
-CHIPS := 90
+endif
 
 gpu-check: ## Checks and times the kernels on a real GPU. GPU=emulated rehearses it.
 	$(PYTHON) -m tests.gpu_check $(if $(filter emulated,$(GPU)),--rehearse) $(ARGS)

@@ -94,7 +94,7 @@ __device__ void SumChunk(const IouArgs& args, Tiling tiling, int64_t first_box, 
 template <typename B, OverlapMode mode, typename Real = typename B::Real>
 void SumChunks(const IouArgs& args, Tiling tiling, Real* sums, Context& context) {
   const int64_t boxes = args.own().total();
-  constexpr int kResident = sizeof(B) > 64 ? 1 : 2;  // Rotated doubles need more registers.
+  constexpr int kResident = sizeof(Real) == 8 ? 1 : 2;  // Doubles need more registers.
   ForEachTask<kResident>(context, CeilDiv(boxes, tiling.boxes) * tiling.chunks,
                          [=] __device__(int64_t task) {
                            const int chunk = DivMod(task, tiling.chunks);

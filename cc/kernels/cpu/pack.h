@@ -94,7 +94,7 @@ ROI_HD void ForEachPack(Channels channels, Body body) {
   } else if constexpr (kIsFallbackIsa) {
     ForEachPackFrom<Real, kLanes<Real>, kLanes<Real>, kOverlaps>(0, channels, body);
   } else if constexpr (sizeof(Real) == 8) {
-    ForEachPackFrom < Real, 2 * kLanes<Real>, step<4 ? 4 : step, kOverlaps>(0, channels, body);
+    ForEachPackFrom<Real, 2 * kLanes<Real>, (step > 4 ? step : 4), kOverlaps>(0, channels, body);
   } else {
     ForEachPackFrom<Real, vectors * kLanes<Real>, step, kOverlaps>(0, channels, body);
   }

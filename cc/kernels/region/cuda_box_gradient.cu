@@ -44,8 +44,8 @@ __device__ void GradientOfBox(const RegionArgs& args, int64_t box) {
 
 template <typename T, typename Pack>
 void BoxGradient(const RegionArgs& args, Context& context) {
-  ForEachTask(context, args.box_count,
-              [=] __device__(int64_t box) { GradientOfBox<T, Pack>(args, box); });
+  ForEachTask<sizeof(T) == 8 ? 1 : 2>(
+      context, args.box_count, [=] __device__(int64_t box) { GradientOfBox<T, Pack>(args, box); });
 }
 
 }  // namespace
