@@ -90,6 +90,7 @@ def paste_cases():
     logits, at_zero = inputs | {"masks": -5 * ones(28, 28)}, {"image_size": 10, "threshold": 0}
     yield stated("negative-logits", "paste_masks", logits, at_zero, inside & False)
     yield stated("positive-logits", "paste_masks", inputs, at_zero, inside)
+    yield stated("no-cells", "paste_masks", inputs | {"masks": ones(0, 3)}, at_zero, inside & False)
     wild = {"masks": ramp(8, 3, 2) / 9 - 1, "boxes": WILD_BOXES}
     for threshold in (None, 0.5, 0, -0.25):
         options = {"image_size": (6, 37), "threshold": threshold}

@@ -24,7 +24,7 @@ struct PastedAxis {
   int cells;
 
   ROI_HD bool has_length() const {
-    return length > 0 && length <= std::numeric_limits<Real>::max();
+    return cells > 0 && length > 0 && length <= std::numeric_limits<Real>::max();
   }
 
   // Of the pixel's centre, in cells. It never falls as the pixel rises.
