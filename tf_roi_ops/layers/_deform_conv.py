@@ -133,8 +133,8 @@ class DeformConv2D(keras.layers.Conv2D):
         )
         if self.use_bias:
             real = real_type(result)  # Or the bias's gradient would be summed in half precision.
-            biased = tf.cast(result, real) + keras.ops.cast(self.bias, real)
-            result = tf.cast(biased, result.dtype)
+            bias = keras.ops.cast(self.bias, result.dtype)  # Keras rounds it only in some models.
+            result = tf.cast(tf.cast(result, real) + tf.cast(bias, real), result.dtype)
         return self.activation(from_channels_last(result, channels_first))
 
     def _taps(self) -> int:
