@@ -18,7 +18,7 @@ def keep(valid: tf.Tensor, values: tf.Tensor, padding: float) -> tf.Tensor:
 
 
 def with_rank(flags: tf.Tensor, rank: int) -> tf.Tensor:
-    """Adds last axes of length 1, as far as there are fewer."""
+    """Appends axes of length 1 until `flags` has at least `rank` axes."""
     for _ in range(rank - flags.shape.rank):
         flags = tf.expand_dims(flags, -1)
     return flags

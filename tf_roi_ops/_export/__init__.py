@@ -85,11 +85,10 @@ def _check_keras(check: Checks, model: Any, format: str) -> None:
         raise check.error(TypeError, "model", rule, type(model))
     if tuple(map(int, re.findall(r"\d+", keras.__version__)[:2])) < LEAST_KERAS[format]:
         least = "{}.{}".format(*LEAST_KERAS[format])
+        python = " That needs Python 3.11." if format == "litert" else ""
         raise ImportError(
             f"export: the format {format} needs Keras {least} or later, and this is "
-            f"{keras.__version__}. Run `pip install 'keras>={least}'`."
-            + " That needs Python 3.11."
-            * (format == "litert")
+            f"{keras.__version__}. Run `pip install 'keras>={least}'`.{python}"
         )
 
 

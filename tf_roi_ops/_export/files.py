@@ -26,8 +26,8 @@ def staged(path: Path) -> Iterator[Path]:
         if not path.is_dir():
             _replace(new, path)
             return
-        # Several files cannot change at once, so a twin stands in while the folder is updated. The
-        # folder itself then returns, as it may be someone's working directory.
+        # Several files cannot change at once, so a hard-linked copy takes the path while the folder
+        # is updated. The folder is then swapped back, as it may be a working directory.
         aside = Path(scratch, "aside")
         shutil.copytree(path, aside, symlinks=True, copy_function=_link)
         _exchange(path, aside)

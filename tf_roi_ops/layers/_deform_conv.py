@@ -16,7 +16,7 @@ from tf_roi_ops.layers._base import Shape
 
 class _Predictor(keras.layers.Conv2D):
     def load_own_variables(self, store: Any) -> None:
-        """The file of a `Conv2D` has none, and then the offsets stay as they are."""
+        """A `Conv2D`'s weights file has no predictor, which then keeps its own weights."""
         if store.keys():
             super().load_own_variables(store)
 
