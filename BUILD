@@ -22,11 +22,11 @@ config_setting(
 HEADERS = glob(["cc/**/*.h"])
 
 ADAPTER_SOURCES = glob([
-    "cc/kernels/tf/*.cc",
+    "cc/kernels/adapters/tensorflow/*.cc",
     "cc/ops/*.cc",
 ])
 
-ISA_SOURCES = glob(["cc/kernels/*/cpu*.cc"])
+ISA_SOURCES = glob(["cc/kernels/**/cpu*.cc"])
 
 COPTS = [
     "-std=c++17",
@@ -66,9 +66,9 @@ cc_binary(
     name = "libroi_kernels.so",
     srcs = HEADERS + glob(
         ["cc/kernels/**/*.cc"],
-        exclude = ADAPTER_SOURCES + ISA_SOURCES,
+        exclude = ["cc/kernels/adapters/**"] + ISA_SOURCES,
     ) + select({
-        ":cuda": cuda_objects(glob(["cc/kernels/*/*.cu"]), HEADERS),
+        ":cuda": cuda_objects(glob(["cc/kernels/**/*.cu"]), HEADERS),
         "//conditions:default": [],
     }),
     copts = COPTS,
@@ -89,9 +89,20 @@ cc_binary(
     }),
 )
 
+# TensorFlow's headers are slow to parse, so all sources that need them are compiled as one. The
+# handler's headers clash with them.
+HANDLER = "cc/kernels/adapters/tensorflow/xla_handler.cc"
+
+genrule(
+    name = "joined_adapter",
+    srcs = [source for source in ADAPTER_SOURCES if source != HANDLER],
+    outs = ["adapter.cc"],
+    cmd = "cat $(SRCS) > $@",
+)
+
 cc_binary(
     name = "roi_ops-tf%s.so" % TF_VERSION,
-    srcs = ADAPTER_SOURCES + HEADERS + [":libroi_kernels.so"],
+    srcs = ["adapter.cc", HANDLER] + HEADERS + [":libroi_kernels.so"],
     copts = TF_COPTS + ["-O1", "-DNDEBUG"],
     linkopts = ["-Wl,-rpath,$$ORIGIN"],
     linkshared = True,

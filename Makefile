@@ -9,7 +9,7 @@ FUZZ_CASES ?= 100000
 SEED ?= 0
 STOCK_SHARE ?= 0.1
 TSAN_EVERY ?= 1
-CHIPS ?= 90
+CAPABILITIES ?= 90
 
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 RUN := $(VENV)/bin/python
@@ -116,9 +116,9 @@ fuzz: build asan-harness ## Makes FUZZ_CASES hostile calls, from SEED
 cuda: kernels $(VENV)/.ready build/sass/.ready ## Compiles the CUDA kernels, and checks their machine code
 	@nvcc=$$(TF_ROI_OPS_CUDA=1 $(RUN) tf_roi_ops/_nvcc.py) && $(SUBMAKE) -f cc/build.mk kernels \
 	  OUT=build/checked CPU_FROM=build/release GPU=cuda NVCC="$$nvcc" \
-	  CUDA_ARCHS='$(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip))' \
+	  CUDA_ARCHS='$(foreach sm,$(CAPABILITIES),-gencode=arch=compute_$(sm),code=sm_$(sm))' \
 	  NVCCFLAGS=-Xptxas=--warn-on-spills,--warning-as-error
-ifneq ($(filter 90,$(CHIPS)),)
+ifneq ($(filter 90,$(CAPABILITIES)),)
 	PATH="$(CURDIR)/build/sass/nvidia/cu13/bin:$$PATH" \
 	  $(RUN) -m tests.machine_code build/checked/cuda/libroi_kernels.so
 endif

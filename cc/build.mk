@@ -5,7 +5,7 @@
 #   adapter   $(TF_OUT)/adapter.so, from the flags that _build.py has put in $(TF_OUT)
 #
 # Objects go to a folder for each way of compiling: host, baseline, avx2, avx512, cuda and emulated.
-# None depends on which of the others are built (see kernels/core/backend.h).
+# None depends on which of the others are built (see kernels/common/backend.h).
 
 OUT ?= build/release
 TF_OUT ?= $(OUT)/tensorflow
@@ -52,14 +52,14 @@ FLAGS_emulated := $(HOST) $(OPTIMIZE) $(CXXFLAGS) -fno-strict-aliasing $(COUNT_S
 # CUDA
 
 ifeq ($(GPU),cuda)
-# Code for a chip also runs on those with a higher last digit, and PTX on all later ones. nvcc 12
+# Code for a compute capability also runs on higher minor versions, and PTX on all later ones. nvcc 12
 # starts at Pascal, and nvcc 13 at Turing. Blackwell came with 12.8.
 KNOWN := $(patsubst sm_%,%,$(shell "$(NVCC)" --list-gpu-code))
-CHIPS := $(if $(filter 60,$(KNOWN)),60 70,75) 80 90 $(filter 100 120,$(KNOWN))
-CUDA_ARCHS ?= $(foreach chip,$(CHIPS),-gencode=arch=compute_$(chip),code=sm_$(chip)) \
+CAPABILITIES := $(if $(filter 60,$(KNOWN)),60 70,75) 80 90 $(filter 100 120,$(KNOWN))
+CUDA_ARCHS ?= $(foreach sm,$(CAPABILITIES),-gencode=arch=compute_$(sm),code=sm_$(sm)) \
               -gencode=arch=compute_90,code=compute_90
 CUDA_FLAGS := $(CUDA) $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)
-# Objects of another nvcc, or for other chips, must not be linked.
+# Objects of another nvcc, or for other GPUs, must not be linked.
 CUDA_STAMP := $(OUT)/cuda/$(firstword $(shell ("$(NVCC)" --version; echo $(CUDA_ARCHS)) | cksum)).nvcc
 # nvcc may be a link or a script, so ask it where its files are.
 ask_nvcc = $(shell "$(NVCC)" --dryrun -o probe probe.cu 2>&1 | sed -n 's/^.. $(1)=//p')
@@ -68,11 +68,11 @@ endif
 
 # Objects
 
-ADAPTER_SOURCES := $(sort $(wildcard cc/kernels/tf/*.cc cc/ops/*.cc))
-ISA_SOURCES := $(wildcard cc/kernels/*/cpu*.cc)
-CUDA_SOURCES := $(if $(filter-out none,$(GPU)),$(wildcard cc/kernels/*/*.cu))
-HOST_SOURCES := $(filter-out $(ADAPTER_SOURCES) $(ISA_SOURCES), \
-                             $(wildcard cc/kernels/*.cc cc/kernels/*/*.cc))
+KERNEL_SOURCES = $(wildcard $(addprefix cc/kernels/,*/$(1) common/*/$(1)))
+ADAPTER_SOURCES := $(sort $(wildcard cc/kernels/adapters/tensorflow/*.cc cc/ops/*.cc))
+ISA_SOURCES := $(call KERNEL_SOURCES,cpu*.cc)
+CUDA_SOURCES := $(if $(filter-out none,$(GPU)),$(call KERNEL_SOURCES,*.cu))
+HOST_SOURCES := cc/kernels/operator.cc $(filter-out $(ISA_SOURCES),$(call KERNEL_SOURCES,*.cc))
 
 # The CPU's objects may come from another build, as for a test that runs only the CUDA kernels.
 CPU_FROM ?= $(OUT)
@@ -83,15 +83,15 @@ OBJECTS := $(HOST_SOURCES:%.cc=$(CPU_FROM)/host/%.o) $(CUDA_SOURCES:%.cu=$(OUT)/
 # A change in the list must link again, though no object is new.
 LINK_STAMP := $(OUT)/$(GPU)/$(firstword $(shell echo $(OBJECTS) | cksum)).objects
 # The slowest sources start first, so that no core waits at the end.
-SLOWEST := $(filter %/region/cpu_forward.o %/region/cpu_gradient.o %/nms/cpu.o,$(OBJECTS))
+SLOWEST := $(filter %/roi/cpu_forward.o %/roi/cpu_gradient.o %/nms/cpu.o,$(OBJECTS))
 LINK_INPUTS := $(SLOWEST) $(OBJECTS) $(LINK_STAMP)
 
 KERNELS ?= $(OUT)/$(GPU)/libroi_kernels.so
 # TensorFlow's headers take a minute to parse, so all sources that need them are compiled as one.
 # The handler's clash with them.
-HANDLER := cc/kernels/tf/xla_handler.cc
-ADAPTER_OBJECTS := $(TF_OUT)/cc/ops/ops.o $(HANDLER:%.cc=$(TF_OUT)/%.o)
-$(TF_OUT)/cc/ops/ops.o: INCLUDED := $(filter-out $(HANDLER) cc/ops/ops.cc,$(ADAPTER_SOURCES))
+HANDLER := cc/kernels/adapters/tensorflow/xla_handler.cc
+ADAPTER_OBJECTS := $(TF_OUT)/cc/ops/register.o $(HANDLER:%.cc=$(TF_OUT)/%.o)
+$(TF_OUT)/cc/ops/register.o: INCLUDED := $(filter-out $(HANDLER) cc/ops/register.cc,$(ADAPTER_SOURCES))
 
 # Rules
 

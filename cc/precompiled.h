@@ -16,7 +16,7 @@
 #include <vector>
 
 #ifdef ROI_VECTOR_BYTES
-#include "cc/kernels/cpu/intrinsics.h"
+#include "cc/kernels/common/cpu/intrinsics.h"
 #endif
 
 #endif

@@ -27,7 +27,7 @@ def test_no_cpu_can_reach_code_that_it_cannot_run():
     assert graph.illegal_on(BASELINE) == graph.illegal_on(AVX2) == []
     # The walk gets from the entry points to the inner loops, and sees their instructions.
     names = " ".join(function.name for function in graph.reachable_on(BASELINE))
-    assert "SumBins" in names and "AddStretch" in names  # The second is virtual.
+    assert "SumBins" in names and "RankNextBatch" in names  # The second is virtual.
     loops = [function for function in graph.reachable_on(AVX512) if "SumBins" in function.name]
     assert WIDEST == "baseline" or any(function.needs > BASELINE for function in loops)
 

@@ -1,37 +1,15 @@
+// Finds an op by name, checks and runs it, and turns its exceptions into a Status.
 #include "cc/kernels/operator.h"
 
 #include <algorithm>
 
-#include "cc/kernels/box_images/op.h"
-#include "cc/kernels/box_iou/op.h"
-#include "cc/kernels/cpu/huge_pages.h"
-#include "cc/kernels/cuda/probe.h"
-#include "cc/kernels/layout/op.h"
-#include "cc/kernels/masks/op.h"
-#include "cc/kernels/match_boxes/op.h"
-#include "cc/kernels/max_pool/op.h"
-#include "cc/kernels/max_unpool/op.h"
-#include "cc/kernels/nms/op.h"
-#include "cc/kernels/points/op.h"
-#include "cc/kernels/region/op.h"
+#include "cc/kernels/common/cpu/huge_pages.h"
+#include "cc/kernels/common/cuda/probe.h"
 
 namespace roi {
 namespace {
 
-const OpTable& AllOps() {
-  static const OpTable all = [] {
-    OpTable table;
-    for (const OpTable& family :
-         {RegionOps(), BoxImageOps(), BoxIouOps(), MatchBoxesOps(), NmsOps(), MaskOps(),
-          MaxPoolOps(), MaxUnpoolOps(), PointOps(), RotatedAlignOps(), LayoutOps()}) {
-      table.insert(table.end(), family.begin(), family.end());
-    }
-    return table;
-  }();
-  return all;
-}
-
-// For callers in C. The message lasts until the thread's next call.
+// Runs `body` for a caller in C. The message lasts until the thread's next call.
 template <typename Body>
 bool Succeeds(const char** message, Body body) {
   try {

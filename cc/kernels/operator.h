@@ -2,7 +2,7 @@
 // Operator, so they refuse the same input in the same words.
 #pragma once
 
-#include "cc/kernels/core/op.h"
+#include "cc/kernels/common/op.h"
 
 namespace roi {
 

@@ -1,6 +1,7 @@
+// The shape function of every op: TensorFlow's shape inference, answered by the op's ShapeRules.
 #include "cc/ops/register.h"
 
-#include "cc/kernels/tf/bridge.h"
+#include "cc/kernels/adapters/tensorflow/bridge.h"
 #include "tensorflow/core/framework/shape_inference.h"
 
 namespace roi {

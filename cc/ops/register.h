@@ -1,3 +1,5 @@
+// What the files that register ops share.
+//
 // Op names, inputs and attributes are stored in SavedModels. Never change one, and give a new
 // attribute a default that keeps the old behaviour.
 //
@@ -18,3 +20,4 @@ tensorflow::OpShapeInferenceFn ShapeFunction(const std::string& name);
 
 #define FEATURE_TYPE "T: {half, bfloat16, float, double}"
 #define BOX_TYPE "Tboxes: {float, double}"
+#define BOX_FORMAT "box_format: string = 'xyxy'"

@@ -53,7 +53,7 @@ def compilations(gpu):
         main = [*nvcc(), *flags("COMMON"), "-O3", "-DHARNESS_WITH_GPU"]
         cuda = [*nvcc(), *flags("CUDA"), *os.environ.get("CUDA_ARCHS", "-arch=native").split()]
     sources = sorted(
-        path for path in Path("cc/kernels").rglob("*.c[cu]") if path.parent.name != "tf"
+        path for path in Path("cc/kernels").rglob("*.c[cu]") if "adapters" not in path.parts
     )
     vector = [path for path in sources if path.match("cpu*.cc")]
     plan = [(gpu, Path(MAIN), main)]
@@ -106,8 +106,8 @@ def link(gpu, output, *first):
 def main(gpu):
     commands = compilations(gpu)
     with ThreadPoolExecutor(CORES) as pool:
-        # The region kernels take longest.
-        list(pool.map(compile_one, sorted(commands, key=lambda words: "region" not in words[-1])))
+        # The RoI kernels take longest.
+        list(pool.map(compile_one, sorted(commands, key=lambda words: "/roi/" not in words[-1])))
     link(gpu, harness_path(gpu), commands[0][-1])
     print(subprocess.check_output([*commands[0][:1], "--version"], text=True))
 

@@ -1,6 +1,6 @@
 // Exports the adapter's handler for JAX, so that it meets real streams and XLA's real allocator
 // where there is no TensorFlow.
-#include "cc/kernels/tf/xla_call.h"
+#include "cc/kernels/adapters/tensorflow/xla_call.h"
 
 namespace roi {
 

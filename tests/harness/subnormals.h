@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 
-#include "cc/kernels/core/op.h"
+#include "cc/kernels/common/op.h"
 
 namespace harness {
 

@@ -1,4 +1,4 @@
-"""The direction of a rotated box, with the bits of cc/kernels/geometry/angle.h."""
+"""The direction of a rotated box, with the bits of cc/kernels/common/geometry/angle.h."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""What a kept box does to the score of another, as in cc/kernels/geometry/suppression.h."""
+"""What a kept box does to the score of another, as in cc/kernels/nms/decay.h."""
 
 import math
 from typing import NamedTuple

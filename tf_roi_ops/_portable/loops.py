@@ -109,7 +109,7 @@ def add_up(
     zeros: Callable[[], tf.Tensor],
     unrolls: bool = True,
 ) -> tf.Tensor:
-    """`fold` for a sum of any length, which is taken as in cc/kernels/core/long_sum.h."""
+    """`fold` for a sum of any length, which is taken as in cc/kernels/common/long_sum.h."""
     steps, stops = _in_order(rows, columns, unrolls)
 
     def block(first: Length, start: tf.Tensor | None) -> tf.Tensor:

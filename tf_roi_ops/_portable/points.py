@@ -1,4 +1,4 @@
-"""Sums of bilinear reads at given points, as in cc/kernels/points/given_points.h.
+"""Sums of bilinear reads at given points, as in cc/kernels/sampling/given_points.h.
 
 The geometry is worked out for all points at once, as `[points of a sum, sums]`, and TensorFlow
 differentiates it. Only the reads go step by step.

@@ -1,4 +1,4 @@
-"""The overlap of rotated boxes. cc/kernels/geometry/rotated_overlap.h explains the method."""
+"""The overlap of rotated boxes. cc/kernels/common/geometry/rotated_overlap.h explains the method."""
 
 import math
 from collections.abc import Callable

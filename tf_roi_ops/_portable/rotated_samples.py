@@ -1,4 +1,4 @@
-"""The samples of rotated boxes, as in cc/kernels/geometry/rotated_region.h."""
+"""The samples of rotated boxes, as in cc/kernels/sampling/rotated_region.h."""
 
 import functools
 from collections.abc import Callable

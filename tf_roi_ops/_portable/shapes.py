@@ -1,4 +1,4 @@
-"""Shapes by named axes, with the rules and the words of cc/kernels/core/shape_rules.cc."""
+"""Shapes by named axes, with the rules and the words of cc/kernels/common/shape_rules.cc."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,6 +1,7 @@
-#include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/cpu/streaming.h"
-#include "cc/kernels/cpu/transpose.h"
+// Converts between channels_first and channels_last on the CPU, by a tiled transposition.
+#include "cc/kernels/common/cpu/non_temporal.h"
+#include "cc/kernels/common/cpu/parallel.h"
+#include "cc/kernels/common/cpu/transpose.h"
 #include "cc/kernels/layout/op.h"
 
 namespace roi {
@@ -8,7 +9,7 @@ namespace {
 
 constexpr int64_t kTileElements = 1 << 14, kLongestRun = 256;
 
-// A tile is turned in a buffer, so that memory is read and written in long runs.
+// A tile is transposed in a buffer, so that memory is read and written in long runs.
 template <typename T>
 void TransposeTiles(const TransposeArgs& args, Context& context) {
   const int64_t rows = args.rows, columns = args.columns;
@@ -18,9 +19,10 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
   // Lines that lie a power of two apart would evict one another.
   const int64_t stride = height + (height % 64 == 0 ? 64 / sizeof(T) : 0);
   const int64_t tiles = args.images * down * across;
-  const bool streams = args.images * rows * columns >= kLeastStreamedBytes / int64_t{sizeof(T)};
+  const bool non_temporal =
+      args.images * rows * columns >= kLeastNonTemporalBytes / int64_t{sizeof(T)};
   const auto copy = [&](const T* from, int64_t count, T* to) {
-    streams ? StreamCopy(from, count, to) : void(memcpy(to, from, count * sizeof(T)));
+    non_temporal ? CopyNonTemporal(from, count, to) : void(memcpy(to, from, count * sizeof(T)));
   };
   ParallelFor(context, tiles, height * width, [&](int64_t begin, int64_t end) {
     std::vector<T> buffer(width * stride);
@@ -37,7 +39,7 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
         for (int64_t c = 0; c < w; ++c) copy(&buffer[c * stride], h, to + c * rows);
       }
     }
-    FinishStreaming();
+    FenceNonTemporalStores();
   });
 }
 

@@ -1,4 +1,5 @@
-#include "cc/kernels/cuda/launch.h"
+// Converts between channels_first and channels_last in CUDA, by a tiled transposition.
+#include "cc/kernels/common/cuda/launch.h"
 #include "cc/kernels/layout/op.h"
 
 namespace roi {
@@ -6,7 +7,7 @@ namespace {
 
 constexpr int kTileElements = 1024;
 
-// A tile is turned in shared memory, so that a warp reads a run and writes a run.
+// A tile is transposed in shared memory, so that a warp's reads and writes are both coalesced.
 template <typename T>
 void TransposeTiles(const TransposeArgs& args, Context& context) {
   const int width = Min<int64_t>(args.columns, kTileElements / Min<int64_t>(args.rows, 32));

@@ -1,3 +1,4 @@
+// Checks the shapes of the op that moves channels, and calls its kernel.
 #include "cc/kernels/layout/op.h"
 
 namespace roi {
@@ -25,8 +26,10 @@ class MoveChannelsOp : public Op {
   bool to_front_;
 };
 
-}  // namespace
+const OpRegistration kOps = {
+    Entry<MoveChannelsOp>("MoveChannels", "data_format"),
+};
 
-OpTable LayoutOps() { return {Entry<MoveChannelsOp>("MoveChannels", "data_format")}; }
+}  // namespace
 
 }  // namespace roi

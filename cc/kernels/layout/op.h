@@ -1,8 +1,8 @@
 // Moves channels to the front or the back. tf.transpose takes several times as long as the pooling.
 #pragma once
 
-#include "cc/kernels/core/backend.h"
-#include "cc/kernels/core/op.h"
+#include "cc/kernels/common/backend.h"
+#include "cc/kernels/common/op.h"
 
 namespace roi {
 
@@ -15,7 +15,5 @@ struct TransposeArgs {
 };
 
 ROI_KERNEL(TransposeImages, TransposeArgs);
-
-OpTable LayoutOps();
 
 }  // namespace roi

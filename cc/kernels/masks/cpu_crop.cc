@@ -1,10 +1,12 @@
+// crop_masks on the CPU.
+//
 // A mask has one channel, so vectors run along its rows: a row of bins first adds up its rows of
 // pixels, and each bin then adds up its columns of that sum.
 #include <algorithm>
 
-#include "cc/kernels/core/long_sum.h"
-#include "cc/kernels/cpu/isa.h"
-#include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/common/cpu/isa.h"
+#include "cc/kernels/common/cpu/parallel.h"
+#include "cc/kernels/common/long_sum.h"
 #include "cc/kernels/masks/op.h"
 
 namespace roi {
@@ -24,7 +26,7 @@ class Cropper {
     const auto region = args_.RegionOf(box);
     float* out = args_.crops + (box * args_.layout.bins.height + bin_rows.begin) * bins_.size();
     if (region.state != BoxState::kLive) {
-      std::fill_n(out, bin_rows.size() * bins_.size(), region.filler());
+      std::fill_n(out, bin_rows.size() * bins_.size(), region.fill_value());
       return;
     }
     const int width = args_.image_size().width, first = PlanColumns(region.columns);

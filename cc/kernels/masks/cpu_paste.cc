@@ -1,9 +1,11 @@
+// paste_masks on the CPU.
+//
 // Stretches two rows of the mask to the box's width, and blends them for each row of pixels
 // between.
 #include <algorithm>
 
-#include "cc/kernels/cpu/isa.h"
-#include "cc/kernels/cpu/parallel.h"
+#include "cc/kernels/common/cpu/isa.h"
+#include "cc/kernels/common/cpu/parallel.h"
 #include "cc/kernels/masks/op.h"
 
 namespace roi {

@@ -1,6 +1,7 @@
-#include "cc/kernels/core/long_sum.h"
-#include "cc/kernels/cuda/launch.h"
-#include "cc/kernels/cuda/pack.h"
+// crop_masks and paste_masks in CUDA.
+#include "cc/kernels/common/cuda/launch.h"
+#include "cc/kernels/common/cuda/pack.h"
+#include "cc/kernels/common/long_sum.h"
 #include "cc/kernels/masks/op.h"
 
 namespace roi {
@@ -14,7 +15,7 @@ void Crop(const CropArgs& args, Context& context) {
     int64_t box = item;
     const int j = DivMod(box, across), i = DivMod(box, down);
     const auto region = args.RegionOf(box);
-    if (region.state != BoxState::kLive) return void(args.crops[item] = region.filler());
+    if (region.state != BoxState::kLive) return void(args.crops[item] = region.fill_value());
     const T* mask = args.MaskOf<T>(box);
     const SampledBin<float> columns = region.columns[j];
     Compensated<float> sum;

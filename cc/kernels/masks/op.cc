@@ -1,11 +1,12 @@
+// Checks the attributes, shapes and indices of crop_masks and paste_masks, and calls their kernels.
 #include "cc/kernels/masks/op.h"
 
-#include "cc/kernels/cpu/check_indices.h"
+#include "cc/kernels/common/cpu/check_indices.h"
 
 namespace roi {
 namespace {
 
-// The other sides of an empty tensor may be huge, and must cost nothing.
+// The height and the width, or zeros for an empty tensor, whose other sides may be huge.
 Size LastTwo(const Tensor& tensor) {
   if (tensor.size() == 0) return {};
   return {int(tensor.shape.rbegin()[1]), int(tensor.shape.back())};
@@ -104,12 +105,12 @@ class PasteMasksOp : public Op {
   double threshold_;
 };
 
-}  // namespace
+const OpRegistration kOps = {
+    Entry<CropMasksOp>("CropMasks", "crop_masks"),
+    Entry<PasteMasksOp>("PasteMasks", "paste_masks", /*has_threshold=*/true),
+    Entry<PasteMasksOp>("PasteMaskValues", "paste_masks", /*has_threshold=*/false),
+};
 
-OpTable MaskOps() {
-  return {Entry<CropMasksOp>("CropMasks", "crop_masks"),
-          Entry<PasteMasksOp>("PasteMasks", "paste_masks", true),
-          Entry<PasteMasksOp>("PasteMaskValues", "paste_masks", false)};
-}
+}  // namespace
 
 }  // namespace roi

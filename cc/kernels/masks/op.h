@@ -1,10 +1,10 @@
-// From the masks of whole images to those of boxes, and back.
+// The arguments of the kernels that crop the masks of whole images to boxes, and paste them back.
 #pragma once
 
-#include "cc/kernels/core/backend.h"
-#include "cc/kernels/core/op.h"
-#include "cc/kernels/geometry/pasting.h"
-#include "cc/kernels/geometry/region.h"
+#include "cc/kernels/common/backend.h"
+#include "cc/kernels/common/geometry/region.h"
+#include "cc/kernels/common/op.h"
+#include "cc/kernels/masks/pasting.h"
 
 namespace roi {
 
@@ -23,7 +23,7 @@ struct CropArgs {
     return Locate<SampledAxis<float>>(layout, boxes + box * 4, indices[box]);
   }
 
-  // Of a live box.
+  // The mask that a box reads. The box must be live.
   template <typename T>
   ROI_HD const T* MaskOf(int64_t box) const {
     const int64_t mask = box / boxes_per_image * layout.images + indices[box];
@@ -95,7 +95,5 @@ void WithPixelRule(const PasteArgs& args, Body body) {
 
 ROI_KERNEL(CropMasks, CropArgs);
 ROI_KERNEL(PasteMasks, PasteArgs);
-
-OpTable MaskOps();
 
 }  // namespace roi

@@ -1,7 +1,9 @@
+// Checks the attributes and shapes of max_pool_with_mask and its derivatives, and calls their
+// kernels.
 #include "cc/kernels/max_pool/op.h"
 
-#include "cc/kernels/core/limits.h"
-#include "cc/kernels/cpu/check_indices.h"
+#include "cc/kernels/common/cpu/check_indices.h"
+#include "cc/kernels/common/limits.h"
 
 namespace roi {
 namespace {
@@ -12,28 +14,24 @@ enum class Role {
   kAtArgmax,  // features, mask -> values
 };
 
-// The attributes for one axis.
-struct WindowRule {
+// A sliding window along one axis, with what pooling adds to it.
+struct WindowRule : SlidingWindow {
   const char* side;
-  int length, stride, padding;
-  bool same, ceil_mode;
+  bool ceil_mode;
 
   int64_t CountWindows(int64_t map_size) const {
-    if (map_size == kUnknown) return kUnknown;
-    if (same) return CeilDiv(map_size, stride);
-    const int64_t travel = map_size + 2 * padding - length;
+    if (map_size == kUnknown || same) return Count(map_size);
+    const int64_t travel = map_size + 2 * padding - size;
     // With ceil_mode, the only window may overhang as a last one would.
     Require(travel > (ceil_mode ? -stride : -1), "pool_size must fit the padded map, got a ", side,
-            " of ", length, " for a padded ", side, " of ", map_size + 2 * padding, ".");
-    if (!ceil_mode) return travel / stride + 1;
+            " of ", size, " for a padded ", side, " of ", map_size + 2 * padding, ".");
+    if (!ceil_mode) return Count(map_size);
     // A last window that would start beyond the input is left out.
     return Min(CeilDiv(travel, stride) + 1, CeilDiv(map_size + padding, stride));
   }
 
   WindowAxis On(int map_size) const {
-    const int64_t windows = CountWindows(map_size);
-    const int overhang = Max<int64_t>((windows - 1) * stride + length - map_size, 0);
-    return {length, stride, same ? overhang / 2 : padding, map_size, int(windows)};
+    return {size, stride, PaddingBefore(map_size), map_size, int(CountWindows(map_size))};
   }
 };
 
@@ -47,8 +45,8 @@ class MaxPoolOp : public Op {
             "padding must be less than pool_size, [", attrs.Raw("pool_size"), "], got [",
             attrs.Raw("padding"), "].");
     const bool same = attrs.Flag("same"), ceil_mode = attrs.Flag("ceil_mode");
-    rows_ = {"height", window.height, strides.height, padding.height, same, ceil_mode};
-    columns_ = {"width", window.width, strides.width, padding.width, same, ceil_mode};
+    rows_ = {{window.height, strides.height, 1, padding.height, same}, "height", ceil_mode};
+    columns_ = {{window.width, strides.width, 1, padding.width, same}, "width", ceil_mode};
   }
 
   void Shapes(ShapeRules& rules) const override {
@@ -99,13 +97,12 @@ class MaxPoolOp : public Op {
   WindowRule rows_, columns_;
 };
 
-}  // namespace
+const OpRegistration kOps = {
+    Entry<MaxPoolOp>("MaxPoolWithMask", "max_pool_with_mask", Role::kForward),
+    Entry<MaxPoolOp>("MaxPoolWithMaskGrad", "max_pool_with_mask", Role::kGradient),
+    Entry<MaxPoolOp>("MaxPoolWithMaskAtArgmax", "max_pool_with_mask", Role::kAtArgmax),
+};
 
-OpTable MaxPoolOps() {
-  constexpr char kFunction[] = "max_pool_with_mask";
-  return {Entry<MaxPoolOp>("MaxPoolWithMask", kFunction, Role::kForward),
-          Entry<MaxPoolOp>("MaxPoolWithMaskGrad", kFunction, Role::kGradient),
-          Entry<MaxPoolOp>("MaxPoolWithMaskAtArgmax", kFunction, Role::kAtArgmax)};
-}
+}  // namespace
 
 }  // namespace roi

@@ -1,9 +1,10 @@
+// The arguments of the kernels of max_pool_with_mask, and the work on one window or one cell.
 #pragma once
 
-#include "cc/kernels/core/backend.h"
-#include "cc/kernels/core/op.h"
-#include "cc/kernels/geometry/maximum.h"
-#include "cc/kernels/geometry/windows.h"
+#include "cc/kernels/common/backend.h"
+#include "cc/kernels/common/geometry/maximum.h"
+#include "cc/kernels/common/geometry/windows.h"
+#include "cc/kernels/common/op.h"
 
 namespace roi {
 
@@ -18,7 +19,7 @@ struct MaxPoolArgs {
   void* values;
   int32_t* mask;
   void* gradient;
-  bool streams;  // Set by the CPU kernels, for results too large for the cache.
+  bool non_temporal;  // Set by the CPU kernels, for results too large for the cache.
 
   ROI_HD int64_t CellOffset(int64_t image, int y, int x) const {
     return ((image * rows.map_size + y) * columns.map_size + x) * channels;
@@ -28,7 +29,7 @@ struct MaxPoolArgs {
   }
 };
 
-// One pack of channels of window (i, j).
+// Pools one pack of channels of window (i, j).
 template <typename Pack, typename T>
 ROI_HD void PoolWindow(const MaxPoolArgs& args, int64_t image, int i, int j, int64_t channel) {
   const int width = args.columns.map_size;
@@ -38,7 +39,7 @@ ROI_HD void PoolWindow(const MaxPoolArgs& args, int64_t image, int i, int j, int
       static_cast<const T*>(args.features) + args.CellOffset(image, 0, 0) + channel,
       width * args.channels, args.channels};
   const MaximumBuffers<T> buffers = {args.given_mask, static_cast<T*>(args.values), args.mask,
-                                     args.streams};
+                                     args.non_temporal};
   const int64_t at = args.WindowOffset(image, i, j) + channel;
   args.given_mask ? TakeMaximum<Reduction::kAtArgmax, Pack>(cells, map, buffers, at)
                   : TakeMaximum<Reduction::kMaxAndArgmax, Pack>(cells, map, buffers, at);
@@ -58,12 +59,11 @@ ROI_HD void CollectGradient(const MaxPoolArgs& args, int64_t image, int y, int x
                                  Pack::Indices::Load(args.given_mask + at));
     }
   }
-  sum.Store(static_cast<T*>(args.gradient) + args.CellOffset(image, y, x) + channel, args.streams);
+  sum.Store(static_cast<T*>(args.gradient) + args.CellOffset(image, y, x) + channel,
+            args.non_temporal);
 }
 
 ROI_KERNEL(MaxPool, MaxPoolArgs);
 ROI_KERNEL(MaxPoolGradient, MaxPoolArgs);
-
-OpTable MaxPoolOps();
 
 }  // namespace roi

@@ -1,12 +1,14 @@
-// Two searches over one lazy ranking. In the first, each candidate asks the kept boxes of its
-// class. In the second, which serves the soft methods and long results, each kept box tells its
-// neighbours.
+// Greedy NMS and Soft-NMS on the CPU.
+//
+// There are two searches over one lazy ranking. The first compares each candidate with a list of
+// the kept boxes of its class. The second serves Soft-NMS and long results: each kept box finds the
+// candidates that it overlaps in a bounding-volume hierarchy, and lowers their scores.
 #include <map>
 #include <optional>
 #include <queue>
 
-#include "cc/kernels/cpu/parallel.h"
-#include "cc/kernels/nms/cpu_box_trees.h"
+#include "cc/kernels/common/cpu/parallel.h"
+#include "cc/kernels/nms/cpu_box_hierarchy.h"
 #include "cc/kernels/nms/cpu_ranking.h"
 
 namespace roi {
@@ -26,7 +28,7 @@ class Search {
     std::optional<int> count = args_.is_soft() ? std::nullopt : WithLists();
     for (size_t wanted = 2 * args_.most_kept + 256; !count; wanted *= 4) {
       // Where a few times more are all that there is, a try would not pay.
-      count = WithTrees(ranking_.Has(4 * wanted) ? wanted : ranking_.size_so_far());
+      count = WithHierarchy(ranking_.Has(4 * wanted) ? wanted : ranking_.size_so_far());
     }
     args_.counts[image_] = *count;
     for (int row = *count; row < args_.max_output_size; ++row) {
@@ -35,17 +37,18 @@ class Search {
   }
 
  private:
-  using Entry = typename BoxTrees<B>::Entry;
+  using Entry = typename BoxHierarchy<B>::Entry;
 
   struct Class {
     Candidate<Real> best;
-    int tree, room;
+    int root, remaining_quota;
 
     bool operator<(const Class& other) const { return other.best.GoesBefore(best); }
   };
 
-  // Ranks are scattered over the boxes, and a miss takes longer than a candidate does.
-  ROI_HD size_t FetchAhead(size_t rank) const {
+  // Prefetches a later candidate. Ranks are scattered over the boxes, and a cache miss takes longer
+  // than a candidate does.
+  ROI_HD size_t Prefetch(size_t rank) const {
     const size_t later = Min(rank + 12, ranking_.size_so_far() - 1);
     __builtin_prefetch(args_.BoxOf<Real>(image_, ranking_[later]));
     if (scores_) __builtin_prefetch(scores_ + ranking_[later]);
@@ -56,13 +59,13 @@ class Search {
     return {scores_ ? scores_[ranking_[rank]] : 0, ranking_[rank]};
   }
 
-  // Gives up if a list grows too long.
+  // The first search. Returns how many boxes it kept, or nothing if a list grows too long.
   std::optional<int> WithLists() {
     const Real threshold = args_.IouThreshold<Real>();
     std::map<int64_t, BoxList<B>> lists;
     int count = 0;
     for (size_t rank = 0; count < args_.most_kept && ranking_.Has(rank); ++rank) {
-      FetchAhead(rank);
+      Prefetch(rank);
       const Candidate<Real> candidate = Ranked(rank);
       BoxList<B>& kept = lists[args_.ClassOf(image_, candidate.index)];
       if (kept.size() == args_.max_per_class) continue;
@@ -75,38 +78,40 @@ class Search {
     return count;
   }
 
-  // Of the best `size` candidates. Gives up when it would be the turn of another.
-  std::optional<int> WithTrees(size_t size) {
-    BoxTrees<B> trees(args_.DecayRule<Real>(), size);
-    std::priority_queue<Class> classes = Plant(trees, size);
+  // The second search, among the best `size` candidates. Returns how many boxes it kept, or nothing
+  // if a candidate beyond those would have been next.
+  std::optional<int> WithHierarchy(size_t size) {
+    BoxHierarchy<B> hierarchy(args_.DecayRule<Real>(), size);
+    std::priority_queue<Class> classes = BuildClasses(hierarchy, size);
     const bool is_all = !ranking_.Has(size);
-    const Candidate<Real> first_left_out = is_all ? Candidate<Real>{-INFINITY} : InTree(size);
+    const Candidate<Real> first_left_out = is_all ? Candidate<Real>{-INFINITY} : InHierarchy(size);
     int count = 0;
     while (count < args_.most_kept && !classes.empty()) {
       Class next = classes.top();
       classes.pop();
       if (!next.best.GoesBefore(first_left_out)) return std::nullopt;
       const Candidate<Real> kept = args_.is_soft() ? next.best : Ranked(next.best.index);
-      if (!args_.is_soft()) trees.FetchLeaf(Min(FetchAhead(next.best.index), size - 1));
+      if (!args_.is_soft()) hierarchy.PrefetchLeaf(Min(Prefetch(next.best.index), size - 1));
       args_.Write(image_, count++, kept);
-      trees.Keep(next.tree, next.best.index, ReadCandidate<B>(args_, image_, kept.index));
-      next.best = trees.Best(next.tree);
-      if (--next.room > 0 && !next.best.is_out()) classes.push(next);
+      hierarchy.Keep(next.root, next.best.index, ReadCandidate<B>(args_, image_, kept.index));
+      next.best = hierarchy.Best(next.root);
+      if (--next.remaining_quota > 0 && !next.best.is_out()) classes.push(next);
     }
     return is_all || count == args_.most_kept ? std::optional(count) : std::nullopt;
   }
 
-  // Hard scores may have another type. As they never change, their ranks can stand for them.
-  Candidate<Real> InTree(size_t rank) const {
+  // A candidate as the hierarchy holds it. In hard NMS, scores never change and may have another
+  // type than the boxes, so ranks stand for them.
+  Candidate<Real> InHierarchy(size_t rank) const {
     return args_.is_soft() ? Ranked(rank) : Candidate<Real>{1, int(rank)};
   }
 
-  std::priority_queue<Class> Plant(BoxTrees<B>& trees, size_t size) const {
+  std::priority_queue<Class> BuildClasses(BoxHierarchy<B>& hierarchy, size_t size) const {
     std::vector<Entry> entries(size);
     for (size_t rank = 0; rank < size; ++rank) {
-      FetchAhead(rank);
+      Prefetch(rank);
       const int index = ranking_[rank];
-      entries[rank] = {ReadCandidate<B>(args_, image_, index), InTree(rank),
+      entries[rank] = {ReadCandidate<B>(args_, image_, index), InHierarchy(rank),
                        args_.ClassOf(image_, index)};
     }
     const auto by_label = [](const Entry& a, const Entry& b) { return a.label < b.label; };
@@ -114,8 +119,8 @@ class Search {
     std::priority_queue<Class> classes;
     for (auto first = entries.begin(), end = first; first != entries.end(); first = end) {
       end = std::upper_bound(first, entries.end(), *first, by_label);
-      const int tree = trees.Plant(&*first, end - first);
-      classes.push({trees.Best(tree), tree, args_.max_per_class});
+      const int root = hierarchy.Build(&*first, end - first);
+      classes.push({hierarchy.Best(root), root, args_.max_per_class});
     }
     return classes;
   }

@@ -1,7 +1,8 @@
+// The kept boxes of hard NMS as a flat list, for results that are short.
 #pragma once
 
-#include "cc/kernels/cpu/box_tile.h"
-#include "cc/kernels/geometry/suppression.h"
+#include "cc/kernels/common/cpu/box_tile.h"
+#include "cc/kernels/nms/decay.h"
 
 namespace roi {
 inline namespace ROI_ISA {
@@ -11,13 +12,13 @@ inline namespace ROI_ISA {
 template <typename B, typename Real = typename B::Real>
 class BoxList {
  public:
-  // Up to here, a list is quicker than a tree.
+  // Up to this many boxes, a list is quicker than a hierarchy.
   static constexpr int kCapacity = 128 * kLanes<Real>;
 
   bool Suppress(const B& box, Real threshold) const {
     const Boxes<B> mine = InEveryLane(box);
     V highest = first_.Highest(mine, threshold, V{});
-    const Real least_ratio = threshold * Real(kRoomForRounding);
+    const Real least_ratio = threshold * Real(kRoundingMargin);
     const int least = ExponentOf(box.area * least_ratio);
     const int most = least_ratio > 0 ? ExponentOf(box.area / least_ratio) : INT32_MAX;
     for (int exponent = least; exponent <= Min<int>(most, least + groups_.size() - 1); ++exponent) {

@@ -2,30 +2,30 @@
 //
 // The scores are cut into blocks, and one pass finds each block's maximum. The k-th best of those
 // is a bound that at least k scores reach, and they all lie in k blocks. Say that the blocks are
-// [1 9] [4 2] [8 7] [3 6], and k is 2. The bound is 8, so the first stretch is 9, 8. The next
-// stretch has a larger k, and takes what lies between the two bounds. The last takes the rest.
+// [1 9] [4 2] [8 7] [3 6], and k is 2. The bound is 8, so the first batch is 9, 8. The next
+// batch has a larger k, and takes what lies between the two bounds. The last takes the rest.
 #pragma once
 
 #include <algorithm>
 #include <numeric>
 
-#include "cc/kernels/cpu/vector.h"
+#include "cc/kernels/common/cpu/vector.h"
 #include "cc/kernels/nms/op.h"
 
 namespace roi {
 inline namespace ROI_ISA {
 
 struct ScoreBlocks {
-  int first_stretch;
+  int first_batch;
   int64_t size, count;
 
   explicit ScoreBlocks(const NmsArgs& args)
-      : first_stretch(args.most_kept + args.most_kept / 4 + 16),
-        size(16 * Clamp(args.candidates / 64 / first_stretch, 1, 16)),
+      : first_batch(args.most_kept + args.most_kept / 4 + 16),
+        size(16 * Clamp(args.candidates / 64 / first_batch, 1, 16)),
         count(CeilDiv(args.candidates, size)) {}
 };
 
-// NaN never wins.
+// The maximum of `count` scores. NaN never wins.
 template <typename Score>
 ROI_HD Score MaximumOf(const Score* scores, int count) {
   Vector<Score> best = Splat<Vector<Score>>(Score(-INFINITY));
@@ -44,7 +44,7 @@ class Ranking {
  public:
   // Whether more than `rank` scores pass the threshold.
   bool Has(size_t rank) {
-    while (rank >= ranked_.size() && AddStretch()) {
+    while (rank >= ranked_.size() && RankNextBatch()) {
     }
     return rank < ranked_.size();
   }
@@ -54,7 +54,7 @@ class Ranking {
 
  protected:
   // Ranks some more candidates. Returns false if all had been ranked.
-  virtual bool AddStretch() = 0;
+  virtual bool RankNextBatch() = 0;
 
   std::vector<int> ranked_;
 };
@@ -91,10 +91,9 @@ class RankingOf final : public Ranking {
     return score.GoesBefore({bound.score, bound.index + 1});
   }
 
-  bool AddStretch() override {
+  bool RankNextBatch() override {
     if (!bound_.GoesBefore(last_bound_)) return false;
-    const size_t wanted =
-        Min(Max<size_t>(blocks_.first_stretch, 4 * blocks_taken_), passing_.size());
+    const size_t wanted = Min(Max<size_t>(blocks_.first_batch, 4 * blocks_taken_), passing_.size());
     const Block before = std::exchange(bound_, last_bound_);
     if (wanted > blocks_taken_) {
       std::nth_element(passing_.begin() + blocks_taken_, passing_.begin() + wanted - 1,
@@ -102,14 +101,14 @@ class RankingOf final : public Ranking {
       bound_ = passing_[wanted - 1];
     }
     blocks_taken_ = wanted;
-    std::vector<Keyed> stretch = ScoresBetween(before, bound_);
-    Sort(stretch);
-    ranked_.reserve(ranked_.size() + stretch.size());
-    for (const Keyed& entry : stretch) ranked_.push_back(entry.index);
+    std::vector<Keyed> batch = ScoresBetween(before, bound_);
+    Sort(batch);
+    ranked_.reserve(ranked_.size() + batch.size());
+    for (const Keyed& entry : batch) ranked_.push_back(entry.index);
     return true;
   }
 
-  // In the order of their indices.
+  // The scores between two bounds, in the order of their indices.
   std::vector<Keyed> ScoresBetween(Block upper, Block lower) const {
     std::vector<Keyed> found;
     size_t size = 0;

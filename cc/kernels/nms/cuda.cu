@@ -1,3 +1,5 @@
+// Hard NMS in CUDA, with bit masks of which box suppresses which.
+//
 // The ranked boxes are taken a round at a time, in two launches. In the first, the whole grid
 // compares the round's candidates with the kept boxes and with one another, and leaves a bit for
 // each pair. In the second, a block for each image follows the bits in order, a word at a time.
@@ -139,7 +141,8 @@ struct Settlement {
   Word kept[kRoundWords];
   int places[kRoundWords];  // In the result, of each word's first kept box.
 
-  // Once all earlier words have had their effect. Only contested candidates take a step.
+  // The candidates of a word that are kept, once all earlier words have had their effect. Only
+  // contested candidates take a step.
   __device__ Word Survivors(int word) const {
     Word alive = ~dropped[word];
     for (Word left = contested[word] & alive; left != 0; left &= left - 1) {
@@ -150,8 +153,8 @@ struct Settlement {
   }
 };
 
-// Those of a word's survivors for which their class has room. Any box that the others would have
-// suppressed is of their class, and so is out too.
+// Those of a word's survivors for which their class has quota left. Any box that the others would
+// have suppressed is of their class, and so is out too.
 template <typename B, typename Score, typename Real = typename B::Real>
 __device__ Word WithinQuota(const Round<B, Score>& round, int word, Word survivors) {
   __shared__ int labels[kWordBits];

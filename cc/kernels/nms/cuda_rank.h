@@ -10,7 +10,7 @@
 // The merge sort of CUB 3.0 also has a data race on sm_90 and later (NVIDIA/cccl issue 5297).
 #pragma once
 
-#include "cc/kernels/nms/cuda.h"
+#include "cc/kernels/nms/cuda_soft.h"
 
 namespace roi {
 
@@ -101,7 +101,7 @@ void MergeRuns(int64_t images, int64_t threads, const RankedList<Score>& list, i
 
 }  // namespace ranking
 
-// Takes 8 bytes of scratch for each candidate.
+// Selects and sorts the candidates of all images. It takes 8 bytes of scratch for each.
 template <typename Score>
 RankedList<Score> Rank(const NmsArgs& args, Context& context) {
   const int64_t total = args.images * args.candidates;

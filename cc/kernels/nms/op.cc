@@ -1,6 +1,7 @@
+// Checks the attributes and shapes of nms and multiclass_nms, and calls their kernel.
 #include "cc/kernels/nms/op.h"
 
-#include "cc/kernels/core/limits.h"
+#include "cc/kernels/common/limits.h"
 
 namespace roi {
 namespace {
@@ -152,12 +153,13 @@ class MulticlassNmsOp : public SuppressionOp {
   double sigma_;
 };
 
-}  // namespace
+const OpRegistration kOps = {
+    Entry<NmsOp>("Nms", "nms", /*at_run_time=*/false),
+    Entry<NmsOp>("NmsAtRunTime", "nms", /*at_run_time=*/true),
+    Entry<MulticlassNmsOp>("MulticlassNms", "multiclass_nms", /*at_run_time=*/false),
+    Entry<MulticlassNmsOp>("MulticlassNmsAtRunTime", "multiclass_nms", /*at_run_time=*/true),
+};
 
-OpTable NmsOps() {
-  return {Entry<NmsOp>("Nms", "nms", false), Entry<NmsOp>("NmsAtRunTime", "nms", true),
-          Entry<MulticlassNmsOp>("MulticlassNms", "multiclass_nms", false),
-          Entry<MulticlassNmsOp>("MulticlassNmsAtRunTime", "multiclass_nms", true)};
-}
+}  // namespace
 
 }  // namespace roi

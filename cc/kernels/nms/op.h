@@ -1,9 +1,10 @@
-// `nms` and `multiclass_nms`. A candidate is one score of an image, and is numbered by its place.
+// The arguments of the kernel of `nms` and `multiclass_nms`. A candidate is one score of an image,
+// and is numbered by its place.
 #pragma once
 
-#include "cc/kernels/core/backend.h"
-#include "cc/kernels/core/op.h"
-#include "cc/kernels/geometry/suppression.h"
+#include "cc/kernels/common/backend.h"
+#include "cc/kernels/common/op.h"
+#include "cc/kernels/nms/decay.h"
 
 namespace roi {
 
@@ -34,7 +35,7 @@ struct NmsArgs {
   double sigma;
   Threshold iou_threshold, score_threshold;
   int max_output_size, max_per_class;
-  int most_kept;  // That any input of these shapes could give.
+  int most_kept;  // The most boxes that any input of these shapes could give.
 
   int64_t images;
   int candidates, box_count;  // Of one image.
@@ -96,7 +97,7 @@ struct NmsArgs {
   }
 };
 
-// As in the soft methods a NaN box overlaps nothing, it becomes an empty one.
+// Reads a candidate's box. One with a NaN becomes empty, so it overlaps nothing in Soft-NMS too.
 template <typename B>
 ROI_HD B ReadCandidate(const NmsArgs& args, int64_t image, int candidate) {
   const B box = ReadBox<B>(args.BoxOf<typename B::Real>(image, candidate), {args.format});
@@ -104,7 +105,5 @@ ROI_HD B ReadCandidate(const NmsArgs& args, int64_t image, int candidate) {
 }
 
 ROI_KERNEL(Nms, NmsArgs);
-
-OpTable NmsOps();
 
 }  // namespace roi

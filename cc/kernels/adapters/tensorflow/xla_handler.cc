@@ -1,0 +1,50 @@
+// Answers the custom calls that xla_lowering.cc emits, on the host and on a GPU.
+#include "cc/kernels/adapters/tensorflow/bridge.h"
+#include "cc/kernels/adapters/tensorflow/xla_call.h"
+#include "cc/kernels/common/cpu/huge_pages.h"
+#include "tsl/platform/denormal.h"
+
+namespace xla::ffi {
+const XLA_FFI_Api* GetXlaFfiApi();  // Older releases export it and do not declare it.
+}
+
+namespace roi {
+namespace {
+
+class HostContext : public Context {
+ public:
+  explicit HostContext(ffi::ThreadPool& pool) : pool_(pool) {
+    threads = Max<int>(pool.num_threads(), 1);
+  }
+
+  void Schedule(std::function<void()> task) override { pool_.Schedule(std::move(task)); }
+
+ private:
+  static constexpr size_t kLine = 64;  // So that no vector straddles two.
+
+  // XLA lends no scratch on the host.
+  void* Allocate(size_t bytes) override {
+    char* const memory = scratch_.emplace_back(new char[bytes + kLine]).get();
+    PreferHugePages(memory, bytes);
+    return memory + -reinterpret_cast<uintptr_t>(memory) % kLine;
+  }
+
+  ffi::ThreadPool& pool_;
+  std::vector<std::unique_ptr<char[]>> scratch_;
+};
+
+ffi::Error OnHost(ffi::ThreadPool pool, std::string_view name, std::string_view attrs,
+                  ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
+  const tsl::port::ScopedFlushDenormal flush;  // As on the pool's threads.
+  HostContext context(pool);
+  return Answer(context, name, attrs, inputs, outputs);
+}
+
+XLA_FFI_DEFINE_HANDLER(kHostHandler, OnHost, WithOperands(ffi::Ffi::Bind().Ctx<ffi::ThreadPool>()));
+XLA_FFI_DEFINE_HANDLER(kCudaHandler, OnStream, StreamBinding());
+
+XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "Host", kHostHandler);
+XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "CUDA", kCudaHandler);
+
+}  // namespace
+}  // namespace roi

@@ -1,0 +1,95 @@
+// Matrix transposition by SIMD shuffles.
+#pragma once
+
+#include "cc/kernels/common/cpu/vector.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+// Transposes a dense matrix that is held in vectors, or one in each equal part of them.
+// Interleaving the first half of the matrix with the second, log2(rows) times over, does it.
+template <int rows, int columns, typename V, int count>
+ROI_HD void TransposeVectors(V (&vectors)[count]) {
+  constexpr int kPart = rows * columns / count, kWidth = sizeof(V) / sizeof(vectors[0][0]);
+  using Order = decltype(vectors[0] < vectors[0]);
+  Order low, high;
+  ROI_UNROLL for (int i = 0; i < kWidth; ++i) {
+    low[i] = i / kPart * kPart + i % kPart / 2 + i % 2 * kWidth;
+    high[i] = low[i] + kPart / 2;
+  }
+  ROI_UNROLL for (int round = 1; round < rows; round *= 2) {
+    V mixed[count];
+    ROI_UNROLL for (int i = 0; i < count / 2; ++i) {
+      mixed[2 * i] = __builtin_shuffle(vectors[i], vectors[i + count / 2], low);
+      mixed[2 * i + 1] = __builtin_shuffle(vectors[i], vectors[i + count / 2], high);
+    }
+    ROI_UNROLL for (int i = 0; i < count; ++i) vectors[i] = mixed[i];
+  }
+}
+
+// A vector of `parts` runs of 16 bytes, which lie `stride` elements apart.
+template <int parts, typename T>
+ROI_HD auto ReadParts(const T* from, int64_t stride) {
+  if constexpr (parts == 1) {
+    return Read<Lanes<long long, 2>>(from);
+  } else {
+    return Joined(ReadParts<parts / 2>(from, stride),
+                  ReadParts<parts / 2>(from + parts / 2 * stride, stride));
+  }
+}
+
+// Squares are 16 bytes wide, as shuffles cross such parts of a vector only at a price. A vector
+// holds a row of each of `parts` squares, one below the other, so its transpose is one run.
+template <int parts, typename T>
+void TransposeSquares(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
+                      int64_t to_stride) {
+  constexpr int n = 16 / sizeof(T), kHeight = n * parts;
+  if constexpr (parts > 1) {
+    if (rows < kHeight)
+      return TransposeSquares<parts / 2>(from, from_stride, rows, columns, to, to_stride);
+  }
+  using V = Lanes<std::conditional_t<kIsHalf<T>, uint16_t, T>, kHeight>;
+  for (int64_t next_row = 0; next_row < rows; next_row += kHeight) {
+    const int64_t r = Min(next_row, rows - kHeight);  // The last squares overlap those before.
+    for (int64_t next_column = 0; next_column < columns; next_column += n) {
+      const int64_t c = Min(next_column, columns - n);
+      V squares[n];
+      ROI_UNROLL for (int i = 0; i < n; ++i) {
+        squares[i] = V(ReadParts<parts>(from + (r + i) * from_stride + c, n * from_stride));
+      }
+      TransposeVectors<n, n>(squares);
+      ROI_UNROLL for (int i = 0; i < n; ++i) {
+        memcpy(to + (c + i) * to_stride + r, &squares[i], sizeof(V));
+      }
+    }
+  }
+}
+
+// Writes the transpose of a `rows` x `columns` matrix. A stride is the distance between rows.
+template <typename T>
+void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
+               int64_t to_stride) {
+  constexpr int n = 16 / sizeof(T);
+  // Too thin for squares. The long side makes the inner loop.
+  if (rows < n) {
+    for (int64_t r = 0; r < rows; ++r) {
+      for (int64_t c = 0; c < columns; ++c) to[c * to_stride + r] = from[r * from_stride + c];
+    }
+    return;
+  }
+  if (columns < n) {
+    for (int64_t c = 0; c < columns; ++c) {
+      for (int64_t r = 0; r < rows; ++r) to[c * to_stride + r] = from[r * from_stride + c];
+    }
+    return;
+  }
+  TransposeSquares<kVectorBytes / 16>(from, from_stride, rows, columns, to, to_stride);
+}
+
+template <typename T>
+void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
+  Transpose(from, columns, rows, columns, to, rows);
+}
+
+}  // namespace ROI_ISA
+}  // namespace roi

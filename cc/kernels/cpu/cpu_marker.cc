@@ -1,8 +1,0 @@
-// Tells core/backend.cc that the build has the instruction set that this file is compiled for.
-#include "cc/kernels/cpu/isa.h"
-
-namespace roi {
-
-void MarkLinked(ThisIsa) {}
-
-}  // namespace roi

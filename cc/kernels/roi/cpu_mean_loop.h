@@ -1,0 +1,61 @@
+// The inner loop of RoIAlign on the CPU. It serves every mean over a bin, and the gradient of one.
+#pragma once
+
+#include "cc/kernels/common/cpu/pack.h"
+#include "cc/kernels/common/long_sum.h"
+#include "cc/kernels/roi/cpu_taps.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+// The weighted sums that make one box's means. They do not depend on how the bins were laid out, so
+// samples and cells share one copy of the loops.
+template <typename Real>
+struct MeanTables {
+  Channels channels;  // In the map.
+  Taps<Real> rows, columns;
+
+  bool HasLongSums() const { return rows.MostTerms() * columns.MostTerms() > kLongestPlainSum; }
+
+  // The inner loop of a mean and of its gradient. It calls `finish(sum, to, channel)` with each
+  // pack of each sum, which has stayed in registers across all its taps. The channels of `source`
+  // are `source_stride` apart.
+  template <bool is_long, Visits visits, typename T, typename Finish>
+  ROI_HD void ForEachSum(const T* source, int64_t source_stride, Finish finish) const {
+    const Channels packs = channels;
+    for (const auto& row : rows.sums()) {
+      const auto row_terms = rows.TermsOf(row);
+      for (const auto& column : columns.sums()) {
+        const auto column_terms = columns.TermsOf(column);
+        const int64_t to = row.to + column.to;
+        ForEachPack<T, is_long ? 2 : 8, visits, is_long ? 8 : 2>(packs, [&](auto pack, int64_t c) {
+          using Pack = decltype(pack);
+          std::conditional_t<is_long, LongSum<Pack>, Pack> sum{};
+          if constexpr (!is_long && std::is_same_v<T, uint8_t>) {
+            // One sample: for so few channels, the loops below would cost more than the sum.
+            if (row_terms.size() == 2 && column_terms.size() == 2) {
+              ROI_UNROLL for (int k = 0; k < 4; ++k) {
+                const auto &y = row_terms.first[k / 2], &x = column_terms.first[k % 2];
+                sum.AddScaled(y.weight * x.weight, Pack::Load(source + y.from + x.from + c));
+              }
+              return finish(sum, to, c);
+            }
+          }
+          for (const auto& y : row_terms) {
+            const T* line = source + y.from + c * source_stride;
+            for (const auto& x : column_terms)
+              sum.AddScaled(y.weight * x.weight, Pack::Load(line + x.from));
+          }
+          if constexpr (is_long) {
+            finish(sum.Total(), to, c);
+          } else {
+            finish(sum, to, c);
+          }
+        });
+      }
+    }
+  }
+};
+
+}  // namespace ROI_ISA
+}  // namespace roi

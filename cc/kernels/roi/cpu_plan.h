@@ -1,0 +1,114 @@
+// What the CPU kernels decide before they start: how much work a call is, which order to read
+// position-sensitive channels in, and the tables that a thread keeps for each box.
+#pragma once
+
+#include "cc/kernels/roi/cpu_mean_loop.h"
+#include "cc/kernels/roi/op.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+// About how many pixels a box reads in one channel.
+template <typename Axis>
+double ReadsOf(const RoiArgs& args, const Region<Axis>& region) {
+  const RegionLayout& layout = args.layout;
+  const bool sparse = layout.sampled && layout.sampling.ratio > 0;
+  const auto along = [&](const Axis& axis) {
+    const double dense = ReachOf(axis).size() + axis.bins;
+    return sparse ? Min(dense, 2.0 * layout.sampling.ratio * axis.bins) : dense;
+  };
+  return along(region.rows) * along(region.columns);
+}
+
+// ReadsOf for all boxes together, estimated from about 32 of them.
+template <typename Axis>
+double EstimateReads(const RoiArgs& args) {
+  const int64_t step = args.box_count / 32 + 1;
+  double reads = 0;
+  for (int64_t box = 0; box < args.box_count; box += step) {
+    const Region<Axis> region = args.RegionOf<Axis>(box);
+    reads += region.state == BoxState::kLive ? ReadsOf(args, region) : args.layout.bins.area();
+  }
+  return reads * step;
+}
+
+// Where a pixel keeps the channels of each position-sensitive group. As users store them, a
+// group's channels are scattered. Regrouping makes them adjacent, for vectors, but costs a pass
+// over the pixels that are read, which only boxes that overlap enough repay.
+struct ChannelOrder {
+  bool regrouped;
+  Channels channels;
+  int64_t group_stride;
+  std::vector<Range> regrouped_columns;  // For each row of each image, all that any box reads.
+
+  template <typename Axis>
+  static ChannelOrder For(const RoiArgs& args, double reads) {
+    constexpr double kScatteredReadCost = 3;  // In elements regrouped.
+    const int64_t groups = args.layout.groups.area();
+    const ChannelOrder as_stored = {false, {args.channels, groups}, 1};
+    const Size size = args.layout.levels[0].size;
+    if (groups == 1 || args.channels == 1 || size.area() == 0) return as_stored;
+
+    std::vector<Range> columns(args.layout.images * size.height, {size.width, 0});
+    for (int64_t box = 0; box < args.box_count; ++box) {
+      const Region<Axis> region = args.RegionOf<Axis>(box);
+      if (region.state != BoxState::kLive) continue;
+      const Range ys = ReachOf(region.rows), xs = ReachOf(region.columns);
+      Range* const of_row = columns.data() + region.image * size.height;
+      for (int y = ys.begin; y < ys.end; ++y) of_row[y] = Hull(of_row[y], xs);
+    }
+    double pixels = 0;
+    for (const Range& xs : columns) pixels += Max(xs.size(), 0);
+    if (reads * kScatteredReadCost <= pixels * groups) return as_stored;
+    return {true, {args.channels, 1}, args.channels, std::move(columns)};
+  }
+
+  // Calls `body(offset)` for each regrouped pixel in these rows, counted through all images.
+  template <typename Body>
+  void ForEachPixel(const RoiArgs& args, int64_t first_row, int64_t last_row, Body body) const {
+    for (int64_t row = first_row; row < last_row; ++row) {
+      for (int x = regrouped_columns[row].begin; x < regrouped_columns[row].end; ++x) {
+        body((row * args.layout.levels[0].size.width + x) * args.map_channels());
+      }
+    }
+  }
+};
+
+// A maximum over samples is rare, and its loop is long, so it is compiled for fewer pack widths.
+template <typename Axis>
+constexpr bool kIsSampled = std::is_same_v<Axis, SampledAxis<typename Axis::Real>>;
+
+// A thread's working memory for the box that it is on.
+template <typename Axis>
+struct BoxTables : MeanTables<typename Axis::Real> {
+  AxisStrides row_strides, column_strides;
+  std::vector<typename Axis::Bin> column_bins;  // For a maximum.
+
+  BoxTables(const RoiArgs& args, const ChannelOrder& order) {
+    this->channels = order.channels;
+    const Size bins = args.layout.bins, groups = args.layout.groups;
+    column_strides = {args.map_channels(), order.group_stride, args.channels, groups.width};
+    row_strides = {0, groups.width * order.group_stride, bins.width * args.channels, groups.height};
+  }
+
+  void SetMapWidth(int width) { row_strides.pixel = width * column_strides.pixel; }
+
+  // Calls `body(candidates, group_offset, bin_offset)` for each bin in the rows `is`.
+  template <typename Body>
+  ROI_HD void ForEachBin(const Region<Axis>& region, Range is, int map_width, Body body) {
+    column_bins.resize(region.columns.bins);
+    for (int j = 0; j < region.columns.bins; ++j) column_bins[j] = region.columns[j];
+    for (int i = is.begin; i < is.end; ++i) {
+      const typename Axis::Bin row = region.rows[i];
+      const int64_t row_group = row_strides.GroupOffset(i, region.rows.bins);
+      for (int j = 0; j < region.columns.bins; ++j) {
+        body(CandidatesOf(row, column_bins[j], map_width),
+             row_group + column_strides.GroupOffset(j, region.columns.bins),
+             i * row_strides.bin + j * column_strides.bin);
+      }
+    }
+  }
+};
+
+}  // namespace ROI_ISA
+}  // namespace roi

@@ -1,0 +1,37 @@
+// Batch indices from counts, or from a column of the boxes, in CUDA.
+#include "cc/kernels/common/cuda/launch.h"
+#include "cc/kernels/roi/batch_indices.h"
+
+namespace roi {
+namespace {
+
+template <typename Real>
+void ReadColumn(const ColumnArgs& args, Context& context) {
+  ForEachItem(context, args.box_count, [=] __device__(int64_t box) {
+    args.batch_indices[box] = IndexInColumn<Real>(args, box);
+  });
+}
+
+}  // namespace
+
+void ExpandCounts(Cuda, const CountsArgs& args, Context& context) {
+  // A batch has few images, so one thread adds up their counts.
+  int64_t* ends = context.Scratch<int64_t>(args.images);
+  ForEachItem(context, 1, [=] __device__(int64_t) {
+    int64_t end = 0;
+    for (int64_t image = 0; image < args.images; ++image) {
+      end += Clamp<int64_t>(args.counts[image], 0, args.box_count - end);
+      ends[image] = end;
+    }
+  });
+  ForEachItem(context, args.box_count, [=] __device__(int64_t box) {
+    const int64_t image = FirstWhere(args.images, [&](int64_t i) { return ends[i] > box; });
+    args.batch_indices[box] = image < args.images ? image : -1;
+  });
+}
+
+void ReadIndexColumn(Cuda, const ColumnArgs& args, Context& context) {
+  WithBoxType(args.type, [&](auto real) { ReadColumn<decltype(real)>(args, context); });
+}
+
+}  // namespace roi

@@ -1,0 +1,77 @@
+// The inner loop of grid_sample, deformable attention, deformable convolution and rotated RoIAlign
+// on the CPU: weighted sums of the pixels that a TapTable lists.
+#include "cc/kernels/common/cpu/pack.h"
+#include "cc/kernels/common/cpu/parallel.h"
+#include "cc/kernels/common/long_sum.h"
+#include "cc/kernels/sampling/cpu_taps.h"
+
+namespace roi {
+namespace {
+
+template <typename T, typename Real = RealOf<T>, typename Result = ResultOf<T>>
+class Summer {
+ public:
+  Summer(const PointArgs& args, bool non_temporal)
+      : sums_(static_cast<Result*>(args.sums)), depth_(args.depth), non_temporal_(non_temporal) {}
+
+  void operator()(const TapTable<Real>& table) {
+    const bool is_whole = table.is_first & table.is_last, non_temporal = non_temporal_;
+    const int taps = table.taps, size = table.batch->size;
+    const int64_t depth = depth_;
+    if (!is_whole) pieces_.resize(size * depth);
+    ForEachPack<T, 8, Visits::kAtLeastOnce>({depth}, [&](auto pack, int64_t c) {
+      using Pack = decltype(pack);
+      for (int lane = 0; lane < size; ++lane) {
+        Pack sum = Pack::Fill(table.fill_values[lane]);
+        for (int first = 0; first < taps; first += 4) {
+          ROI_UNROLL for (int k = 0; k < 4; ++k) {
+            const T* const pixel = table.template Pixel<const T>(first + k, lane);
+            sum.AddScaled(table.weights[first + k][lane], Pack::Load(pixel + c));
+          }
+        }
+        is_whole ? sum.Store(sums_ + table.batch->sums[lane] * depth + c, non_temporal)
+                 : sum.Store(&pieces_[lane * depth + c]);
+      }
+    });
+    if (!is_whole) AddPieces(table);
+  }
+
+ private:
+  void AddPieces(const TapTable<Real>& table) {
+    if (table.is_first) totals_.assign(pieces_.size(), {});
+    for (size_t k = 0; k < pieces_.size(); ++k) totals_[k] += pieces_[k];
+    for (int lane = 0; table.is_last && lane < table.batch->size; ++lane) {
+      Result* const to = sums_ + table.batch->sums[lane] * depth_;
+      for (int64_t c = 0; c < depth_; ++c)
+        to[c] = FromReal<Result>(totals_[lane * depth_ + c].total);
+    }
+  }
+
+  Result* const sums_;
+  const int64_t depth_;
+  const bool non_temporal_;
+  std::vector<Real> pieces_;
+  std::vector<Compensated<Real>> totals_;
+};
+
+template <typename T>
+void Sum(const PointArgs& args, Context& context) {
+  const AlignedVector<T> zeros(args.depth);
+  const MapViews views = MapViews::Of(args, zeros.data());
+  const bool non_temporal =
+      ShouldBypassCache<ResultOf<T>>(args.rows * args.channels(), args.depth, {args.sums});
+  const WorkList work(args);
+  ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
+    ForEachTapTable<RealOf<T>>(args, work.Items(begin, end), views, Summer<T>(args, non_temporal));
+    FenceNonTemporalStores();
+  });
+}
+
+}  // namespace
+
+void SumAtPoints(ThisIsa, const PointArgs& args, Context& context) {
+  if (args.type == DType::kUInt8) return Sum<uint8_t>(args, context);
+  WithFeatureType(args.type, [&](auto element) { Sum<decltype(element)>(args, context); });
+}
+
+}  // namespace roi

@@ -1,0 +1,142 @@
+// Fills TapTables, from given points or from the bins of rotated boxes.
+#include "cc/kernels/sampling/cpu_taps.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+namespace {
+
+template <typename Real>
+class TableWriter {
+ public:
+  using Use = std::function<void(const TapTable<Real>&)>;
+
+  TableWriter(const PointArgs& args, const MapViews& views, const Use& use)
+      : args_(args), views_(views), use_(use) {}
+
+  ROI_HD void Start(const SumBatch<Real>& batch) {
+    table_.batch = &batch;
+    Clear(/*is_first=*/true);
+  }
+
+  ROI_HD void Add(const Point<Vector<Real>>& point) {
+    if (table_.taps == table_.kMostTaps) {
+      use_(table_);
+      Clear(/*is_first=*/false);
+    }
+    const int width = args_.sizes[point.level].width, at = table_.taps;
+    const auto corners = args_.CornersOf(point, views_.levels[point.level].rows);
+    table_.batch->Locate(corners, views_, point.level, width, table_.pixels + at);
+    ROI_UNROLL for (int k = 0; k < 4; ++k) table_.weights[at + k] = corners.Weight(k, point.weight);
+    table_.reaching |= LaneBits(corners.any());
+    table_.fill_values += point.fill_value();
+    table_.taps = at + 4;
+  }
+
+  ROI_HD void Finish() {
+    table_.is_last = true;
+    use_(table_);
+  }
+
+ private:
+  ROI_HD void Clear(bool is_first) {
+    table_.is_first = is_first;
+    table_.is_last = false;
+    table_.taps = table_.reaching = 0;
+    table_.fill_values = Vector<Real>{};
+  }
+
+  const PointArgs& args_;
+  const MapViews& views_;
+  const Use& use_;
+  TapTable<Real> table_;
+};
+
+// Lanes are bins. Each goes through its own samples that may be on the map, and then waits.
+template <typename Real>
+void AddSamples(const RotatedRegion<Real>& region, Vector<Real> is, Vector<Real> js, int bins,
+                TableWriter<Real>& writer) {
+  using V = Vector<Real>;
+  struct Span {
+    V first, end;
+
+    int longest() const { return MaxOfLanes(end - first)[0]; }
+  };
+  const auto span_of = [&](int samples, auto of_lane) {
+    if (!region.skips_off_map) return Span{V{}, Splat<V>(Real(samples))};
+    Span span{};
+    for (int lane = 0; lane < bins; ++lane) {
+      const Range range = of_lane(lane);
+      span.first[lane] = range.begin;
+      span.end[lane] = range.end;
+    }
+    return span;
+  };
+  const Span ks = span_of(region.rows.samples, [&](int n) { return region.SampleRows(is[n]); });
+  for (int k = 0, rows = ks.longest(); k < rows; ++k) {
+    const V v = region.rows.Position(is, ks.first + Real(k));
+    const Span ls = span_of(region.columns.samples, [&](int n) {
+      return k < ks.end[n] - ks.first[n] ? region.SampleColumns(js[n], v[n]) : Range{};
+    });
+    for (int l = 0, columns = ls.longest(); l < columns; ++l) {
+      Point<V> point = region.PointAt(v, region.columns.Position(js, ls.first + Real(l)));
+      point.y = Real(l) < ls.end - ls.first ? point.y : Splat<V>(Real(-2));
+      writer.Add(point);
+    }
+  }
+}
+
+template <typename Real>
+void AddBox(const RotatedBins& rotated, int64_t box, TableWriter<Real>& writer) {
+  using V = Vector<Real>;
+  const RotatedRegion<Real>& region = rotated.RegionOf<Real>(box);
+  const int bins = rotated.across.value() * rotated.down.value();
+  SumBatch<Real> batch;
+  for (int first = 0; first < bins; first += batch.kSize) {
+    batch.size = Min(bins - first, +batch.kSize);
+    V is, js;
+    for (int lane = 0; lane < batch.kSize; ++lane) {
+      int64_t bin = Min(first + lane, bins - 1);
+      batch.sums[lane] = box * bins + bin;
+      batch.images[lane] = region.image;
+      batch.heads[lane] = 0;
+      js[lane] = DivMod(bin, rotated.across);
+      is[lane] = bin;
+    }
+    writer.Start(batch);
+    if (rotated.ShowsDiverged(region.state)) writer.Add({0, Splat<V>(NAN), V{}, V{}});
+    AddSamples(region, is, js, batch.size, writer);
+    writer.Finish();
+  }
+}
+
+}  // namespace
+
+template <typename Real>
+void ForEachTapTable(const PointArgs& args, SumBlock block, const MapViews& views,
+                     const std::function<void(const TapTable<Real>&)>& use) {
+  TableWriter<Real> writer(args, views, use);
+  if (args.is_rotated()) {
+    for (int64_t k = block.begin; k < block.end; ++k) AddBox(args.rotated, block.boxes[k], writer);
+    return;
+  }
+  GivenBatch<Real>::ForEach(args, block, [&](const GivenBatch<Real>& batch) {
+    writer.Start(batch);
+    args.given.ForEachPoint([&](int k, int level) { writer.Add(batch.At(args, k, level)); });
+    writer.Finish();
+  });
+}
+
+template void ForEachTapTable(const PointArgs&, SumBlock, const MapViews&,
+                              const std::function<void(const TapTable<float>&)>&);
+template void ForEachTapTable(const PointArgs&, SumBlock, const MapViews&,
+                              const std::function<void(const TapTable<double>&)>&);
+
+}  // namespace ROI_ISA
+
+void PlaceRotatedBoxes(ThisIsa, const PlacementArgs& args, Context&) {
+  WithBoxType(args.type, [&](auto real) {
+    for (int64_t box = 0; box < args.box_count; ++box) args.Place<decltype(real)>(box);
+  });
+}
+
+}  // namespace roi

@@ -1,0 +1,174 @@
+// Turns points into pixels and their weights, a vector of sums at a time. The loops over channels
+// then know nothing of where points come from, and have no branches.
+#pragma once
+
+#include <functional>
+
+#include "cc/kernels/common/cpu/vector.h"
+#include "cc/kernels/sampling/work_list.h"
+
+namespace roi {
+inline namespace ROI_ISA {
+
+// Starts on a cache line, so that no vector straddles two.
+template <typename T>
+struct LineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+
+  T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kLine)); }
+  void deallocate(T* values, size_t) { operator delete(values, kLine); }
+};
+template <typename T>
+using AlignedVector = std::vector<T, LineAllocator<T>>;
+
+// Where some rows of each level lie in memory.
+struct MapViews {
+  struct Level {
+    Range rows;
+    uintptr_t origin;  // Of pixel (0, 0) of head 0 of image 0, which need not exist.
+    uint64_t image_bytes, pixel_bytes, head_bytes;
+    int prefetched_bytes;  // Of each pixel, ahead of its use.
+  };
+
+  Level levels[kMaxLevels];
+  const void* missing;  // Stands for each pixel that is not there.
+
+  // How much of a pixel to prefetch. A loop over channels has few cache misses in flight at a time,
+  // but once it has started on a long pixel the hardware's prefetcher takes over.
+  static int BytesToPrefetch(uint64_t image_bytes, uint64_t head_bytes) {
+    return image_bytes < (2 << 20) || head_bytes < 64 || head_bytes > 256 ? 0 : head_bytes;
+  }
+
+  // All of the maps that are read. `zeros` is as deep as a head.
+  template <typename T>
+  static MapViews Of(const PointArgs& args, const T* zeros) {
+    MapViews views{{}, zeros};
+    const uint64_t head = args.depth * sizeof(T), pixel = head * args.heads.value();
+    for (int l = 0; l < args.level_count; ++l) {
+      views.levels[l] = {{0, args.sizes[l].height},
+                         reinterpret_cast<uintptr_t>(args.maps[l]),
+                         args.sizes[l].area() * pixel,
+                         pixel,
+                         head,
+                         BytesToPrefetch(args.sizes[l].area() * pixel, head)};
+    }
+    return views;
+  }
+};
+
+// A sum for each lane. Lanes past `size` repeat the last.
+template <typename Real>
+struct SumBatch {
+  static constexpr int kSize = kLanes<Real>;
+
+  int size;
+  int64_t sums[kSize];
+  uint64_t images[kSize], heads[kSize];
+
+  // The addresses of the four corners of a point in each sum.
+  ROI_HD void Locate(const Corners<Vector<Real>>& corners, const MapViews& views, int level,
+                     int width, uintptr_t (*__restrict pixels)[kSize]) const {
+    using Unsigned = Vector<BitsOf<Real>>;
+    const MapViews::Level view = views.levels[level];
+    const uintptr_t missing = reinterpret_cast<uintptr_t>(views.missing);
+    uintptr_t origins[kSize];
+    for (int lane = 0; lane < kSize; ++lane) {
+      origins[lane] = view.origin + images[lane] * view.image_bytes + heads[lane] * view.head_bytes;
+    }
+    ROI_UNROLL for (int k = 0; k < 4; ++k) {
+      const Unsigned cell = Unsigned(corners.Y(k)) * width + Unsigned(corners.X(k));
+      std::make_signed_t<BitsOf<Real>> cells[kSize];
+      const Unsigned marked = cell | Unsigned(~corners.Has(k));
+      memcpy(cells, &marked, sizeof cells);
+      ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
+        const uintptr_t pixel = origins[lane] + cells[lane] * view.pixel_bytes;
+        pixels[k][lane] = cells[lane] < 0 ? missing : pixel;
+      }
+    }
+    for (int byte = 0; byte < view.prefetched_bytes; byte += 64) {
+      for (int lane = 0; lane < kSize; ++lane) {
+        ROI_UNROLL for (int k = 0; k < 4; ++k) {
+          __builtin_prefetch(reinterpret_cast<const void*>(pixels[k][lane] + byte), 0, /*L2*/ 2);
+        }
+      }
+    }
+  }
+};
+
+template <typename Real>
+struct GivenBatch : SumBatch<Real> {
+  using V = Vector<Real>;
+  using SumBatch<Real>::kSize;
+
+  int64_t first_points[kSize];
+  Real shift_y[kSize], shift_x[kSize];
+
+  // Point `k` of each sum.
+  ROI_HD MovingPoint<V> At(const PointArgs& args, int k, int level) const {
+    const GivenPoints& given = args.given;
+    const auto gather = [&](const void* numbers, int stride, int first) {
+      V values{};
+      ROI_UNROLL for (int lane = 0; lane < kSize; ++lane) {
+        values[lane] = static_cast<const Real*>(numbers)[(first_points[lane] + k) * stride + first];
+      }
+      return values;
+    };
+    const Point<V> as_given{level, gather(given.coordinates, 2, given.y_column()),
+                            gather(given.coordinates, 2, 1 - given.y_column()),
+                            given.weights ? gather(given.weights, 1, 0) : Splat<V>(Real(1))};
+    return given.Place(as_given, Read<V>(shift_y), Read<V>(shift_x), args.sizes[level]);
+  }
+
+  // Calls `use(batch)` for all sums of the block, in order.
+  template <typename Use>
+  static ROI_HD void ForEach(const PointArgs& args, SumBlock block, Use use) {
+    GivenBatch batch;
+    const int64_t heads = args.heads.value();
+    for (int64_t row = block.begin, head = block.first_head; row < block.end;) {
+      batch.size = Min<int64_t>(kSize, (block.end - row) * (block.end_head - block.first_head) -
+                                           (head - block.first_head));
+      const auto advance = [&] {
+        if (++head == block.end_head) head = block.first_head, ++row;
+      };
+      for (int lane = 0; lane < kSize; ++lane) {
+        if (lane > 0 && lane < batch.size) advance();
+        const auto sum = args.given.Of<Real>(row, head, heads);
+        batch.sums[lane] = row * heads + head;
+        batch.images[lane] = sum.image;
+        batch.heads[lane] = head;
+        batch.first_points[lane] = sum.first_point;
+        batch.shift_y[lane] = sum.shift_y;
+        batch.shift_x[lane] = sum.shift_x;
+      }
+      use(batch);
+      advance();
+    }
+  }
+};
+
+// All taps of a batch of sums, or a piece of sums that are too long to add without compensation.
+template <typename Real>
+struct TapTable {
+  static constexpr int kMostTaps = 128;
+
+  const SumBatch<Real>* batch;
+  int taps;
+  bool is_first, is_last;
+  unsigned reaching;  // A bit for each sum that has any pixel.
+  Vector<Real> fill_values;
+  Vector<Real> weights[kMostTaps];
+  alignas(kVectorBytes) uintptr_t pixels[kMostTaps][kLanes<Real>];
+
+  template <typename T>
+  ROI_HD T* Pixel(int tap, int lane) const {
+    return reinterpret_cast<T*>(pixels[tap][lane]);
+  }
+};
+
+template <typename Real>
+void ForEachTapTable(const PointArgs& args, SumBlock block, const MapViews& views,
+                     const std::function<void(const TapTable<Real>&)>& use);
+
+}  // namespace ROI_ISA
+}  // namespace roi
