@@ -34,7 +34,7 @@ CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -
 
 build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
 ifneq ($(TF_ROI_OPS_NATIVE),0)
-	@nvcc=$$($(RUN) tf_roi_ops/_nvcc.py) && $(RUN) tf_roi_ops/_build.py tf_roi_ops "$$nvcc"
+	@nvcc=$$($(RUN) tf_roi_ops/_runtime/nvcc.py) && $(RUN) tf_roi_ops/_runtime/build.py tf_roi_ops "$$nvcc"
 endif
 
 help: ## Lists the targets. Those that run pytest or a benchmark pass ARGS on to it.
@@ -114,7 +114,7 @@ fuzz: build asan-harness ## Makes FUZZ_CASES hostile calls, from SEED
 	  build/asan/emulated/harness
 
 cuda: kernels $(VENV)/.ready build/sass/.ready ## Compiles the CUDA kernels, and checks their machine code
-	@nvcc=$$(TF_ROI_OPS_CUDA=1 $(RUN) tf_roi_ops/_nvcc.py) && $(SUBMAKE) -f cc/build.mk kernels \
+	@nvcc=$$(TF_ROI_OPS_CUDA=1 $(RUN) tf_roi_ops/_runtime/nvcc.py) && $(SUBMAKE) -f cc/build.mk kernels \
 	  OUT=build/checked CPU_FROM=build/release GPU=cuda NVCC="$$nvcc" \
 	  CUDA_ARCHS='$(foreach sm,$(CAPABILITIES),-gencode=arch=compute_$(sm),code=sm_$(sm))' \
 	  NVCCFLAGS=-Xptxas=--warn-on-spills,--warning-as-error

@@ -13,7 +13,7 @@ from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 TENSORFLOW = "tensorflow>=2.20,<2.23"
-NVCC = runpy.run_path(str(ROOT / "tf_roi_ops" / "_nvcc.py"))
+NVCC = runpy.run_path(str(ROOT / "tf_roi_ops/_runtime/nvcc.py"))
 
 # If the target environment has a TensorFlow, it is the one to build for, and nothing need be
 # downloaded. pip hides that environment behind PYTHONPATH, which -E ignores.
@@ -24,17 +24,24 @@ TARGET_HAS_TENSORFLOW = any(
 )
 
 
-class BuildWithLibraries(build_py):
+class BuildAfresh(build_py):
+    def run(self) -> None:
+        # setuptools keeps the modules of an earlier build, and one that has moved since could hide
+        # its successor.
+        shutil.rmtree(Path(self.build_lib) / "tf_roi_ops", ignore_errors=True)
+        super().run()
+
+
+class BuildWithLibraries(BuildAfresh):
     def run(self) -> None:
         super().run()
         package = (ROOT if self.editable_mode else Path(self.build_lib)) / "tf_roi_ops"
         python = TARGET_PYTHON if TARGET_HAS_TENSORFLOW else [sys.executable]
-        script = ROOT / "tf_roi_ops" / "_build.py"
+        script = ROOT / "tf_roi_ops/_runtime/build.py"
         command: list[str | Path] = [*python, script, package, NVCC["choose"]()]
         if subprocess.run(command).returncode != 0:
             sys.exit(1)  # The script has named the cause, which a traceback would bury.
         if not self.editable_mode:
-            shutil.rmtree(package / "cc", ignore_errors=True)
             shutil.copytree(ROOT / "cc", package / "cc")
 
 
@@ -55,4 +62,4 @@ if sys.platform == "linux" and os.environ.get("TF_ROI_OPS_NATIVE") != "0":
         setup_requires=([] if TARGET_HAS_TENSORFLOW else [TENSORFLOW]) + NVCC["requirements"](),
     )
 else:
-    setup()  # Python alone, which uses stock ops.
+    setup(cmdclass={"build_py": BuildAfresh})  # Python alone, which uses the portable ops.

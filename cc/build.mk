@@ -1,8 +1,8 @@
-# The build recipe. Run it from the folder that holds cc/. tf_roi_ops/_build.py does, for `make`,
+# The build recipe. Run it from the folder that holds cc/. tf_roi_ops/_runtime/build.py does, for `make`,
 # for pip, and for the rebuild after a TensorFlow upgrade.
 #
 #   kernels   $(OUT)/$(GPU)/libroi_kernels.so, which knows nothing of TensorFlow
-#   adapter   $(TF_OUT)/adapter.so, from the flags that _build.py has put in $(TF_OUT)
+#   adapter   $(TF_OUT)/adapter.so, from the flags that build.py has put in $(TF_OUT)
 #
 # Objects go to a folder for each way of compiling: host, baseline, avx2, avx512, cuda and emulated.
 # None depends on which of the others are built (see kernels/common/backend.h).

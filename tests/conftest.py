@@ -9,9 +9,6 @@ import pytest
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
 # Or the first of the tests' processes would reserve a whole card.
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
-# With the compiled ops turned off, a test that imports them fails even where they have been built.
-if os.environ.get("TF_ROI_OPS_NATIVE") == "0":
-    sys.modules["tf_roi_ops._native"] = None
 
 
 @pytest.fixture

@@ -28,13 +28,11 @@ echo whole > "$output"
 def build(tmp_path):
     """Builds a copy of the sources into `tmp_path`, and returns the libraries there."""
     shutil.copytree(ROOT / "cc", tmp_path / "cc")
-    (tmp_path / "tf_roi_ops").mkdir()
-    for name in ("_build.py", "_nvcc.py"):
-        shutil.copy(ROOT / "tf_roi_ops" / name, tmp_path / "tf_roi_ops")
+    shutil.copytree(ROOT / "tf_roi_ops/_runtime", tmp_path / "tf_roi_ops/_runtime")
     compiler = tmp_path / "compiler"
     compiler.write_text(COMPILER)
     compiler.chmod(0o755)
-    main = runpy.run_path(str(tmp_path / "tf_roi_ops/_build.py"))["main"]
+    main = runpy.run_path(str(tmp_path / "tf_roi_ops/_runtime/build.py"))["main"]
 
     def run(**environment):
         usual = {"CXX": str(compiler), "CCACHE_DISABLE": "1", "TF_ROI_OPS_ISA": "baseline"}

@@ -5,8 +5,8 @@ import importlib.metadata
 
 import pytest
 
-from tf_roi_ops import _nvcc
-from tf_roi_ops._nvcc import PYPI_PACKAGES, Gpus
+from tf_roi_ops._runtime import nvcc
+from tf_roi_ops._runtime.nvcc import PYPI_PACKAGES, Gpus
 
 H100, OLD_DRIVER, V100, K80 = Gpus(13, 90), Gpus(12, 90), Gpus(13, 70), Gpus(11, 37)
 TOO_NEW = "#error -- unsupported GNU version! gcc versions later than 11 are not supported!"
@@ -27,9 +27,9 @@ def machine(monkeypatch, tmp_path):
         return str(path)
 
     def set_up(gpus, wanted="", packages=(), system_cudnn=None):
-        monkeypatch.setattr(_nvcc, "target_version", dict.fromkeys(packages, "1.0").get)
+        monkeypatch.setattr(nvcc, "target_version", dict.fromkeys(packages, "1.0").get)
         monkeypatch.setattr(ctypes.util, "find_library", {"cudnn": system_cudnn}.get)
-        monkeypatch.setattr(_nvcc, "find_gpus", lambda: gpus)
+        monkeypatch.setattr(nvcc, "find_gpus", lambda: gpus)
         monkeypatch.setenv("TF_ROI_OPS_CUDA", wanted)
         return install
 
@@ -46,21 +46,21 @@ def machine(monkeypatch, tmp_path):
 @pytest.mark.parametrize(("gpus", "wanted"), [(H100, ""), (H100, "1"), (None, "1")])
 def test_pypi_supplies_a_missing_nvcc(machine, gpus, wanted):
     install = machine(gpus, wanted)
-    assert _nvcc.requirements() == PYPI_PACKAGES
+    assert nvcc.requirements() == PYPI_PACKAGES
     fetched = install(13, from_pypi=True)
-    assert (_nvcc.requirements(), _nvcc.choose()) == ([], fetched)
+    assert (nvcc.requirements(), nvcc.choose()) == ([], fetched)
 
 
 @pytest.mark.parametrize(("gpus", "wanted"), [(None, ""), (H100, "0"), (K80, "")])
 def test_nothing_is_fetched_for_a_cpu_build(machine, gpus, wanted):
     machine(gpus, wanted)
-    assert (_nvcc.requirements(), _nvcc.choose()) == ([], "")
+    assert (nvcc.requirements(), nvcc.choose()) == ([], "")
 
 
 @pytest.mark.parametrize("gpus", [H100, OLD_DRIVER, V100])
 def test_an_nvcc_that_suits_is_used(machine, gpus):
     own = machine(gpus)(12)
-    assert (_nvcc.requirements(), _nvcc.choose()) == ([], own)
+    assert (nvcc.requirements(), nvcc.choose()) == ([], own)
 
 
 @pytest.mark.parametrize(
@@ -77,9 +77,9 @@ def test_an_nvcc_that_suits_is_used(machine, gpus):
 )
 def test_without_a_gpu_nvcc_alone_is_no_reason(machine, setting, builds, capsys):
     install = machine(None, **setting)
-    assert _nvcc.requirements() == (PYPI_PACKAGES if builds else [])
+    assert nvcc.requirements() == (PYPI_PACKAGES if builds else [])
     own = install(12)
-    assert (_nvcc.requirements(), _nvcc.choose()) == ([], own if builds else "")
+    assert (nvcc.requirements(), nvcc.choose()) == ([], own if builds else "")
     assert capsys.readouterr().err == ""
 
 
@@ -87,23 +87,23 @@ def test_the_target_is_seen_past_the_path_that_pip_sets(tmp_path, monkeypatch):
     (tmp_path / "only_for_the_build-1.0.dist-info").mkdir()
     (tmp_path / "only_for_the_build-1.0.dist-info/METADATA").write_text("Version: 1.0")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert _nvcc.target_version("only_for_the_build") is None
-    assert _nvcc.target_version("pytest") == pytest.__version__
+    assert nvcc.target_version("only_for_the_build") is None
+    assert nvcc.target_version("pytest") == pytest.__version__
 
 
 @pytest.mark.parametrize("gpus", [OLD_DRIVER, V100])
 def test_nvcc_13_is_kept_from_a_machine_that_could_not_run_its_code(machine, gpus, capsys):
     machine(gpus, "1")
-    assert _nvcc.requirements() == []
+    assert nvcc.requirements() == []
     with pytest.raises(SystemExit, match="cuda-nvcc=12"):
-        _nvcc.choose()
+        nvcc.choose()
 
     own = machine(gpus)(13)
-    assert _nvcc.choose() == ""
+    assert nvcc.choose() == ""
     assert "cuda-nvcc=12" in capsys.readouterr().err
 
     machine(gpus, "1")
-    assert _nvcc.choose() == own
+    assert nvcc.choose() == own
 
 
 @pytest.mark.parametrize(
@@ -118,11 +118,11 @@ def test_an_nvcc_that_cannot_compile_here(machine, says, words):
     install = machine(OLD_DRIVER)
     install(12, says=says)
     with pytest.raises(SystemExit, match=f"{words}.*TF_ROI_OPS_CUDA=0"):
-        _nvcc.choose()
+        nvcc.choose()
 
     machine(H100)
-    assert _nvcc.requirements() == PYPI_PACKAGES
-    assert install(13, from_pypi=True) == _nvcc.choose()
+    assert nvcc.requirements() == PYPI_PACKAGES
+    assert install(13, from_pypi=True) == nvcc.choose()
 
 
 @pytest.mark.parametrize(
@@ -138,16 +138,16 @@ def test_an_nvcc_that_cannot_compile_here(machine, says, words):
 def test_only_a_build_for_this_machine_leaves_others_out(
     machine, monkeypatch, gpus, wanted, settings
 ):
-    nvcc = machine(gpus, wanted)(12, says="sm_70 sm_90 sm_100 sm_120")
+    path = machine(gpus, wanted)(12, says="sm_70 sm_90 sm_100 sm_120")
     [name] = settings
     monkeypatch.delenv(name, raising=False)
-    assert _nvcc.build_settings(nvcc) == settings
-    assert _nvcc.build_settings("") == {}
+    assert nvcc.build_settings(path) == settings
+    assert nvcc.build_settings("") == {}
     monkeypatch.setenv(name, "the user's choice")
-    assert _nvcc.build_settings(nvcc) == {}
+    assert nvcc.build_settings(path) == {}
 
 
 def test_a_wrong_setting_is_refused(machine):
     machine(None, "yes")
     with pytest.raises(SystemExit, match="TF_ROI_OPS_CUDA must be 0 or 1, got 'yes'"):
-        _nvcc.requirements()
+        nvcc.requirements()

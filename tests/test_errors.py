@@ -12,8 +12,8 @@ import tf_roi_ops as ops
 from tests.cases.inputs import BOXES, MAP, ints, ones
 from tests.families import FAMILY_OF
 from tests.families.family import WrongValueError
-from tf_roi_ops._native import raw
-from tf_roi_ops._options import Checks
+from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core.options import Checks
 
 Invalid = tf.errors.InvalidArgumentError
 
@@ -76,7 +76,7 @@ def test_python_the_compiled_ops_and_the_stock_ops_use_the_same_words(function):
 
 
 def region_gradient(upstream, argmax, batch_indices):
-    return raw.call(
+    return raw_ops.call(
         "RoiPoolGrad",
         [MAP],
         BOXES,
@@ -88,11 +88,13 @@ def region_gradient(upstream, argmax, batch_indices):
 
 
 def window_gradient(upstream, mask):
-    return raw.call("MaxPoolWithMaskGrad", MAP, upstream, mask, pool_size=[2, 2], strides=[2, 2])
+    return raw_ops.call(
+        "MaxPoolWithMaskGrad", MAP, upstream, mask, pool_size=[2, 2], strides=[2, 2]
+    )
 
 
 def unpool_gradient(upstream, mask):
-    return raw.call("MaxUnpoolGrad", upstream, mask)
+    return raw_ops.call("MaxUnpoolGrad", upstream, mask)
 
 
 def test_gradient_ops_do_not_trust_their_input(mode):

@@ -10,7 +10,8 @@ import pytest
 import tf_roi_ops
 from tests.call_graph import AVX2, AVX512, BASELINE, CallGraph
 from tests.harness.client import ROOT
-from tf_roi_ops._native import loader
+from tf_roi_ops._runtime import loader
+from tf_roi_ops._runtime.loader import library
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has a choice")
 
@@ -23,7 +24,7 @@ def test_the_build_uses_the_widest_set_of_this_cpu():
 
 
 def test_no_cpu_can_reach_code_that_it_cannot_run():
-    graph = CallGraph(loader.kernels._name)
+    graph = CallGraph(library.kernels._name)
     assert graph.illegal_on(BASELINE) == graph.illegal_on(AVX2) == []
     # The walk gets from the entry points to the inner loops, and sees their instructions.
     names = " ".join(function.name for function in graph.reachable_on(BASELINE))

@@ -11,8 +11,8 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops
-from tf_roi_ops import _build
-from tf_roi_ops._native import gpus, loader, rebuild
+from tf_roi_ops._runtime import gpus, rebuild
+from tf_roi_ops._runtime.loader import library
 
 PACKAGE = Path(tf_roi_ops.__file__).parent
 
@@ -69,7 +69,7 @@ def test_build_without_cuda_warns_once_beside_a_gpu():
     gpus.warn_once_if_unused.cache_clear()
     gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
     with (
-        mock.patch.object(loader.kernels, "roi_ops_has_cuda", return_value=False),
+        mock.patch.object(library.kernels, "roi_ops_has_cuda", return_value=False),
         mock.patch.object(tf.config, "get_visible_devices", return_value=[gpu]),
         pytest.warns(UserWarning, match="without CUDA.*TF_ROI_OPS_CUDA=1") as warned,
     ):
@@ -124,16 +124,16 @@ def test_rebuild_survives_an_interruption_and_happens_once(run_python, after_an_
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_a_damaged_adapter_in_the_cache_is_built_again(share, tmp_path, monkeypatch):
     monkeypatch.setenv("TF_ROI_OPS_CACHE", str(tmp_path))
-    whole = loader.adapter_path.read_bytes()
+    whole = library.adapter_path.read_bytes()
 
     def copy(work, *_, **__):
-        return Path(shutil.copy(loader.adapter_path, work))
+        return Path(shutil.copy(library.adapter_path, work))
 
-    with mock.patch.object(_build, "build_adapter", side_effect=copy) as build:
+    with mock.patch("tf_roi_ops._runtime.build.build_adapter", side_effect=copy) as building:
         os.truncate(rebuild.cached_adapter(PACKAGE), int(len(whole) * share))
         for _ in range(2):
             assert rebuild.cached_adapter(PACKAGE).read_bytes() == whole
-    assert build.call_count == 2
+    assert building.call_count == 2
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import tensorflow as tf
 import tf_roi_ops as ops
 from tests.families import CASES
 from tests.through_tensorflow import run_case
-from tf_roi_ops import _backend
+from tf_roi_ops._core import backend
 
 BOXES = tf.constant([[0.0, 0, 2, 2], [1, 0, 2, 2]])
 
@@ -39,7 +39,7 @@ def test_portable_holds_within_its_block_and_its_thread():
 
 
 def test_xla_on_a_tpu_gets_stock_ops_with_one_warning():
-    _backend._warn_once.cache_clear()
+    backend._warn_once.cache_clear()
     with (
         mock.patch.object(tf.config, "list_logical_devices", lambda kind: [kind] * (kind == "TPU")),
         pytest.warns(UserWarning, match="stock ops.*TPU") as warned,

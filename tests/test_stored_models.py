@@ -8,7 +8,8 @@ import pytest
 import tensorflow as tf
 from packaging.version import Version
 
-from tf_roi_ops._native import raw
+from tests.through_raw_ops import OP_NAMES
+from tf_roi_ops._core import raw_ops
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/arrays.npz"))
 OLDEST_KERAS = Version(
@@ -33,6 +34,6 @@ def test_stored_models_give_the_stored_results(folder):
 
 def test_every_op_is_in_a_stored_model():
     graphs = b"".join((folder / "saved_model/saved_model.pb").read_bytes() for folder in RELEASES)
-    for name in raw.OPS:
-        op = (raw.PREFIX + name).encode()
+    for name in OP_NAMES:
+        op = (raw_ops.PREFIX + name).encode()
         assert bytes([len(op)]) + op in graphs, name  # A stored string follows its length.

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from tf_roi_ops._backend import portable
 from tf_roi_ops._box_ops import Matches, box_iou, match_boxes
-from tf_roi_ops._build_info import BuildInfo, build_info
+from tf_roi_ops._core.backend import portable
 from tf_roi_ops._export import export
 from tf_roi_ops._masks import crop_masks, paste_masks
 from tf_roi_ops._max_pool import ValuesAndMask, max_pool_with_mask, max_unpool
@@ -18,6 +17,7 @@ from tf_roi_ops._regions import (
     roi_pool,
 )
 from tf_roi_ops._rows import sample_matches, take
+from tf_roi_ops._runtime.build_info import BuildInfo, build_info
 from tf_roi_ops._suppression import Detections, Selection, multiclass_nms, nms
 
 try:

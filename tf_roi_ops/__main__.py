@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops
-from tf_roi_ops import _backend, _nvcc
+from tf_roi_ops._runtime import nvcc
+from tf_roi_ops._runtime.loader import library
 
 
 def _pool_and_differentiate(features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -29,10 +30,10 @@ def main() -> int:
     info = tf_roi_ops.build_info()
     facts = {"version": tf_roi_ops.__version__, **info}
     if info["native"]:
-        facts["library"] = _backend.native.loader.adapter_path
+        facts["library"] = library.adapter_path
     del facts["gpus"]
     facts |= {name: gpu["problem"] or "the kernels launch" for name, gpu in info["gpus"].items()}
-    if not tf.config.list_physical_devices("GPU") and _nvcc.find_gpus():
+    if not tf.config.list_physical_devices("GPU") and nvcc.find_gpus():
         facts["GPU"] = "TensorFlow does not see it. Try `pip install 'tensorflow[and-cuda]'`."
     for key, value in facts.items():
         print(f"{key:<12}{value}")
@@ -42,7 +43,8 @@ def main() -> int:
     for device in devices:
         for xla in (False, True):
             works = _works(device, xla)
-            print(f"self-check on {device}{' with XLA' * xla}: {'passed' if works else 'FAILED'}")
+            where = f"{device} with XLA" if xla else device
+            print(f"self-check on {where}: {'passed' if works else 'FAILED'}")
             failed |= not works
     return int(failed)
 

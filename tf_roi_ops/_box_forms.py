@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._arguments import Arguments, TensorLike, lengths, real_type
 from tf_roi_ops._backend import Backend, CountSource
-from tf_roi_ops._box_formats import check_numbers, numbers_in
-from tf_roi_ops._padding import flags_of, keep, whole_numbers
-from tf_roi_ops._ragged import values_of_equal_rows
+from tf_roi_ops._boxes.formats import check_numbers, numbers_in
+from tf_roi_ops._boxes.ragged import values_of_equal_rows
+from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows, to_indices
+from tf_roi_ops._core.arguments import Arguments, lengths, real_type
+from tf_roi_ops._core.public import TensorLike
 
 _FORMS = "have shape [R, {0}], [R, {1}], [N, K, {0}] or ragged [N, (K), {0}]"
 
@@ -44,10 +45,12 @@ def flatten_boxes(
     if valid is not None:
         if ragged is not None:
             valid = values_of_equal_rows(check, "valid", valid, "boxes", ragged, numbers)
-        valid = tf.reshape(flags_of(check, valid, values), [-1])
+        valid = tf.reshape(check_valid_mask(check, valid, values), [-1])
 
     def flat(boxes: tf.Tensor, indices: tf.Tensor, *unflatten: Any) -> FlatBoxes:
-        return FlatBoxes(boxes, indices if valid is None else keep(valid, indices, -1), *unflatten)
+        return FlatBoxes(
+            boxes, indices if valid is None else mask_rows(valid, indices, -1), *unflatten
+        )
 
     def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
         rows = flat if numbers == 4 else flat[:, :4]  # It reads only how many there are.
@@ -65,8 +68,8 @@ def flatten_boxes(
             rule = f"have shape [R, {numbers}] beside batch_indices or boxes_per_image"
             raise check.error(ValueError, "boxes", rule, shape.as_list())
         if batch_indices is not None:
-            return FlatBoxes(values, whole_numbers(check, "batch_indices", batch_indices, valid)[0])
-        counts, _ = whole_numbers(check, "boxes_per_image", boxes_per_image)
+            return FlatBoxes(values, to_indices(check, "batch_indices", batch_indices, valid)[0])
+        counts, _ = to_indices(check, "boxes_per_image", boxes_per_image)
         return flat(values, from_counts(values, counts, "boxes_per_image"))
 
     if ragged is not None:
@@ -79,7 +82,7 @@ def flatten_boxes(
     if shape.is_compatible_with([None, numbers]):
         return flat(values, of_equal_rows(values, 1, lengths(values, 2)[0], "one_image"))
     if has_column:
-        rows = values if valid is None else keep(valid, values, -1)
+        rows = values if valid is None else mask_rows(valid, values, -1)
         rows = rows if numbers == 4 else rows[:, :5]
         return FlatBoxes(values[:, 1:], backend.indices_from_column(check.function, rows))
     if not shape.is_compatible_with([None, None, numbers]):

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops import _backend, _box_formats
-from tf_roi_ops._arguments import Arguments, TensorLike, options_from
-from tf_roi_ops._autograph import no_autograph
-from tf_roi_ops._options import BOX_FORMAT, BoxIou, MatchBoxes
-from tf_roi_ops._padding import flags_of, keep
-from tf_roi_ops._ragged import padded_boxes, values_of_equal_rows, without_padded_columns
+from tf_roi_ops import _backend
+from tf_roi_ops._boxes.formats import is_relative, kernel_format, lists_in_kernel_format, numbers_in
+from tf_roi_ops._boxes.ragged import padded_boxes, values_of_equal_rows, without_padded_columns
+from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows
+from tf_roi_ops._core.arguments import Arguments, options_from
+from tf_roi_ops._core.public import TensorLike, no_autograph
+from tf_roi_ops._options import BOX_FORMAT, BoxIouOptions, MatchBoxesOptions
 
 
 class Matches(NamedTuple):
@@ -22,9 +23,9 @@ def box_iou(
     boxes1: TensorLike,
     boxes2: TensorLike,
     *,
-    mode: str = BoxIou.mode,
-    paired: bool = BoxIou.paired,
-    offset: int = BoxIou.offset,
+    mode: str = BoxIouOptions.mode,
+    paired: bool = BoxIouOptions.paired,
+    offset: int = BoxIouOptions.offset,
     box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> tf.Tensor | tf.RaggedTensor:
@@ -53,16 +54,17 @@ def box_iou(
     """
     check = Arguments("box_iou")
     options = options_from(
-        BoxIou,
+        BoxIouOptions,
+        {},
         mode=mode,
         paired=paired,
         offset=offset,
-        box_format=_box_formats.for_back_end(box_format),
+        box_format=kernel_format(box_format),
     )
-    if options.offset and _box_formats.is_relative(check.text("box_format", box_format)):
+    if options.offset and is_relative(check.text("box_format", box_format)):
         rule = "be 0 with a relative box_format, as it is a pixel. Scale the boxes to pixels first"
         raise check.error(ValueError, "offset", rule, options.offset)
-    numbers = _box_formats.numbers_in(box_format)
+    numbers = numbers_in(box_format)
     with tf.name_scope(name or check.function):
         ragged, columns = (x if isinstance(x, tf.RaggedTensor) else None for x in (boxes1, boxes2))
         if ragged is not None:
@@ -72,7 +74,7 @@ def box_iou(
         columns = None if options.paired else columns
         if columns is not None:
             boxes2 = padded_boxes(check, "boxes2", columns, numbers)
-        first, second = _box_formats.standard_lists(check, box_format, boxes1=boxes1, boxes2=boxes2)
+        first, second = lists_in_kernel_format(check, box_format, boxes1=boxes1, boxes2=boxes2)
         row_starts = None
         if ragged is not None and not options.paired:
             if second.shape.rank is None:
@@ -90,9 +92,9 @@ def match_boxes(
     boxes: TensorLike,
     targets: TensorLike,
     *,
-    positive_threshold: float = MatchBoxes.positive_threshold,
+    positive_threshold: float = MatchBoxesOptions.positive_threshold,
     negative_threshold: float | None = None,
-    keep_best: bool = MatchBoxes.keep_best,
+    keep_best: bool = MatchBoxesOptions.keep_best,
     valid: TensorLike | None = None,
     box_format: str = BOX_FORMAT,
     name: str | None = None,
@@ -124,20 +126,19 @@ def match_boxes(
     """
     check = Arguments("match_boxes")
     options = options_from(
-        MatchBoxes,
+        MatchBoxesOptions,
+        {},
         positive_threshold=positive_threshold,
         negative_threshold=negative_threshold,
         keep_best=keep_best,
-        box_format=_box_formats.for_back_end(box_format),
+        box_format=kernel_format(box_format),
     )
     with tf.name_scope(name or check.function):
         if isinstance(targets, tf.RaggedTensor):
-            targets = padded_boxes(check, "targets", targets, _box_formats.numbers_in(box_format))
-        boxes, targets = _box_formats.standard_lists(
-            check, box_format, boxes=boxes, targets=targets
-        )
+            targets = padded_boxes(check, "targets", targets, numbers_in(box_format))
+        boxes, targets = lists_in_kernel_format(check, box_format, boxes=boxes, targets=targets)
         if valid is None:
             return Matches(*_backend.current().match_boxes(boxes, targets, options))
-        valid = flags_of(check, valid, boxes)
-        indices, iou = _backend.current().match_boxes(keep(valid, boxes, 0), targets, options)
+        valid = check_valid_mask(check, valid, boxes)
+        indices, iou = _backend.current().match_boxes(mask_rows(valid, boxes, 0), targets, options)
         return Matches(tf.where(valid, indices, -2), iou)

@@ -4,20 +4,13 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops import _backend, _box_formats
-from tf_roi_ops._arguments import (
-    FEATURE_TYPES,
-    Arguments,
-    Size,
-    TensorLike,
-    lengths,
-    options_from,
-    real_type,
-)
-from tf_roi_ops._autograph import no_autograph
-from tf_roi_ops._options import BOX_FORMAT, CropMasks, PasteMasks
-from tf_roi_ops._padding import whole_numbers
-from tf_roi_ops._portable.arithmetic import as_float32
+from tf_roi_ops import _backend
+from tf_roi_ops._boxes.formats import is_relative, to_xyxy, whole_image
+from tf_roi_ops._boxes.valid import to_indices
+from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.arithmetic import as_float32
+from tf_roi_ops._core.public import Size, TensorLike, no_autograph
+from tf_roi_ops._options import BOX_FORMAT, CropMasksOptions, PasteMasksOptions
 
 
 @no_autograph
@@ -49,17 +42,15 @@ def crop_masks(
     [[[[1.0, 0.0]]]]
     """
     check = Arguments("crop_masks")
-    options = options_from(CropMasks, output_size=output_size)
+    options = options_from(CropMasksOptions, {}, output_size=output_size)
     with tf.name_scope(name or check.function):
         masks = check.tensor("masks", masks)
         if masks.dtype not in (tf.bool, tf.uint8, *FEATURE_TYPES):
             raise check.error(TypeError, "masks", "be bool, uint8 or floats", masks.dtype.name)
-        boxes = _box_formats.corners(
-            check, "boxes", check.boxes("boxes", boxes, tf.float32), box_format
-        )
-        if _box_formats.is_relative(box_format) and masks.shape.is_compatible_with([None] * 4):
-            boxes *= _box_formats.whole_image(lengths(masks, 4)[2:], boxes.dtype)
-        indices, _ = whole_numbers(check, "indices", indices)
+        boxes = to_xyxy(check, "boxes", check.boxes("boxes", boxes, tf.float32), box_format)
+        if is_relative(box_format) and masks.shape.is_compatible_with([None] * 4):
+            boxes *= whole_image(lengths(masks, 4)[2:], boxes.dtype)
+        indices, _ = to_indices(check, "indices", indices)
         return _backend.current().crop_masks(masks, boxes, indices, options)
 
 
@@ -69,7 +60,7 @@ def paste_masks(
     boxes: TensorLike,
     image_size: Size | tf.Tensor | Sequence[tf.Tensor],
     *,
-    threshold: float | None = PasteMasks.threshold,
+    threshold: float | None = PasteMasksOptions.threshold,
     box_format: str = BOX_FORMAT,
     name: str | None = None,
 ) -> tf.Tensor:
@@ -91,16 +82,14 @@ def paste_masks(
     [[False, True, True, False]]
     """
     check = Arguments("paste_masks")
-    options = options_from(PasteMasks, threshold=threshold)
+    options = options_from(PasteMasksOptions, {}, threshold=threshold)
     with tf.name_scope(name or check.function):
         masks = check.tensor("masks", masks)
         if masks.dtype not in FEATURE_TYPES:
             masks = masks if masks.dtype == tf.bool else check.numbers("masks", masks)
             masks = as_float32(masks)
         size = check.sides("image_size", image_size)
-        boxes = _box_formats.corners(
-            check, "boxes", check.boxes("boxes", boxes, real_type(masks)), box_format
-        )
-        if _box_formats.is_relative(box_format):
-            boxes *= _box_formats.whole_image(size, boxes.dtype)
+        boxes = to_xyxy(check, "boxes", check.boxes("boxes", boxes, real_type(masks)), box_format)
+        if is_relative(box_format):
+            boxes *= whole_image(size, boxes.dtype)
         return _backend.current().paste_masks(masks, boxes, size, options)

@@ -5,16 +5,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_roi_ops import _backend
-from tf_roi_ops._arguments import (
-    Arguments,
-    Size,
-    TensorLike,
-    as_int32,
-    lengths,
-    options_from,
-)
-from tf_roi_ops._autograph import no_autograph
-from tf_roi_ops._options import DATA_FORMAT, MaxPoolWithMask
+from tf_roi_ops._core.arguments import Arguments, as_int32, lengths, options_from
+from tf_roi_ops._core.public import Size, TensorLike, no_autograph
+from tf_roi_ops._options import DATA_FORMAT, MaxPoolWithMaskOptions
 
 
 class ValuesAndMask(NamedTuple):
@@ -28,8 +21,8 @@ def max_pool_with_mask(
     pool_size: Size,
     strides: Size | None = None,
     *,
-    padding: Size | str = MaxPoolWithMask.padding,
-    ceil_mode: bool = MaxPoolWithMask.ceil_mode,
+    padding: Size | str = MaxPoolWithMaskOptions.padding,
+    ceil_mode: bool = MaxPoolWithMaskOptions.ceil_mode,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> ValuesAndMask:
@@ -56,7 +49,12 @@ def max_pool_with_mask(
     """
     check = Arguments("max_pool_with_mask")
     options = options_from(
-        MaxPoolWithMask, pool_size=pool_size, strides=strides, padding=padding, ceil_mode=ceil_mode
+        MaxPoolWithMaskOptions,
+        {},
+        pool_size=pool_size,
+        strides=strides,
+        padding=padding,
+        ceil_mode=ceil_mode,
     )
     with tf.name_scope(name or check.function):
         features, backend = check.features("features", features), _backend.current()

@@ -4,115 +4,31 @@ Nothing here imports TensorFlow or the package, so the test harness can load the
 The compiled ops repeat the limits for graphs that do not come from Python, in the same words.
 """
 
-import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import pairwise
-from numbers import Integral, Real
-from typing import Annotated, Any, ClassVar, TypeAlias, cast
+from typing import Annotated, Any, Literal, TypeAlias
+
+from ._boxes.options import BoxOptions, KernelFormat
+from ._core.options import (
+    MAX_COUNT,
+    MAX_SCALE,
+    Checks,
+    Count,
+    Fraction,
+    Options,
+    Scale,
+    Sides,
+    number,
+    or_none,
+    sides,
+    text_of,
+)
 
 BOX_FORMAT = "xyxy"
-ROTATED_FORMATS = (
-    "rotated_radians_cw",
-    "rotated_radians_ccw",
-    "rotated_degrees_cw",
-    "rotated_degrees_ccw",
-)
 DATA_FORMAT = "channels_last"
 
-MAX_SIDE = 16384
-MAX_LEVELS = 16
-MAX_COUNT = 2**24
 MAX_POINTS = 2**20
-MAX_SCALE = 2.0**20
-
-
-def text_of(value: Any) -> str:
-    """Numbers as the compiled ops read and quote them: without rounding."""
-    if isinstance(value, tuple):
-        return ",".join(map(text_of, value))
-    return str(value).removesuffix(".0")
-
-
-@dataclass(frozen=True)
-class Checks:
-    """Checks plain values for one public function, whose name starts every error."""
-
-    function: str
-
-    def error(self, kind: type[Exception], name: str, rule: str, got: Any) -> Exception:
-        return kind(f"{self.function}: {name} must {rule}, got {got}.")
-
-    def past_limit(self, name: str, rule: str, got: Any) -> None:
-        """Refuses what the compiled ops would refuse too."""
-        raise self.error(ValueError, name, rule, got)
-
-    def number(self, name: str, value: Any, whole: bool) -> Any:
-        kinds = (int, Integral) if whole else (float, int, Real)  # The last of each is slow.
-        if isinstance(value, bool) or not isinstance(value, kinds):
-            raise self.error(TypeError, name, f"be a {'whole ' * whole}number", repr(value))
-        if isinstance(value, int) and abs(value) >= 2 ** (63 if whole else 1023):
-            raise self.error(ValueError, name, "fit 64 bits", value)
-        return (int if whole else float)(cast(Any, value))
-
-    def text(self, name: str, value: Any) -> str:
-        if not isinstance(value, str):
-            raise self.error(TypeError, name, "be a string", repr(value))
-        return value
-
-    def choice(self, name: str, value: Any, choices: tuple[str, ...]) -> str:
-        if self.text(name, value) not in choices:
-            raise self.error(ValueError, name, f"be one of {str(choices)[1:-1]}", f"'{value}'")
-        return str(value)
-
-
-# Takes an option's name and what was given, and returns the value to keep.
-Rule: TypeAlias = Callable[[Checks, str, Any], Any]
-
-
-def flag(check: Checks, name: str, value: Any) -> bool:
-    if value not in (True, False):
-        raise check.error(TypeError, name, "be True or False", repr(value))
-    return bool(value)
-
-
-def _one_of(*choices: str) -> Rule:
-    def rule(check: Checks, name: str, value: Any) -> str:
-        if check.text(name, value) not in choices:
-            check.past_limit(name, f"be one of {str(choices)[1:-1]}", f"'{value}'")
-        return str(value)
-
-    return rule
-
-
-def _number(least: float, most: float, whole: bool = False) -> Rule:
-    def rule(check: Checks, name: str, value: Any) -> Any:
-        value = check.number(name, value, whole)
-        if not least <= value <= most:
-            wanted = f"be a {'whole ' * whole}number from {least:.10g} to {most:.10g}"
-            check.past_limit(name, wanted, text_of(value))
-        return value
-
-    return rule
-
-
-def _or_none(rule: Rule) -> Rule:
-    return lambda check, name, value: None if value is None else rule(check, name, value)
-
-
-def _sides(least: int) -> Rule:
-    def rule(check: Checks, name: str, value: Any) -> tuple[int, ...]:
-        sides = value if isinstance(value, tuple | list) else (value, value)
-        if len(sides) != 2:
-            raise check.error(ValueError, name, "be an int or (height, width)", value)
-        sides = tuple(check.number(name, side, whole=True) for side in sides)
-        if min(sides) < least or max(sides) > MAX_SIDE:
-            wanted = f"be a height and a width from {least} to {MAX_SIDE}"
-            check.past_limit(name, wanted, f"[{text_of(sides)}]")
-        return sides
-
-    return rule
 
 
 def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
@@ -136,72 +52,11 @@ def _point_counts(check: Checks, name: str, value: Any) -> tuple[int, ...]:
     return counts
 
 
-Flag: TypeAlias = Annotated[bool, flag]
-Sides: TypeAlias = Annotated[tuple[int, int], _sides(1)]
-Scale: TypeAlias = Annotated[float, _number(1 / MAX_SCALE, MAX_SCALE)]
-Fraction: TypeAlias = Annotated[float, _number(0, 1)]
-Count: TypeAlias = Annotated[int, _number(0, MAX_COUNT, whole=True)]
-Mode: TypeAlias = Annotated[str, _one_of("avg", "max")]
+Mode: TypeAlias = Literal["avg", "max"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """A subclass is named like its compiled op, and its fields like that op's attributes."""
-
-    function: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        check = Checks(self.function)
-        for name, rule in _rules_of(cast(type, type(self))):
-            self._set(name, rule(check, name, getattr(self, name)))
-
-    def _set(self, name: str, value: Any) -> None:
-        object.__setattr__(self, name, value)
-
-    def _read_named_padding(self, padding: Any) -> None:
-        """Given by name, padding becomes (0, 0) and sets `same`."""
-        if isinstance(padding, str):
-            name = Checks(self.function).choice("padding", padding.lower(), ("valid", "same"))
-            self._set("same", name == "same")
-            self._set("padding", 0)
-
-    def _check_levels(self, maps: int, name: str, entries: tuple[float, ...]) -> None:
-        check = Checks(self.function)
-        _number(1, MAX_LEVELS, whole=True)(check, "levels", maps)
-        if entries and len(entries) != maps:
-            wanted = f"have one entry for each of the {maps} maps"
-            check.past_limit(name, wanted, f"[{text_of(entries)}]")
-
-
-@functools.cache
-def _rules_of(kind: Any) -> list[tuple[str, Rule]]:
-    annotations: dict[str, Any] = {option.name: option.type for option in fields(kind)}
-    return [(name, annotation.__metadata__[0]) for name, annotation in annotations.items()]
-
-
-@dataclass(frozen=True, kw_only=True)
-class OfBoxes(Options):
-    """A back end gets upright boxes as `xyxy`, and rotated ones as they were given."""
-
-    box_format: Annotated[str, _one_of(BOX_FORMAT, *ROTATED_FORMATS)] = BOX_FORMAT
-
-    @property
-    def is_rotated(self) -> bool:
-        return self.box_format != BOX_FORMAT
-
-    @property
-    def box_axis(self) -> str:
-        return "5" if self.is_rotated else "4"
-
-    def _require_if_rotated(self, name: str, *choices: Any) -> None:
-        value, (*others, last) = getattr(self, name), map(repr, choices)
-        if self.is_rotated and value not in choices:
-            rule = f"be {', '.join(others)}{' or ' * bool(others)}{last} with a rotated box_format"
-            Checks(self.function).past_limit(name, rule, repr(value))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Region(Options):
+class RoiOptions(Options):
     output_size: Sides
 
     @property
@@ -210,25 +65,27 @@ class Region(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnOneMap(Region):
+class OneMapOptions(RoiOptions):
     spatial_scale: Scale = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampled(Region):
-    sampling_ratio: Annotated[int, _number(0, 256, whole=True)] = 0
-    aligned: Flag = True
+class SampledOptions(RoiOptions):
+    sampling_ratio: Annotated[int, number(0, 256, whole=True)] = 0
+    aligned: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
-class RoiAlign(Sampled, OnOneMap):
+class RoiAlignOptions(SampledOptions, OneMapOptions):
     function = "roi_align"
+    op = "RoiAlign"
     mode: Mode = "avg"
 
 
 @dataclass(frozen=True, kw_only=True)
-class MultilevelRoiAlign(Sampled):
+class MultilevelRoiAlignOptions(SampledOptions):
     function = "multilevel_roi_align"
+    op = "MultilevelRoiAlign"
     strides: Annotated[tuple[float, ...], _strides]
     canonical_size: Scale = 224
     canonical_stride: Scale = 16
@@ -238,21 +95,26 @@ class MultilevelRoiAlign(Sampled):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RotatedRoiAlign(RoiAlign, OfBoxes):
+class RotatedRoiAlignOptions(RoiAlignOptions, BoxOptions):
+    op = "RotatedRoiAlign"
+    box_format: KernelFormat = "xyxy"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_if_rotated("mode", "avg")
 
 
 @dataclass(frozen=True, kw_only=True)
-class RotatedMultilevelRoiAlign(MultilevelRoiAlign, OfBoxes):
-    pass
+class RotatedMultilevelRoiAlignOptions(MultilevelRoiAlignOptions, BoxOptions):
+    op = "RotatedMultilevelRoiAlign"
+    box_format: KernelFormat = "xyxy"
 
 
 @dataclass(frozen=True, kw_only=True)
-class RoiPool(OnOneMap):
+class RoiPoolOptions(OneMapOptions):
     function = "roi_pool"
-    return_argmax: Flag = False
+    op = "RoiPool"
+    return_argmax: bool = False
 
     @property
     def is_maximum(self) -> bool:
@@ -260,7 +122,7 @@ class RoiPool(OnOneMap):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PositionSensitive(OnOneMap):
+class PositionSensitiveOptions(OneMapOptions):
     group_size: Sides = None  # type: ignore[assignment]
     mode: Mode = "avg"
 
@@ -271,24 +133,28 @@ class PositionSensitive(OnOneMap):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PsRoiAlign(PositionSensitive, Sampled):
+class PsRoiAlignOptions(PositionSensitiveOptions, SampledOptions):
     function = "ps_roi_align"
+    op = "PsRoiAlign"
 
 
 @dataclass(frozen=True, kw_only=True)
-class PsRoiPool(PositionSensitive):
+class PsRoiPoolOptions(PositionSensitiveOptions):
     function = "ps_roi_pool"
-    convention: Annotated[
-        str, _one_of("chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision")
+    op = "PsRoiPool"
+    convention: Literal[
+        "chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision"
     ] = "chainercv"
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoxIou(OfBoxes):
+class BoxIouOptions(BoxOptions):
     function = "box_iou"
-    mode: Annotated[str, _one_of("iou", "iof", "giou", "diou", "ciou")] = "iou"
-    paired: Flag = False
-    offset: Annotated[int, _number(0, 1, whole=True)] = 0
+    op = "BoxIou"
+    box_format: KernelFormat = "xyxy"
+    mode: Literal["iou", "iof", "giou", "diou", "ciou"] = "iou"
+    paired: bool = False
+    offset: Annotated[int, number(0, 1, whole=True)] = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -297,11 +163,13 @@ class BoxIou(OfBoxes):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatchBoxes(OfBoxes):
+class MatchBoxesOptions(BoxOptions):
     function = "match_boxes"
+    op = "MatchBoxes"
+    box_format: KernelFormat = "xyxy"
     positive_threshold: Fraction = 0.5
     negative_threshold: Fraction = None  # type: ignore[assignment]
-    keep_best: Flag = False
+    keep_best: bool = False
 
     def __post_init__(self) -> None:
         if self.negative_threshold is None:
@@ -319,25 +187,28 @@ class MatchBoxes(OfBoxes):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampleMatches(Options):
+class SampleMatchesOptions(Options):
     function = "sample_matches"
     count: Count
     positive_fraction: Fraction = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Nms(OfBoxes):
+class NmsOptions(BoxOptions):
     function = "nms"
+    op = "Nms"
+    box_format: KernelFormat = "xyxy"
     max_output_size: Count
     iou_threshold: Fraction = 0.5
-    score_threshold: Annotated[float, _number(-math.inf, math.inf)] = -math.inf
+    score_threshold: Annotated[float, number(-math.inf, math.inf)] = -math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
-class MulticlassNms(Nms):
+class MulticlassNmsOptions(NmsOptions):
     function = "multiclass_nms"
+    op = "MulticlassNms"
     max_per_class: Count = None  # type: ignore[assignment]
-    method: Annotated[str, _one_of("hard", "linear", "gaussian")] = "hard"
+    method: Literal["hard", "linear", "gaussian"] = "hard"
     sigma: Scale = 0.5
 
     def __post_init__(self) -> None:
@@ -347,25 +218,28 @@ class MulticlassNms(Nms):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CropMasks(Options):
+class CropMasksOptions(Options):
     function = "crop_masks"
+    op = "CropMasks"
     output_size: Sides
 
 
 @dataclass(frozen=True, kw_only=True)
-class PasteMasks(Options):
+class PasteMasksOptions(Options):
     function = "paste_masks"
-    threshold: Annotated[float | None, _or_none(_number(-math.inf, math.inf))] = 0.5
+    op = "PasteMasks"
+    threshold: Annotated[float | None, or_none(number(-math.inf, math.inf))] = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaxPoolWithMask(Options):
+class MaxPoolWithMaskOptions(Options):
     function = "max_pool_with_mask"
+    op = "MaxPoolWithMask"
     pool_size: Sides
     strides: Sides = None  # type: ignore[assignment]
-    padding: Annotated[Any, _sides(0)] = 0
-    same: Flag = field(default=False, init=False)
-    ceil_mode: Flag = False
+    padding: Annotated[Any, sides(0)] = 0
+    same: bool = field(default=False, init=False)
+    ceil_mode: bool = False
 
     def __post_init__(self) -> None:
         self._read_named_padding(self.padding)
@@ -378,26 +252,28 @@ class MaxPoolWithMask(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AtPoints(Options):
+class SamplingOptions(Options):
     @property
     def clamps(self) -> bool:
         return getattr(self, "padding", None) == "border"
 
     @property
     def has_weights(self) -> bool:
-        return getattr(self, "modulated", isinstance(self, DeformableAttention))
+        return getattr(self, "modulated", isinstance(self, DeformableAttentionOptions))
 
 
 @dataclass(frozen=True, kw_only=True)
-class GridSample(AtPoints):
+class GridSampleOptions(SamplingOptions):
     function = "grid_sample"
-    align_corners: Flag = False
-    padding: Annotated[str, _one_of("zeros", "border")] = "zeros"
+    op = "GridSample"
+    align_corners: bool = False
+    padding: Literal["zeros", "border"] = "zeros"
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeformableAttention(AtPoints):
+class DeformableAttentionOptions(SamplingOptions):
     function = "deformable_attention"
+    op = "DeformableAttention"
     points_per_level: Annotated[tuple[int, ...], _point_counts] = ()
 
     def check_levels(self, maps: int) -> None:
@@ -405,41 +281,16 @@ class DeformableAttention(AtPoints):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeformColumns(AtPoints):
+class DeformColumnsOptions(SamplingOptions):
     function = "deform_conv2d"
+    op = "DeformColumns"
     kernel_size: Sides
     strides: Sides = (1, 1)
-    padding: Annotated[Any, _sides(0)] = 0
-    same: Flag = field(default=False, init=False)
+    padding: Annotated[Any, sides(0)] = 0
+    same: bool = field(default=False, init=False)
     dilation_rate: Sides = (1, 1)
-    modulated: Flag = False
+    modulated: bool = False
 
     def __post_init__(self) -> None:
         self._read_named_padding(self.padding)
         super().__post_init__()
-
-
-def as_attributes(options: Options) -> dict[str, Any]:
-    """For the compiled ops. Reals go as text, since a `float` attribute has only 32 bits."""
-
-    def is_real(value: Any) -> bool:
-        return any(map(is_real, value)) if isinstance(value, tuple) else isinstance(value, float)
-
-    return {
-        name: text_of(value) if is_real(value) or (name, value) == ("strides", ()) else value
-        for name, value in vars(options).items()
-    }
-
-
-def from_attributes(kind: type[Options], attributes: dict[str, Any]) -> Options:
-    def parsed(name: str, value: Any) -> Any:
-        value = value.decode() if isinstance(value, bytes) else value
-        if name in ("mode", "method", "convention", "padding", "box_format") or not isinstance(
-            value, str
-        ):
-            return value
-        return tuple(map(float, value.split(","))) if name == "strides" else float(value)
-
-    names = [option.name for option in fields(kind) if option.init and option.name in attributes]
-    given = {name: parsed(name, attributes[name]) for name in names}
-    return kind(**given | ({"padding": "same"} if attributes.get("same") else {}))

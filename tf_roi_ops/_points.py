@@ -5,12 +5,17 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_roi_ops import _backend
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths, options_from, real_type
-from tf_roi_ops._autograph import no_autograph
+from tf_roi_ops._core.arguments import Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.context import UNQUANTISED
+from tf_roi_ops._core.public import Size, TensorLike, no_autograph
+from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._layout import from_channels_last, to_channels_last
-from tf_roi_ops._options import DATA_FORMAT, DeformableAttention, DeformColumns, GridSample
-from tf_roi_ops._portable.context import UNQUANTISED
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._options import (
+    DATA_FORMAT,
+    DeformableAttentionOptions,
+    DeformColumnsOptions,
+    GridSampleOptions,
+)
 
 
 @no_autograph
@@ -18,8 +23,8 @@ def grid_sample(
     features: TensorLike,
     grid: TensorLike,
     *,
-    align_corners: bool = GridSample.align_corners,
-    padding: str = GridSample.padding,
+    align_corners: bool = GridSampleOptions.align_corners,
+    padding: str = GridSampleOptions.padding,
     data_format: str = DATA_FORMAT,
     name: str | None = None,
 ) -> tf.Tensor:
@@ -43,7 +48,7 @@ def grid_sample(
     [[[1.0], [1.5]]]
     """
     check = Arguments("grid_sample")
-    options = options_from(GridSample, align_corners=align_corners, padding=padding)
+    options = options_from(GridSampleOptions, {}, align_corners=align_corners, padding=padding)
     channels_first = check.channels_first(data_format)
     with tf.name_scope(name or check.function):
         maps = [to_channels_last(check.features("features", features), channels_first)]
@@ -88,7 +93,7 @@ def deformable_attention(
     """
     check = Arguments("deformable_attention")
     levels = check.levels(features)
-    options = options_from(DeformableAttention, points_per_level=points_per_level)
+    options = options_from(DeformableAttentionOptions, {}, points_per_level=points_per_level)
     options.check_levels(len(levels))
     with tf.name_scope(name or check.function):
         channels_first = check.channels_first(data_format)
@@ -151,7 +156,8 @@ def deform_conv2d(
             rule = "have a known shape [kh, kw, C / groups, filters]"
             raise check.error(ValueError, "kernel", rule, kernel.shape)
         options = options_from(
-            DeformColumns,
+            DeformColumnsOptions,
+            {},
             kernel_size=kernel.shape[:2],
             strides=strides,
             padding=padding,

@@ -7,31 +7,33 @@ from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from tf_roi_ops import _backend, _box_formats
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, options_from
-from tf_roi_ops._autograph import no_autograph
+from tf_roi_ops import _backend
 from tf_roi_ops._box_forms import flatten_boxes
+from tf_roi_ops._boxes.formats import is_relative, to_kernel_format, whole_image
+from tf_roi_ops._boxes.options import AXIS_ALIGNED_FORMATS, BOX_FORMATS, ROTATED_FORMATS
+from tf_roi_ops._core.arguments import Arguments, lengths, options_from
+from tf_roi_ops._core.options import flag, text_of
+from tf_roi_ops._core.public import Size, TensorLike, no_autograph
 from tf_roi_ops._layout import from_channels_last, to_channels_last
 from tf_roi_ops._options import (
     BOX_FORMAT,
     DATA_FORMAT,
-    ROTATED_FORMATS,
-    MultilevelRoiAlign,
-    PsRoiAlign,
-    PsRoiPool,
-    Region,
-    RoiAlign,
-    RoiPool,
-    RotatedMultilevelRoiAlign,
-    RotatedRoiAlign,
-    flag,
+    MultilevelRoiAlignOptions,
+    OneMapOptions,
+    PsRoiAlignOptions,
+    PsRoiPoolOptions,
+    RoiAlignOptions,
+    RoiOptions,
+    RoiPoolOptions,
+    RotatedMultilevelRoiAlignOptions,
+    RotatedRoiAlignOptions,
 )
 
 Pooled: TypeAlias = tf.Tensor | tf.RaggedTensor
 
 _ROTATED: dict[type, type] = {
-    RoiAlign: RotatedRoiAlign,
-    MultilevelRoiAlign: RotatedMultilevelRoiAlign,
+    RoiAlignOptions: RotatedRoiAlignOptions,
+    MultilevelRoiAlignOptions: RotatedMultilevelRoiAlignOptions,
 }
 
 
@@ -58,10 +60,10 @@ def roi_align(
     boxes: TensorLike,
     output_size: Size,
     *,
-    spatial_scale: float = RoiAlign.spatial_scale,
-    sampling_ratio: int = RoiAlign.sampling_ratio,
-    aligned: bool = RoiAlign.aligned,
-    mode: str = RoiAlign.mode,
+    spatial_scale: float = RoiAlignOptions.spatial_scale,
+    sampling_ratio: int = RoiAlignOptions.sampling_ratio,
+    aligned: bool = RoiAlignOptions.aligned,
+    mode: str = RoiAlignOptions.mode,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
     valid: TensorLike | None = None,
@@ -103,7 +105,8 @@ def roi_align(
     [[6.0, 7.0], [11.0, 12.0]]
     """
     options = options_from(
-        RoiAlign,
+        RoiAlignOptions,
+        {},
         output_size=output_size,
         spatial_scale=spatial_scale,
         sampling_ratio=sampling_ratio,
@@ -121,10 +124,10 @@ def multilevel_roi_align(
     output_size: Size,
     *,
     strides: Sequence[float],
-    canonical_size: float = MultilevelRoiAlign.canonical_size,
-    canonical_stride: float = MultilevelRoiAlign.canonical_stride,
-    sampling_ratio: int = MultilevelRoiAlign.sampling_ratio,
-    aligned: bool = MultilevelRoiAlign.aligned,
+    canonical_size: float = MultilevelRoiAlignOptions.canonical_size,
+    canonical_stride: float = MultilevelRoiAlignOptions.canonical_stride,
+    sampling_ratio: int = MultilevelRoiAlignOptions.sampling_ratio,
+    aligned: bool = MultilevelRoiAlignOptions.aligned,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
     valid: TensorLike | None = None,
@@ -153,7 +156,8 @@ def multilevel_roi_align(
     """
     maps = Arguments("multilevel_roi_align").levels(features)
     options = options_from(
-        MultilevelRoiAlign,
+        MultilevelRoiAlignOptions,
+        {},
         output_size=output_size,
         strides=strides,
         canonical_size=canonical_size,
@@ -172,8 +176,8 @@ def roi_pool(
     boxes: TensorLike,
     output_size: Size,
     *,
-    spatial_scale: float = RoiPool.spatial_scale,
-    return_argmax: bool = RoiPool.return_argmax,
+    spatial_scale: float = RoiPoolOptions.spatial_scale,
+    return_argmax: bool = RoiPoolOptions.return_argmax,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
     valid: TensorLike | None = None,
@@ -199,7 +203,11 @@ def roi_pool(
     [[6.0, 8.0], [16.0, 18.0]]
     """
     options = options_from(
-        RoiPool, output_size=output_size, spatial_scale=spatial_scale, return_argmax=return_argmax
+        RoiPoolOptions,
+        {},
+        output_size=output_size,
+        spatial_scale=spatial_scale,
+        return_argmax=return_argmax,
     )
     call = _Call(batch_indices, boxes_per_image, valid, flatten, box_format, data_format, name)
     return _pool({"features": features}, boxes, options, call)
@@ -212,9 +220,9 @@ def ps_roi_pool(
     output_size: Size,
     *,
     group_size: Size | None = None,
-    spatial_scale: float = PsRoiPool.spatial_scale,
-    mode: str = PsRoiPool.mode,
-    convention: str = PsRoiPool.convention,
+    spatial_scale: float = PsRoiPoolOptions.spatial_scale,
+    mode: str = PsRoiPoolOptions.mode,
+    convention: str = PsRoiPoolOptions.convention,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
     valid: TensorLike | None = None,
@@ -241,7 +249,8 @@ def ps_roi_pool(
     [[0.0, 1.0], [2.0, 3.0]]
     """
     options = options_from(
-        PsRoiPool,
+        PsRoiPoolOptions,
+        {},
         output_size=output_size,
         group_size=group_size,
         spatial_scale=spatial_scale,
@@ -259,10 +268,10 @@ def ps_roi_align(
     output_size: Size,
     *,
     group_size: Size | None = None,
-    spatial_scale: float = PsRoiAlign.spatial_scale,
-    sampling_ratio: int = PsRoiAlign.sampling_ratio,
-    aligned: bool = PsRoiAlign.aligned,
-    mode: str = PsRoiAlign.mode,
+    spatial_scale: float = PsRoiAlignOptions.spatial_scale,
+    sampling_ratio: int = PsRoiAlignOptions.sampling_ratio,
+    aligned: bool = PsRoiAlignOptions.aligned,
+    mode: str = PsRoiAlignOptions.mode,
     batch_indices: TensorLike | None = None,
     boxes_per_image: TensorLike | None = None,
     valid: TensorLike | None = None,
@@ -281,7 +290,8 @@ def ps_roi_align(
     [[0.0, 1.0], [2.0, 3.0]]
     """
     options = options_from(
-        PsRoiAlign,
+        PsRoiAlignOptions,
+        {},
         output_size=output_size,
         group_size=group_size,
         spatial_scale=spatial_scale,
@@ -293,17 +303,19 @@ def ps_roi_align(
     return _pool({"features": features}, boxes, options, call)
 
 
-def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, call: _Call) -> Any:
+def _pool(
+    features: dict[str, TensorLike], boxes: TensorLike, options: RoiOptions, call: _Call
+) -> Any:
     """The way from the arguments that all region ops share to a back end, and back."""
     check, backend = Arguments(options.function), _backend.current()
     channels_first = check.channels_first(call.data_format)
     flatten = flag(check, "flatten", call.flatten)
     rotated = _ROTATED.get(type(options))
-    formats = _box_formats.BOX_FORMATS if rotated else _box_formats.UPRIGHT_FORMATS
+    formats = BOX_FORMATS if rotated else AXIS_ALIGNED_FORMATS
     if check.choice("box_format", call.box_format, formats) in ROTATED_FORMATS and rotated:
         options = rotated(**vars(options), box_format=call.box_format)
     with tf.name_scope(call.name or check.function):
-        maps = check.maps(features, or_bytes=isinstance(options, RoiAlign))
+        maps = check.maps(features, or_bytes=isinstance(options, RoiAlignOptions))
         maps = [to_channels_last(x, channels_first) for x in maps]
         if len(maps) > 1:
             _warn_if_maps_grow(maps)
@@ -317,9 +329,9 @@ def _pool(features: dict[str, TensorLike], boxes: TensorLike, options: Region, c
             call.valid,
             call.box_format,
         )
-        standard = _box_formats.standard(check, "boxes", flat.boxes, call.box_format)
-        if _box_formats.is_relative(call.box_format):
-            standard = _box_formats.in_pixels(check, standard, maps[0], options)
+        standard = to_kernel_format(check, "boxes", flat.boxes, call.box_format)
+        if is_relative(call.box_format):
+            standard = in_pixels(check, standard, maps[0], options)
         values, argmax = backend.pool_regions(maps, standard, flat.batch_indices, options)
 
         def finish(rows: tf.Tensor) -> Pooled:
@@ -337,3 +349,19 @@ def _warn_if_maps_grow(maps: list[tf.Tensor]) -> None:
             "be in the wrong order. The finest map goes first.",
             stacklevel=5,
         )
+
+
+def in_pixels(
+    check: Arguments, boxes: tf.Tensor, features: tf.Tensor, options: RoiOptions
+) -> tf.Tensor:
+    """Scales relative corners, so that (0, 0, 1, 1) is the whole of the first map."""
+    if isinstance(options, OneMapOptions) and options.spatial_scale != 1:
+        rule = "be left at 1 with a relative box_format"
+        raise check.error(ValueError, "spatial_scale", rule, text_of(options.spatial_scale))
+    size = whole_image(lengths(features, 4)[1:3], boxes.dtype)
+    if isinstance(options, MultilevelRoiAlignOptions):
+        size *= options.strides[0]
+    has_end_pixel = (
+        isinstance(options, RoiPoolOptions) or getattr(options, "convention", "") == "paddle"
+    )
+    return boxes * size - [0, 0, 1, 1] if has_end_pixel else boxes * size

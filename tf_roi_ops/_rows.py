@@ -5,12 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._arguments import Arguments, TensorLike, lengths, options_from, plain
-from tf_roi_ops._autograph import no_autograph
-from tf_roi_ops._options import SampleMatches
-from tf_roi_ops._padding import require_values, whole_numbers
-from tf_roi_ops._portable import gradients
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._boxes.valid import require_values, to_indices
+from tf_roi_ops._core.arguments import Arguments, lengths, options_from, to_python
+from tf_roi_ops._core.gradients import gather_rows
+from tf_roi_ops._core.public import TensorLike, no_autograph
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._options import SampleMatchesOptions
 
 
 @no_autograph
@@ -42,9 +42,9 @@ def take(
     """
     check, shapes = Arguments("take"), Shapes("take")
     with tf.name_scope(name or check.function):
-        indices, _ = whole_numbers(check, "indices", indices)
+        indices, _ = to_indices(check, "indices", indices)
         rank = shapes.rank("indices", indices)
-        batch_dims = max(rank - 1, 0) if batch_dims is None else plain(batch_dims)
+        batch_dims = max(rank - 1, 0) if batch_dims is None else to_python(batch_dims)
         if not 0 <= check.number("batch_dims", batch_dims, whole=True) <= rank:
             raise check.error(ValueError, "batch_dims", f"be from 0 to {rank}", batch_dims)
         batch = [f"B{axis}" for axis in range(batch_dims)]
@@ -64,15 +64,16 @@ def take(
         is_row = (indices >= 0) & (indices < counts)
         at = tf.where(is_row, starts + indices, tf.cast(total, tf.int64))
         return (
-            gradients.take(table, at, total + 1)
-            if table.dtype.is_floating
-            else tf.gather(table, at)
+            gather_rows(table, at, total + 1) if table.dtype.is_floating else tf.gather(table, at)
         )
 
 
 def _filler(check: Arguments, fill: Any, dtype: tf.DType) -> tf.Tensor:
     """A cast alone would wrap -1 round to 255, and turn NaN into an integer."""
-    rule, value = f"fit the values' type, {dtype.name}. Choose another, or cast them", plain(fill)
+    rule, value = (
+        f"fit the values' type, {dtype.name}. Choose another, or cast them",
+        to_python(fill),
+    )
     if isinstance(value, int | float) and not _holds(dtype, value):
         raise check.error(ValueError, "fill", rule, value)
     given = check.tensor("fill", fill, dtype)
@@ -115,7 +116,7 @@ def sample_matches(
     count: int,
     *,
     seed: Any,
-    positive_fraction: float = SampleMatches.positive_fraction,
+    positive_fraction: float = SampleMatchesOptions.positive_fraction,
     name: str | None = None,
 ) -> tf.Tensor:
     """Draws the boxes of each image to train on, uniformly and without replacement.
@@ -135,10 +136,12 @@ def sample_matches(
     [2, 0, -1, -1]
     """
     check, shapes = Arguments("sample_matches"), Shapes("sample_matches")
-    options = options_from(SampleMatches, count=count, positive_fraction=positive_fraction)
+    options = options_from(
+        SampleMatchesOptions, {}, count=count, positive_fraction=positive_fraction
+    )
     count = options.count
     with tf.name_scope(name or check.function):
-        indices, is_whole = whole_numbers(check, "indices", indices)
+        indices, is_whole = to_indices(check, "indices", indices)
         indices = (
             indices if is_whole is None else tf.where(is_whole, indices, tf.constant(-2, tf.int64))
         )

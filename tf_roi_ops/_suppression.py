@@ -5,11 +5,23 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops import _backend, _box_formats
-from tf_roi_ops._arguments import Arguments, TensorLike, lengths, options_from, real_type
-from tf_roi_ops._autograph import no_autograph
-from tf_roi_ops._options import BOX_FORMAT, MulticlassNms, Nms
-from tf_roi_ops._padding import flags_of, flags_of_scores, keep, one_for_each_box, whole_numbers
+from tf_roi_ops import _backend
+from tf_roi_ops._boxes.formats import (
+    kernel_format,
+    lists_in_kernel_format,
+    numbers_in,
+    to_kernel_format,
+)
+from tf_roi_ops._boxes.valid import (
+    check_one_for_each_box,
+    check_score_mask,
+    check_valid_mask,
+    mask_rows,
+    to_indices,
+)
+from tf_roi_ops._core.arguments import Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.public import TensorLike, no_autograph
+from tf_roi_ops._options import BOX_FORMAT, MulticlassNmsOptions, NmsOptions
 from tf_roi_ops._rows import take
 
 
@@ -32,8 +44,8 @@ def nms(
     scores: TensorLike,
     max_output_size: int,
     *,
-    iou_threshold: float | tf.Tensor = Nms.iou_threshold,
-    score_threshold: float | tf.Tensor = Nms.score_threshold,
+    iou_threshold: float | tf.Tensor = NmsOptions.iou_threshold,
+    score_threshold: float | tf.Tensor = NmsOptions.score_threshold,
     classes: TensorLike | None = None,
     valid: TensorLike | None = None,
     box_format: str = BOX_FORMAT,
@@ -65,9 +77,10 @@ def nms(
     check = Arguments("nms")
     fixed, at_run_time = _split(iou_threshold=iou_threshold, score_threshold=score_threshold)
     options = options_from(
-        Nms,
+        NmsOptions,
+        {},
         max_output_size=max_output_size,
-        box_format=_box_formats.for_back_end(box_format),
+        box_format=kernel_format(box_format),
         **fixed,
     )
     with tf.name_scope(name or check.function):
@@ -75,13 +88,15 @@ def nms(
         # Integers get 64 bits, in which different ones stay different.
         score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
         scores = tf.cast(scores, score_type)
-        [boxes] = _box_formats.standard_lists(check, box_format, boxes=boxes)
+        [boxes] = lists_in_kernel_format(check, box_format, boxes=boxes)
         if valid is not None:
-            valid = flags_of(check, valid, boxes)
+            valid = check_valid_mask(check, valid, boxes)
         if classes is not None:
-            classes, valid = whole_numbers(check, "classes", classes, valid)
+            classes, valid = to_indices(check, "classes", classes, valid)
         if valid is not None:
-            scores = keep(valid, one_for_each_box(check, "scores", scores, valid), -math.inf)
+            scores = mask_rows(
+                valid, check_one_for_each_box(check, "scores", scores, valid), -math.inf
+            )
         thresholds = _thresholds(check, options, at_run_time)
         return Selection(*_backend.current().nms(boxes, scores, classes, options, thresholds))
 
@@ -92,11 +107,11 @@ def multiclass_nms(
     scores: TensorLike,
     max_output_size: int,
     *,
-    iou_threshold: float | tf.Tensor = Nms.iou_threshold,
-    score_threshold: float | tf.Tensor = Nms.score_threshold,
+    iou_threshold: float | tf.Tensor = NmsOptions.iou_threshold,
+    score_threshold: float | tf.Tensor = NmsOptions.score_threshold,
     max_per_class: int | None = None,
-    method: str = MulticlassNms.method,
-    sigma: float = MulticlassNms.sigma,
+    method: str = MulticlassNmsOptions.method,
+    sigma: float = MulticlassNmsOptions.sigma,
     valid: TensorLike | None = None,
     box_format: str = BOX_FORMAT,
     name: str | None = None,
@@ -134,24 +149,25 @@ def multiclass_nms(
     check = Arguments("multiclass_nms")
     fixed, at_run_time = _split(iou_threshold=iou_threshold, score_threshold=score_threshold)
     options = options_from(
-        MulticlassNms,
+        MulticlassNmsOptions,
+        {},
         max_output_size=max_output_size,
         max_per_class=max_per_class,
         method=method,
         sigma=sigma,
-        box_format=_box_formats.for_back_end(box_format),
+        box_format=kernel_format(box_format),
         **fixed,
     )
     with tf.name_scope(name or check.function):
         real = real_type(*(x for x in (boxes, scores) if hasattr(x, "dtype")))
-        given = check.boxes("boxes", boxes, real, _box_formats.numbers_in(box_format))
+        given = check.boxes("boxes", boxes, real, numbers_in(box_format))
         numbers = check.numbers("scores", scores)
         # Wide integers get 64 bits, in which different ones stay different.
         exact = tf.float64 if numbers.dtype.is_integer and numbers.dtype.size > 2 else real
         scores = check.reals("scores", numbers if hasattr(scores, "dtype") else scores, exact)
         if valid is not None:
-            scores = keep(flags_of_scores(check, valid, scores), scores, -math.inf)
-        standard = _box_formats.standard(check, "boxes", given, box_format)
+            scores = mask_rows(check_score_mask(check, valid, scores), scores, -math.inf)
+        standard = to_kernel_format(check, "boxes", given, box_format)
         thresholds = _thresholds(check, options, at_run_time)
         corners = check.reals("boxes", standard, exact)
         found = Detections(*_backend.current().multiclass_nms(corners, scores, options, thresholds))
@@ -178,7 +194,9 @@ def _split(**thresholds: Any) -> tuple[dict[str, Any], dict[str, tf.Tensor]]:
     return {name: value for name, value in thresholds.items() if name not in tensors}, tensors
 
 
-def _thresholds(check: Arguments, options: Nms, tensors: dict[str, Any]) -> _backend.Pair | None:
+def _thresholds(
+    check: Arguments, options: NmsOptions, tensors: dict[str, Any]
+) -> _backend.Pair | None:
     """If one is a tensor, both become so."""
     if not tensors:
         return None

@@ -1,24 +1,26 @@
 """Keras losses."""
 
-from typing import Any
+from typing import Any, cast
 
 import keras
 import tensorflow as tf
 
-from tf_roi_ops import _box_formats, _options
-from tf_roi_ops._arguments import Arguments, TensorLike, real_type
-from tf_roi_ops._autograph import NoAutoGraph
 from tf_roi_ops._box_ops import box_iou
-from tf_roi_ops._keras import check_keras, mask_of, register, set_mask, warn_if_half
-from tf_roi_ops._padding import keep
-from tf_roi_ops._ragged import values_of_equal_rows
+from tf_roi_ops._boxes.formats import check_numbers, kernel_format, numbers_in, to_kernel_format
+from tf_roi_ops._boxes.options import BOX_FORMATS, ROTATED_FORMATS
+from tf_roi_ops._boxes.ragged import values_of_equal_rows
+from tf_roi_ops._boxes.valid import mask_rows
+from tf_roi_ops._core.arguments import Arguments, real_type
+from tf_roi_ops._core.keras_glue import check_keras, mask_of, register, set_mask, warn_if_half
+from tf_roi_ops._core.public import NoAutoGraph, TensorLike
+from tf_roi_ops._options import BOX_FORMAT, BoxIouOptions
 
 __all__ = ["IoULoss"]
 
 _CHECK = Arguments("IoULoss")
 
 
-class _Options(_options.BoxIou):
+class _Options(BoxIouOptions):
     function = _CHECK.function
 
 
@@ -41,14 +43,14 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
     """
 
     def __init__(
-        self, mode: str | None = None, box_format: str = _options.BOX_FORMAT, **kwargs: Any
+        self, mode: str | None = None, box_format: str = BOX_FORMAT, **kwargs: Any
     ) -> None:
         check_keras("IoULoss")
         super().__init__(**kwargs)
-        self.box_format = _CHECK.choice("box_format", box_format, _box_formats.BOX_FORMATS)
+        self.box_format = _CHECK.choice("box_format", box_format, BOX_FORMATS)
         if mode is None:
-            mode = "diou" if box_format in _options.ROTATED_FORMATS else "giou"
-        self.mode = _Options(mode=mode, box_format=_box_formats.for_back_end(box_format)).mode
+            mode = "diou" if box_format in ROTATED_FORMATS else "giou"
+        self.mode = _Options(mode=cast(Any, mode), box_format=kernel_format(box_format)).mode
 
     def __call__(self, y_true: TensorLike, y_pred: TensorLike, sample_weight: Any = None) -> Any:
         warn_if_half("IoULoss", "boxes", y_pred)  # Here, as Keras casts them before `call`.
@@ -56,7 +58,7 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
             return super().__call__(y_true, y_pred, sample_weight)
         if not isinstance(y_true, tf.RaggedTensor):
             raise _CHECK.error(TypeError, "y_true", "be ragged to pair with ragged y_pred", "dense")
-        numbers = _box_formats.numbers_in(self.box_format)
+        numbers = numbers_in(self.box_format)
         losses = super().__call__(
             _CHECK.ragged_values("y_true", y_true, numbers),
             values_of_equal_rows(_CHECK, "y_pred", y_pred, "y_true", y_true, numbers),
@@ -66,9 +68,9 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
 
     def call(self, y_true: TensorLike, y_pred: TensorLike) -> tf.Tensor:
         y_true, y_pred = map(tf.convert_to_tensor, (y_true, y_pred))
-        numbers = _box_formats.numbers_in(self.box_format)
+        numbers = numbers_in(self.box_format)
         for name, boxes in [("y_true", y_true), ("y_pred", y_pred)]:
-            _box_formats.check_numbers(_CHECK, name, boxes.shape, self.box_format)
+            check_numbers(_CHECK, name, boxes.shape, self.box_format)
             if not (
                 boxes.shape[-1:].is_compatible_with([numbers])
                 and boxes.shape.is_compatible_with(y_true.shape)
@@ -76,23 +78,23 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
                 rule = f"have the shape [..., {numbers}] of the other boxes"
                 raise _CHECK.error(ValueError, name, rule, boxes.shape)
         targets, boxes = (
-            _box_formats.standard(_CHECK, "boxes", tf.cast(x, real_type(x)), self.box_format)
+            to_kernel_format(_CHECK, "boxes", tf.cast(x, real_type(x)), self.box_format)
             for x in (y_true, y_pred)
         )
         is_real = tf.reduce_all(_sides(targets, numbers) > 0, -1)
         for mask in map(mask_of, (y_true, y_pred)):
             is_real = is_real if mask is None else is_real & mask
-        boxes, targets = keep(is_real, boxes, 0), keep(is_real, targets, 0)
-        box_format = _box_formats.for_back_end(self.box_format)
+        boxes, targets = mask_rows(is_real, boxes, 0), mask_rows(is_real, targets, 0)
+        box_format = kernel_format(self.box_format)
         overlaps = box_iou(boxes, targets, mode=self.mode, paired=True, box_format=box_format)
         # No overlap has a slope that leads an empty box back, so it gets an L1 loss, set above the
         # worst that a box in order can do.
         is_empty = tf.reduce_any(_sides(boxes, numbers) <= 0, -1)
-        units = keep(is_real, _sides(targets, numbers), 1)
+        units = mask_rows(is_real, _sides(targets, numbers), 1)
         distance = tf.abs(boxes[..., :4] - targets[..., :4]) / tf.concat([units, units], -1)
         worst = 2.5 if self.mode == "ciou" else 2
         losses = tf.where(is_empty, worst + tf.reduce_mean(distance, -1), 1 - overlaps)
-        losses = keep(is_real, losses, 0)
+        losses = mask_rows(is_real, losses, 0)
         set_mask(losses, is_real)
         return losses
 

@@ -8,7 +8,7 @@ from tests.cases.case import RELATIVE_ERROR, rounded
 from tests.families import REFERENCES
 from tests.families.points.reference import deform_columns
 from tests.fuzz.stock import is_at_points, largest_finite, largest_term, options_of
-from tf_roi_ops import _options
+from tf_roi_ops._options import SampledOptions
 
 LONGEST_SIDE = 400  # Of an input, or of a box in samples. The references are slow.
 MOST_BINS = 2000
@@ -31,7 +31,7 @@ def of_regions(call, inputs):
     maps, (boxes, indices, *rest) = inputs[:levels], inputs[levels:]
     given = dataclasses.asdict(options)
     samples = 1
-    if isinstance(options, _options.Sampled):
+    if isinstance(options, SampledOptions):
         scale = given.get("spatial_scale") or 1 / options.strides[0]
         live = np.all(np.abs(boxes[:, :4] * given.get("spatial_scale", 0)) <= 2**24, 1) & (
             indices >= 0
@@ -47,7 +47,7 @@ def of_regions(call, inputs):
         return None
     if options.is_maximum:
         # A weight of 0 would spoil a sample beside an infinity.
-        spoiled = isinstance(options, _options.Sampled) and not np.isfinite(maps[0]).all()
+        spoiled = isinstance(options, SampledOptions) and not np.isfinite(maps[0]).all()
         cells = maps[0].shape[1] * maps[0].shape[2]
         if role or spoiled or bins * max(samples**2, cells / 4) * cells > 1e7:
             return None

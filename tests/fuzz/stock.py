@@ -1,21 +1,35 @@
 """Puts a call that the compiled ops accepted through both back ends, and compares the values."""
 
+import sys
+
 import numpy as np
 import tensorflow as tf
 
 from tests.cases.case import RELATIVE_ERROR
 from tests.through_raw_ops import tensors_for
 from tests.through_tensorflow import to_numpy
-from tf_roi_ops import _native, _options, _portable
+from tf_roi_ops._core.options import from_attributes
+from tf_roi_ops._options import RoiOptions, SamplingOptions
 
 MOST_STEPS = 1000  # Of an eager loop.
 
 
 def options_of(call):
     if call.op == "PasteMaskValues":
-        return _options.PasteMasks(threshold=None)
-    kind = getattr(_options, call.op.removesuffix("OfBytes").removesuffix("AtRunTime"))
-    return _options.from_attributes(kind, call.attrs)
+        return from_attributes("PasteMasks", {"threshold": None})
+    return from_attributes(call.op, call.attrs)
+
+
+def functions_of(backend):
+    """The functions of one back end, from all families."""
+    suffixes = (f"._{backend}", f".{backend}")
+    modules = [
+        x
+        for name, x in sys.modules.items()
+        if name.startswith("tf_roi_ops.") and name.endswith(suffixes)
+    ]
+    found = {name: value for module in modules for name, value in vars(module).items()}
+    return type(backend, (), found)
 
 
 def as_backend_call(call):
@@ -36,11 +50,11 @@ def as_backend_call(call):
             values, mask, extent.shape[:2]
         )
     options = options_of(call)
-    if isinstance(options, _options.AtPoints):
+    if isinstance(options, SamplingOptions):
         return lambda backend, *xs: backend.sum_at_points(
             xs[:-2], xs[-2], xs[-1] if options.has_weights else None, options
         )
-    if isinstance(options, _options.Region):
+    if isinstance(options, RoiOptions):
         return lambda backend, *xs: backend.pool_regions(xs[:-2], *xs[-2:], options)
     if op == "BoxIou":
         return lambda backend, *xs: backend.box_iou(
@@ -118,10 +132,10 @@ def compare(call):
         return False
     inputs = tensors_for(call)
     try:
-        outputs, gradients = run(_native, function, inputs)
+        outputs, gradients = run(functions_of("native"), function, inputs)
     except tf.errors.ResourceExhaustedError:  # The gradient of an empty map with huge sides.
         return False
-    stock_outputs, stock_gradients = run(_portable, function, inputs)
+    stock_outputs, stock_gradients = run(functions_of("portable"), function, inputs)
 
     scale = largest_term(call)
     for ours, stock in zip(outputs, stock_outputs, strict=True):

@@ -1,13 +1,20 @@
 """What the families share to run a case as raw ops."""
 
-import runpy
+import importlib
+import sys
+from types import ModuleType
 
 import numpy as np
 
 from tests.harness.client import ROOT, Typed
 
-# By its path, as importing the package would import TensorFlow.
-OPTIONS = runpy.run_path(str(ROOT / "tf_roi_ops" / "_options.py"))
+# The package's options, under another name, as its own __init__.py would import TensorFlow.
+_package = sys.modules["roi_options"] = ModuleType("roi_options")
+_package.__path__ = [str(ROOT / "tf_roi_ops")]
+for _path in (ROOT / "tf_roi_ops/_ops").glob("*/options.py"):
+    importlib.import_module(f"roi_options._ops.{_path.parent.name}.options")
+importlib.import_module("roi_options._options")
+options_class = importlib.import_module("roi_options._core.options").options_class
 NO_INDICES = Typed(np.zeros(0), "int64")
 
 
@@ -16,7 +23,7 @@ def op_and_attrs(case):
     if op.endswith("RoiAlign") and "box_format" in case.options:
         op = f"Rotated{op}"
     given = {name: value for name, value in case.options.items() if name != "row_lengths"}
-    return op, OPTIONS["as_attributes"](OPTIONS[op](**given))
+    return op, options_class(op)(**given).attributes()
 
 
 def check_reread(reread, maxima):

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._native.loader import kernels as watcher
+from tf_roi_ops._runtime.loader import library
 
+watcher = library.kernels
 HOST = -1
 watcher.stand_in_take_notes.restype = watcher.stand_in_op_names.restype = ctypes.c_char_p
 ALL_OPS = set(watcher.stand_in_op_names().decode().split())

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_roi_ops
 from tests.stand_in_gpu import probe
-from tf_roi_ops import _nvcc
+from tf_roi_ops._runtime import nvcc
 
 UNUSABLE = {
     "old driver": ({"STAND_IN_DRIVER": "12040"}, "the driver supports CUDA 12.4"),
@@ -50,7 +50,7 @@ def test_self_check_gives_the_cause_and_the_command(run_python, card, cause):
     result = run_python("-m", "tf_roi_ops", check=False, **card)
     assert result.returncode == 1
     assert f"GPU:1       {cause}" in result.stdout
-    assert f"{_nvcc.GET_NVCC_12} and run {_nvcc.REINSTALL}" in result.stdout
+    assert f"{nvcc.GET_NVCC_12} and run {nvcc.REINSTALL}" in result.stdout
     assert "xla         False" in result.stdout
     assert "self-check on CPU with XLA: passed" in result.stdout
 
@@ -82,9 +82,9 @@ def test_a_build_for_the_cpu_gets_through_fit(run_python):
 
 
 def test_the_build_reads_the_driver_and_the_chip(run_python):
-    script = f"import runpy; print(runpy.run_path({_nvcc.__file__!r})['find_gpus']())"
+    script = f"import runpy; print(runpy.run_path({nvcc.__file__!r})['find_gpus']())"
     output = run_python("-c", script, STAND_IN_DRIVER="12040", STAND_IN_CHIP="61").stdout
-    assert output == "Gpus(driver=12, chip=61)\n"
+    assert output == "Gpus(driver=12, capability=61)\n"
 
 
 def test_the_tests_do_not_reserve_whole_cards():

@@ -8,9 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_roi_ops._core import context
+from tf_roi_ops._core.options import Checks
 from tf_roi_ops._export import files, litert, onnx, quantisation
-from tf_roi_ops._options import Checks
-from tf_roi_ops._portable import context
 
 FORMATS = ("tf_saved_model", "onnx", "litert")
 SUFFIXES = {".onnx": "onnx", ".tflite": "litert"}

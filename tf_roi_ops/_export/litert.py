@@ -1,4 +1,4 @@
-"""What a LiteRT file needs during Keras's export."""
+"""Works around a fault of LiteRT's with empty outputs, during Keras's export."""
 
 from contextlib import AbstractContextManager
 from typing import Any

@@ -9,15 +9,15 @@ from unittest import mock
 
 import tensorflow as tf
 
-from tf_roi_ops._options import Checks
-from tf_roi_ops._portable import onnx_nodes
+from tf_roi_ops._core.onnx_markers import MARKER_OPSET, convert_marker
+from tf_roi_ops._core.options import Checks
 
 LEAST_OPSET = 14  # Before it, `Reshape` cannot give a length of 0.
 OPSET = 18  # The last that tf2onnx writes.
 
 
 def arguments(check: Checks, model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """For `model.export`."""
+    """Checks the arguments for ONNX, and completes them for `model.export`."""
     import keras
 
     opset = check.number("opset_version", kwargs.get("opset_version") or OPSET, whole=True)
@@ -38,7 +38,10 @@ def arguments(check: Checks, model: Any, kwargs: dict[str, Any]) -> dict[str, An
 
 @contextlib.contextmanager
 def handling_markers() -> Iterator[None]:
-    """tf2onnx's handlers are global, and Keras has no argument for them."""
+    """Teaches tf2onnx our markers, for the time of one export.
+
+    Its handlers are global, and Keras has no argument for them.
+    """
     try:
         importlib.import_module("tf2onnx.onnx_opset")  # Registers its own.
         handlers = importlib.import_module("tf2onnx.handler")
@@ -46,12 +49,13 @@ def handling_markers() -> Iterator[None]:
         raise ImportError(
             "export: ONNX needs the package's `onnx` extra. Run `pip install 'tf2onnx>=1.17'`."
         ) from error
-    of_opset = handlers.tf_op.get_opsets()[""][onnx_nodes.LEAST_OPSET]
-    with mock.patch.dict(of_opset, PyFunc=(onnx_nodes.convert_marker, {})):
+    of_opset = handlers.tf_op.get_opsets()[""][MARKER_OPSET]
+    with mock.patch.dict(of_opset, PyFunc=(convert_marker, {})):
         yield
 
 
 def finish(path: Path) -> None:
+    """Mends what tf2onnx gets wrong for empty tensors, and checks the file."""
     import onnx
 
     model = onnx.load(path)

@@ -14,8 +14,8 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._options import Checks
-from tf_roi_ops._portable.context import UNQUANTISED
+from tf_roi_ops._core.context import UNQUANTISED
+from tf_roi_ops._core.options import Checks
 
 OPS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE", "FULLY_CONNECTED")
 _WHY = "as the ops of tf_roi_ops stay in float32"
@@ -28,7 +28,7 @@ class Quantisation:
 
 
 def split(check: Checks, kwargs: dict[str, Any]) -> tuple[dict[str, Any], Quantisation | None]:
-    """Into the converter's arguments for a float file, and what to do with that file."""
+    """Splits the arguments into the converter's, for a float file, and a plan for that file."""
     kwargs = dict(kwargs)
     target = kwargs.get("target_spec") or {}
     target = dict(target if isinstance(target, dict) else vars(target))
@@ -132,7 +132,7 @@ def _calibrate(
 def _samples(
     check: Checks, dataset: Iterable[Any], inputs: dict[str, Any], order: Sequence[str]
 ) -> Iterator[dict[str, np.ndarray]]:
-    """Each as a dict. The converter also takes a list, and a pair of a signature and a dict."""
+    """Yields each sample as a dict. It may also be a list, or a pair of a signature and a dict."""
     names = list(inputs) if len(inputs) == 1 else order
     rule, sample = f"yield dicts with the keys {sorted(inputs)}", None
     for sample in dataset:

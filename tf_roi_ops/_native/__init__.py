@@ -1,6 +1,5 @@
 """The back end of compiled ops. Importing it loads them."""
 
-from tf_roi_ops._native import gpus, loader
 from tf_roi_ops._native.boxes import box_iou, match_boxes, multiclass_nms, nms
 from tf_roi_ops._native.layout import move_channels
 from tf_roi_ops._native.masks import crop_masks, paste_masks
@@ -11,10 +10,8 @@ from tf_roi_ops._native.regions import indices_from_column, indices_from_counts,
 __all__ = [
     "box_iou",
     "crop_masks",
-    "gpus",
     "indices_from_column",
     "indices_from_counts",
-    "loader",
     "match_boxes",
     "max_pool_with_mask",
     "max_unpool",

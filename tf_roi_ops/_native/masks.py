@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._native import raw
-from tf_roi_ops._options import CropMasks, PasteMasks, as_attributes
+from tf_roi_ops._core import raw_ops
+from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions
 
 
 def crop_masks(
-    masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: CropMasks
+    masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: CropMasksOptions
 ) -> tf.Tensor:
-    return raw.call("CropMasks", masks, boxes, indices, **as_attributes(options))
+    return raw_ops.call("CropMasks", masks, boxes, indices, **options.attributes())
 
 
 def paste_masks(
-    masks: tf.Tensor, boxes: tf.Tensor, size: Sequence[int | tf.Tensor], options: PasteMasks
+    masks: tf.Tensor, boxes: tf.Tensor, size: Sequence[int | tf.Tensor], options: PasteMasksOptions
 ) -> tf.Tensor:
     inputs = masks, boxes, tf.zeros([*size, 0])
     if options.threshold is None:
-        return raw.call("PasteMaskValues", *inputs)
-    return raw.call("PasteMasks", *inputs, **as_attributes(options))
+        return raw_ops.call("PasteMaskValues", *inputs)
+    return raw_ops.call("PasteMasks", *inputs, **options.attributes())
 
 
-raw.no_gradient("CropMasks", "PasteMasks", "PasteMaskValues")
+raw_ops.no_gradient("CropMasks", "PasteMasks", "PasteMaskValues")

@@ -5,19 +5,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._arguments import lengths
-from tf_roi_ops._native import raw
-from tf_roi_ops._options import MaxPoolWithMask, as_attributes
+from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core.arguments import lengths
+from tf_roi_ops._options import MaxPoolWithMaskOptions
 
 
 def max_pool_with_mask(
-    features: tf.Tensor, options: MaxPoolWithMask
+    features: tf.Tensor, options: MaxPoolWithMaskOptions
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    return raw.call("MaxPoolWithMask", features, **as_attributes(options))
+    return raw_ops.call("MaxPoolWithMask", features, **options.attributes())
 
 
 def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[int | tf.Tensor]) -> tf.Tensor:
-    return raw.call("MaxUnpool", values, mask, tf.zeros([*size, 0]))
+    return raw_ops.call("MaxUnpool", values, mask, tf.zeros([*size, 0]))
 
 
 def reshape(tensor: tf.Tensor, shape: Sequence[int | tf.Tensor]) -> tf.Tensor:
@@ -27,31 +27,31 @@ def reshape(tensor: tf.Tensor, shape: Sequence[int | tf.Tensor]) -> tf.Tensor:
     return tf.bitcast(tf.reshape(tf.bitcast(tensor, tf.uint32), shape), tf.int32)
 
 
-@raw.gradient_of("MaxPoolWithMask")
+@raw_ops.gradient_of("MaxPoolWithMask")
 def _pool_gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> tf.Tensor:
-    attrs = raw.attrs_of(op, MaxPoolWithMask)
-    return raw.call("MaxPoolWithMaskGrad", op.inputs[0], upstream, op.outputs[1], **attrs)
+    attrs = raw_ops.attrs_of(op)
+    return raw_ops.call("MaxPoolWithMaskGrad", op.inputs[0], upstream, op.outputs[1], **attrs)
 
 
-@raw.gradient_of("MaxPoolWithMaskGrad")
+@raw_ops.gradient_of("MaxPoolWithMaskGrad")
 def _pool_second_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    attrs = raw.attrs_of(op, MaxPoolWithMask)
-    return [None, raw.call("MaxPoolWithMaskAtArgmax", upstream, op.inputs[2], **attrs), None]
+    attrs = raw_ops.attrs_of(op)
+    return [None, raw_ops.call("MaxPoolWithMaskAtArgmax", upstream, op.inputs[2], **attrs), None]
 
 
-@raw.gradient_of("MaxPoolWithMaskAtArgmax")
+@raw_ops.gradient_of("MaxPoolWithMaskAtArgmax")
 def _at_argmax_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
     features, mask = op.inputs
-    attrs = raw.attrs_of(op, MaxPoolWithMask)
-    return [raw.call("MaxPoolWithMaskGrad", features, upstream, mask, **attrs), None]
+    attrs = raw_ops.attrs_of(op)
+    return [raw_ops.call("MaxPoolWithMaskGrad", features, upstream, mask, **attrs), None]
 
 
-@raw.gradient_of("MaxUnpool")
+@raw_ops.gradient_of("MaxUnpool")
 def _unpool_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    return [raw.call("MaxUnpoolGrad", upstream, op.inputs[1]), None, None]
+    return [raw_ops.call("MaxUnpoolGrad", upstream, op.inputs[1]), None, None]
 
 
-@raw.gradient_of("MaxUnpoolGrad")
+@raw_ops.gradient_of("MaxUnpoolGrad")
 def _unpool_second_gradient(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
     unpooled, mask = op.inputs
     return [max_unpool(upstream, mask, lengths(unpooled, 4)[1:3]), None]

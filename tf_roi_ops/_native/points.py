@@ -4,45 +4,52 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops import _options, _portable
-from tf_roi_ops._derivatives import refuse_second_derivative
-from tf_roi_ops._native import raw
-
-Gradients = list[tf.Tensor | None]
+from tf_roi_ops import _portable
+from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core.gradients import refuse_second_derivative
+from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._options import (
+    DeformableAttentionOptions,
+    DeformColumnsOptions,
+    GridSampleOptions,
+    SamplingOptions,
+)
 
 
 def sum_at_points(
     maps: Sequence[tf.Tensor],
     points: tf.Tensor,
     weights: tf.Tensor | None,
-    options: _options.AtPoints,
+    options: SamplingOptions,
 ) -> tf.Tensor:
-    weights = raw.optional(weights, points.dtype)
-    return raw.call(
-        type(options).__name__, maps, points, weights, **_options.as_attributes(options)
-    )
+    weights = raw_ops.optional(weights, points.dtype)
+    return raw_ops.call(options.op, maps, points, weights, **options.attributes())
 
 
-def _register(kind: type[_options.AtPoints]) -> None:
-    method = kind.__name__
+def _register(kind: type[SamplingOptions]) -> None:
+    method = kind.op
 
-    @raw.gradient_of(method)
+    @raw_ops.gradient_of(method)
     def _forward(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
         *maps, points, weights = op.inputs
-        wanted = [raw.is_wanted(op, k) for k in range(len(op.inputs))]
-        inputs, attrs = (maps, points, weights, upstream), raw.attrs_of(op, kind)
+        wanted = [raw_ops.is_wanted(op, k) for k in range(len(op.inputs))]
+        inputs, attrs = (maps, points, weights, upstream), raw_ops.attrs_of(op)
         return [
             *(
-                raw.call(f"{method}Grad", *inputs, **attrs)
+                raw_ops.call(f"{method}Grad", *inputs, **attrs)
                 if any(wanted[:-2])
                 else [None] * len(maps)
             ),
-            *(raw.call(f"{method}PointGrad", *inputs, **attrs) if any(wanted[-2:]) else [None] * 2),
+            *(
+                raw_ops.call(f"{method}PointGrad", *inputs, **attrs)
+                if any(wanted[-2:])
+                else [None] * 2
+            ),
         ]
 
     def _by_stock_ops(op: tf.Operation, moves: Gradients, outputs: slice) -> Gradients:
         """Forward mode and second derivatives are too rare for kernels of their own."""
-        inputs, options = list(op.inputs), raw.options_of(op, kind)
+        inputs, options = list(op.inputs), raw_ops.options_of(op)
         points, _, upstream = inputs[-3:]
         moves = [
             tf.zeros_like(x) if m is None else m
@@ -62,14 +69,14 @@ def _register(kind: type[_options.AtPoints]) -> None:
             gradients = inner.gradient(sums, copies[outputs], upstream, zero)
         return outer.gradient(gradients, inputs, moves)
 
-    @raw.gradient_of(f"{method}Grad")
+    @raw_ops.gradient_of(f"{method}Grad")
     def _of_maps(op: tf.Operation, *moves: tf.Tensor | None) -> Gradients:
         return _by_stock_ops(op, list(moves), slice(len(moves)))
 
-    @raw.gradient_of(f"{method}PointGrad")
+    @raw_ops.gradient_of(f"{method}PointGrad")
     def _of_points(op: tf.Operation, *moves: tf.Tensor | None) -> Gradients:
         return _by_stock_ops(op, list(moves), slice(len(op.inputs) - 3, len(op.inputs) - 1))
 
 
-for _kind in (_options.GridSample, _options.DeformableAttention, _options.DeformColumns):
+for _kind in (GridSampleOptions, DeformableAttentionOptions, DeformColumnsOptions):
     _register(_kind)

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from tf_roi_ops._portable.arithmetic import clip, select
-from tf_roi_ops._portable.loops import Length, loop
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._boxes.ragged import segment_ids
+from tf_roi_ops._core.arithmetic import clip, select
+from tf_roi_ops._core.shapes import Shapes
 
 
 def from_counts(
@@ -29,23 +29,8 @@ def from_counts(
         indices = tf.range(box_count) // tf.maximum(box_count // tf.maximum(rows, 1), 1)
     else:
         ends = tf.cumsum(clip(counts, 0, tf.cast(box_count, tf.int64)))
-        indices = list_of_each_box(ends, rows, box_count)
+        indices = segment_ids(ends, rows, box_count)
     return shapes.shaped(tf.cast(indices, tf.int64), "R")
-
-
-def list_of_each_box(ends: tf.Tensor, lists: Length, box_count: Length) -> tf.Tensor:
-    """How many of the rising `ends` are at most each box's number. LiteRT has no sorted search."""
-    boxes = tf.cast(tf.range(box_count), tf.int64)
-    padded = tf.concat([ends, [2**62]], 0)
-
-    def halve(_: tf.Tensor, state: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-        first, width = state  # Each answer is one of `width` numbers from `first` on.
-        half = width // 2
-        passed = tf.gather(padded, first + half - 1) <= boxes
-        return first + tf.cast(passed, tf.int32) * half, width - half
-
-    start = tf.zeros_like(boxes, tf.int32), tf.convert_to_tensor(lists + 1)
-    return loop(lambda _, state: state[1] > 1, halve, start)[0]
 
 
 def from_column(function: str, boxes: tf.Tensor) -> tf.Tensor:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._portable.arithmetic import clip, divide, round_away, rounded
-from tf_roi_ops._portable.loops import Length, Walk, longest_of_each
+from tf_roi_ops._core.arithmetic import clip, divide, fusion_barrier, round_away
+from tf_roi_ops._core.loops import AxisLoop, trip_count_of_each_box
+from tf_roi_ops._maps.maximum import CellBins
 from tf_roi_ops._portable.placement import BoxAxis
 from tf_roi_ops._portable.samples import Tap
 
@@ -31,37 +32,16 @@ CONVENTIONS = {
 }
 
 
-class CellBins(NamedTuple):
-    begin: tf.Tensor
-    end: tf.Tensor
-    most: Length  # Cells in any one bin, of all boxes or of each. At least 1.
-
-    def cells(self) -> Walk[tf.Tensor]:
-        """A bin that has run out stays on its last cell."""
-        return Walk(self.most, lambda k: tf.minimum(self.begin + k, self.end - 1))
-
-    def pairs(self) -> Walk[tf.Tensor]:
-        """The first cell of each pair. The last pair overlaps the one before, if it must."""
-        return Walk(
-            (self.most + 1) // 2, lambda k: clip(self.begin + 2 * k, self.begin, self.end - 2)
-        )
-
-    def taps(self, real: tf.DType) -> Walk[Tap]:
-        size = self.end - self.begin
-        share = 1 / tf.cast(tf.maximum(size, 1), real)
-        return Walk(self.most, lambda k: Tap(self.begin + k, tf.cast(k < size, real) * share))
-
-
 def cell_bins(axis: BoxAxis, rule: Convention) -> CellBins:
     def edge(value: tf.Tensor, extra: int) -> tf.Tensor:
         if rule.before_scaling:
             value = rule.before_scaling(value) + extra
-        scaled = rounded(value * axis.scale)
-        return rounded(rule.after_scaling(scaled) + extra) if rule.after_scaling else scaled
+        scaled = fusion_barrier(value * axis.scale)
+        return fusion_barrier(rule.after_scaling(scaled) + extra) if rule.after_scaling else scaled
 
     start = edge(axis.lo, 0)
     length = divide(tf.maximum(edge(axis.hi, rule.end_extra) - start, rule.least_length), axis.bins)
-    near, far = rounded(axis.numbers * length), rounded((axis.numbers + 1) * length)
+    near, far = fusion_barrier(axis.numbers * length), fusion_barrier((axis.numbers + 1) * length)
     if rule.after_scaling:  # A whole-number start is added last, where it cannot move an edge.
         origin = tf.cast(start, tf.int32)
     else:
@@ -70,4 +50,11 @@ def cell_bins(axis: BoxAxis, rule: Convention) -> CellBins:
         clip(origin + tf.cast(side, tf.int32), 0, axis.size - rule.unread_edge)
         for side in (tf.floor(near), tf.math.ceil(far))
     )
-    return CellBins(begin, end, longest_of_each(end - begin))
+    return CellBins(begin, end, trip_count_of_each_box(end - begin))
+
+
+def cell_taps(bins: CellBins, real: tf.DType) -> AxisLoop[Tap]:
+    """The taps of a mean, which weighs all cells of a bin alike."""
+    size = bins.end - bins.begin
+    weight = 1 / tf.cast(tf.maximum(size, 1), real)
+    return AxisLoop(bins.most, lambda k: Tap(bins.begin + k, tf.cast(k < size, real) * weight))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._portable.arithmetic import constant, rounded
+from tf_roi_ops._core.arithmetic import constant, fusion_barrier
 
 LN2_HIGH, LN2_LOW = 0.693145751953125, 1.4286068203094173e-6
 
@@ -21,13 +21,15 @@ def exp_of_negative(x: tf.Tensor) -> tf.Tensor:
     terms, least = (13, -707) if x.dtype == tf.float64 else (7, -86)
     bounded = tf.maximum(x, least)
     k = tf.round(bounded * constant(math.log2(math.e), x.dtype))
-    r = rounded(bounded - rounded(k * LN2_HIGH)) - rounded(k * constant(LN2_LOW, x.dtype))
+    r = fusion_barrier(bounded - fusion_barrier(k * LN2_HIGH)) - fusion_barrier(
+        k * constant(LN2_LOW, x.dtype)
+    )
     series, *rest = (constant(1 / math.factorial(n), x.dtype) for n in range(terms, -1, -1))
     for coefficient in rest:
-        series = rounded(series * r) + coefficient
+        series = fusion_barrier(series * r) + coefficient
     powers = np.ldexp(1.0, -np.arange(round(-least / math.log(2)) + 1))
     power = tf.gather(tf.constant(powers, x.dtype), tf.cast(-k, tf.int32))
-    return rounded(series * power) * tf.cast(x > least, x.dtype)
+    return fusion_barrier(series * power) * tf.cast(x > least, x.dtype)
 
 
 class Decay(NamedTuple):
@@ -50,9 +52,11 @@ class Decay(NamedTuple):
         if self.method == "linear":
             factor = 1 - iou * tf.cast(iou > self.iou_threshold, iou.dtype)
         else:
-            factor = exp_of_negative(rounded(iou * iou) * constant(-1 / self.sigma, iou.dtype))
+            factor = exp_of_negative(
+                fusion_barrier(iou * iou) * constant(-1 / self.sigma, iou.dtype)
+            )
         # A product would raise a negative score, such as a logit, so that is divided.
-        factor = rounded(factor)
+        factor = fusion_barrier(factor)
         product, quotient = scores * factor, scores / factor
         of_positive = put_out(~(product > 0), product)
         of_others = put_out(~((scores <= 0) & (factor > 0)), quotient)

@@ -6,24 +6,24 @@ from functools import partial
 
 import tensorflow as tf
 
-from tf_roi_ops._options import BoxIou
-from tf_roi_ops._portable.arithmetic import columns_of, constant
-from tf_roi_ops._portable.batch_indices import list_of_each_box
-from tf_roi_ops._portable.box_kinds import overlap_of, read_boxes
-from tf_roi_ops._portable.gradients import (
+from tf_roi_ops._boxes.overlap import overlap_of, read_boxes
+from tf_roi_ops._boxes.ragged import segment_ids
+from tf_roi_ops._core.arithmetic import columns_of, constant
+from tf_roi_ops._core.gradients import (
     box_gradient,
+    capture,
     differentiable_once,
+    gather_rows,
     is_wanted,
-    local,
-    take,
     type_of_sums,
     with_gradient,
 )
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._options import BoxIouOptions
 
 
 def box_iou(
-    boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIou
+    boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIouOptions
 ) -> tf.Tensor:
     lists, shaped = _lay_out(boxes1, boxes2, row_starts, options)
     overlaps = shaped(_compare(lists, options))
@@ -35,7 +35,11 @@ def box_iou(
 
 
 def tangent(
-    lists: list[tf.Tensor], row_starts: tf.Tensor | None, options: BoxIou, k: int, moves: tf.Tensor
+    lists: list[tf.Tensor],
+    row_starts: tf.Tensor | None,
+    options: BoxIouOptions,
+    k: int,
+    moves: tf.Tensor,
 ) -> tf.Tensor:
     """How the result changes as list `k` moves by `moves`."""
     laid_out, shaped = _lay_out(lists[0], lists[1], row_starts, options)
@@ -46,7 +50,7 @@ def tangent(
 
 
 def _lay_out(
-    boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIou
+    boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIouOptions
 ) -> tuple[list[tf.Tensor], Callable[[tf.Tensor], tf.Tensor]]:
     """Gives both lists one rank, where an axis whose length is statically 1 broadcasts."""
     shapes = Shapes(options.function)
@@ -70,13 +74,13 @@ def _lay_out(
         first = tf.expand_dims(shapes.input("boxes1", boxes1, "N", options.box_axis), 1)
         second = shapes.input("boxes2", boxes2, "B", "M", options.box_axis)
         row_starts, axes = shapes.input("row_starts", row_starts, "B"), ("N", "M")
-        images = list_of_each_box(row_starts[1:], tf.maximum(shapes["B"] - 1, 0), shapes["N"])
-        second = take(second, images, shapes["B"])
+        images = segment_ids(row_starts[1:], tf.maximum(shapes["B"] - 1, 0), shapes["N"])
+        second = gather_rows(second, images, shapes["B"])
     return [first, second], lambda result: shapes.shaped(result, *axes)
 
 
 def _terms(
-    lists: list[tf.Tensor], options: BoxIou, k: int, factors: Sequence[tf.Tensor]
+    lists: list[tf.Tensor], options: BoxIouOptions, k: int, factors: Sequence[tf.Tensor]
 ) -> list[tf.Tensor]:
     """The slope by each coordinate of list `k`, times its factor."""
     (own, has_nan), (other, other_has_nan) = (read_boxes(lists[n], options) for n in (k, 1 - k))
@@ -89,21 +93,23 @@ def _terms(
     ]
 
 
-def _tangent(lists: list[tf.Tensor], options: BoxIou, k: int, moves: tf.Tensor) -> tf.Tensor:
+def _tangent(lists: list[tf.Tensor], options: BoxIouOptions, k: int, moves: tf.Tensor) -> tf.Tensor:
     change = tf.add_n(_terms(lists, options, k, columns_of(tf.ensure_shape(moves, lists[k].shape))))
     return differentiable_once(change, [*lists, moves])
 
 
-def _gradient(lists: list[tf.Tensor], options: BoxIou, k: int, upstream: tf.Tensor) -> tf.Tensor:
+def _gradient(
+    lists: list[tf.Tensor], options: BoxIouOptions, k: int, upstream: tf.Tensor
+) -> tf.Tensor:
     shared = [axis for axis, length in enumerate(lists[k].shape[:-1]) if length == 1]
     terms = _terms(lists, options, k, [upstream] * int(options.box_axis))
     terms = [tf.cast(term, type_of_sums(term.dtype)) for term in terms]
     sums = tf.stack([tf.reduce_sum(term, shared, keepdims=True) for term in terms], -1)
     sums = tf.cast(sums, lists[k].dtype)
-    return box_gradient(sums, lists, upstream, partial(_tangent, local(lists), options, k))
+    return box_gradient(sums, lists, upstream, partial(_tangent, capture(lists), options, k))
 
 
-def _compare(lists: list[tf.Tensor], options: BoxIou) -> tf.Tensor:
+def _compare(lists: list[tf.Tensor], options: BoxIouOptions) -> tf.Tensor:
     (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options) for x in lists)
     values, wanted = overlap_of(a, b, options).value(options.mode), list(map(is_wanted, lists))
     return with_gradient(

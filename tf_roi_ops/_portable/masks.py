@@ -5,24 +5,25 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._options import CropMasks, PasteMasks, RoiAlign
-from tf_roi_ops._portable import context, regions
-from tf_roi_ops._portable.arithmetic import (
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arithmetic import (
     as_float32,
     columns_of,
     constant,
     divide,
-    rounded,
+    fusion_barrier,
     select,
 )
-from tf_roi_ops._portable.loops import Length
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._core.loops import Length
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions, RoiAlignOptions
+from tf_roi_ops._portable import regions
 
 MAX_PASTED_PIXELS = 2**34
 
 
 def crop_masks(
-    masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: CropMasks
+    masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: CropMasksOptions
 ) -> tf.Tensor:
     shapes = Shapes(options.function)
     masks = shapes.input("masks", tf.stop_gradient(masks), "N", "M", "H", "W")
@@ -45,13 +46,13 @@ def crop_masks(
         [planes],
         tf.reshape(boxes, [count, 4]),
         tf.reshape(plane, [count]),
-        RoiAlign(output_size=options.output_size),
+        RoiAlignOptions(output_size=options.output_size),
     )
     return shapes.shaped(tf.stop_gradient(tf.reshape(crops, shapes.of(*result))), *result)
 
 
 def paste_masks(
-    masks: tf.Tensor, boxes: tf.Tensor, size: Sequence[Length], options: PasteMasks
+    masks: tf.Tensor, boxes: tf.Tensor, size: Sequence[Length], options: PasteMasksOptions
 ) -> tf.Tensor:
     shapes, known = Shapes(options.function), masks.shape.rank is not None
     rank = masks.shape.rank - 2 if known else shapes.rank("boxes", boxes) - 1
@@ -97,7 +98,7 @@ def _stretch(
     start: tf.Tensor,
     length: tf.Tensor,
     sizes: Sequence[Length],
-    options: PasteMasks,
+    options: PasteMasksOptions,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """From `[count, cells, other]` to `[count, pixels, other]`, as geometry/pasting.h does.
 
@@ -105,7 +106,9 @@ def _stretch(
     """
     count, cells, other, pixels = sizes
     centres, last = tf.cast(tf.range(pixels), start.dtype) + 0.5, tf.cast(cells, start.dtype)
-    position = rounded(rounded(divide(rounded(centres - start), length)) * last) - 0.5
+    position = (
+        fusion_barrier(fusion_barrier(divide(fusion_barrier(centres - start), length)) * last) - 0.5
+    )
     reached = (position > -1) & (position < last) & (last > 0)
     position = select(reached, position, 0)
     cell = tf.floor(position)
@@ -118,5 +121,5 @@ def _stretch(
     far = tf.gather(table, tf.where(reached & (cell + 1 < last), row + 1, zeros)) * fraction
     # Only XLA fuses a product into a sum, and only at a threshold does the last bit matter.
     if options.threshold is not None and context.in_xla():
-        near, far = rounded(near), rounded(far)
+        near, far = fusion_barrier(near), fusion_barrier(far)
     return near + far, reached

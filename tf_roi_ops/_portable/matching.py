@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._options import MatchBoxes
-from tf_roi_ops._portable.arithmetic import constant
-from tf_roi_ops._portable.box_kinds import overlap_of, read_boxes
-from tf_roi_ops._portable.loops import loop
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._boxes.overlap import overlap_of, read_boxes
+from tf_roi_ops._core.arithmetic import constant
+from tf_roi_ops._core.loops import loop
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._options import MatchBoxesOptions
 
 BACKGROUND, IGNORED = -1, -2
 
@@ -21,7 +21,7 @@ class Match(NamedTuple):
 
 
 def match_boxes(
-    boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxes
+    boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxesOptions
 ) -> tuple[tf.Tensor, tf.Tensor]:
     shapes, real = Shapes(options.function), boxes.dtype
     boxes, targets, batch = shapes.two_box_lists(options.box_axis, boxes=boxes, targets=targets)

@@ -6,22 +6,20 @@ from functools import partial
 
 import tensorflow as tf
 
-from tf_roi_ops._portable import context
-from tf_roi_ops._portable.arithmetic import select
-from tf_roi_ops._portable.gradients import (
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arithmetic import select
+from tf_roi_ops._core.gradients import (
     box_gradient,
+    capture,
     differentiable_once,
     is_wanted,
-    local,
     type_of_sums,
     with_gradient,
 )
-from tf_roi_ops._portable.loops import Walk, add_up, fold
+from tf_roi_ops._core.loops import add_up, fold
+from tf_roi_ops._maps.table import Loops, read
 from tf_roi_ops._portable.placement import Placement
 from tf_roi_ops._portable.samples import Tap
-from tf_roi_ops._portable.table import read
-
-Taps = tuple[Walk[Tap], Walk[Tap]]  # Along rows and along columns.
 
 
 def _slopes(y: Tap, x: Tap) -> tuple[tf.Tensor, tf.Tensor]:
@@ -35,14 +33,14 @@ def _slopes(y: Tap, x: Tap) -> tuple[tf.Tensor, tf.Tensor]:
 class Mean:
     placement: Placement
     boxes: tf.Tensor
-    taps: Callable[[Placement], Taps]
-    taps_with_slopes: Callable[[Placement], Taps] | None = None  # If the boxes have a gradient.
+    taps: Callable[[Placement], Loops]
+    taps_with_slopes: Callable[[Placement], Loops] | None = None  # If the boxes have a gradient.
 
     def _for_gradient(self) -> "Mean":
         """For a gradient, to which a diverged box gives 0 and not NaN."""
-        placement = local(self.placement)
+        placement = capture(self.placement)
         placement = placement._replace(filler=tf.zeros_like(placement.filler))
-        return replace(self, placement=placement, boxes=local(self.boxes))
+        return replace(self, placement=placement, boxes=capture(self.boxes))
 
     def pool(self, table: tf.Tensor) -> tf.Tensor:
         pixels = tf.stop_gradient(table)
@@ -101,7 +99,7 @@ class Mean:
 
         in_map_pixels = add_up(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
         gradient = tf.reduce_sum(in_map_pixels * self.placement.rows.scale, [1, 2])
-        tangent = partial(self._for_gradient().tangent, local(table))
+        tangent = partial(self._for_gradient().tangent, capture(table))
         return box_gradient(gradient, [table, self.boxes], upstream, tangent)
 
     def tangent(self, table: tf.Tensor, moves: tf.Tensor) -> tf.Tensor:

@@ -4,34 +4,37 @@ The nodes give our numbers on finite maps, for boxes that are the right way roun
 their map. The file checks that as it runs, and has the stock ops for all other input.
 """
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._arguments import lengths
-from tf_roi_ops._options import MultilevelRoiAlign, Region, RoiAlign, RoiPool, Sampled
-from tf_roi_ops._portable import context
-from tf_roi_ops._portable.arithmetic import select
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arguments import lengths
+from tf_roi_ops._core.arithmetic import select
+from tf_roi_ops._core.onnx_markers import MARKER_OPSET, marker
+from tf_roi_ops._options import (
+    MultilevelRoiAlignOptions,
+    RoiAlignOptions,
+    RoiOptions,
+    RoiPoolOptions,
+    SampledOptions,
+)
 from tf_roi_ops._portable.placement import is_padding, level_of, scales_of
 
-# TensorFlow has no such ops, so each stands in the graph as a call of Python with this prefix.
-MARKER = "tf_roi_ops.onnx:"
-LEAST_OPSET = 16  # Before it, RoiAlign is half a pixel off.
 # `RoiAlign` takes time for each sample off the map too, so boxes may reach only so far past it.
 MOST_OVERHANG = 16
 MOST_SAMPLES = 32  # Along a side of a bin. Its plain sum of more would drift.
 
 
-def serve(maps: Sequence[tf.Tensor], options: Region) -> bool:
-    if context.target().onnx_opset < LEAST_OPSET or maps[0].dtype != tf.float32:
+def serve(maps: Sequence[tf.Tensor], options: RoiOptions) -> bool:
+    if context.target().onnx_opset < MARKER_OPSET or maps[0].dtype != tf.float32:
         return False
-    if isinstance(options, RoiPool):
+    if isinstance(options, RoiPoolOptions):
         return not options.return_argmax
-    if type(options) not in (RoiAlign, MultilevelRoiAlign):
+    if type(options) not in (RoiAlignOptions, MultilevelRoiAlignOptions):
         return False
-    assert isinstance(options, Sampled)
+    assert isinstance(options, SampledOptions)
     return not options.is_maximum and options.sampling_ratio <= MOST_SAMPLES
 
 
@@ -39,7 +42,7 @@ def pool(
     maps: Sequence[tf.Tensor],
     boxes: tf.Tensor,
     batch_indices: tf.Tensor,
-    options: Region,
+    options: RoiOptions,
     stock: Callable[[Sequence[tf.Tensor]], tf.Tensor],
 ) -> tf.Tensor:
     # Outside the branches, where it cancels the transpose that follows a convolution.
@@ -59,7 +62,7 @@ def pool(
         size = tf.cast(tf.gather(tf.stack([lengths(x, 4)[axis] for x in maps]), level), tf.float32)
         overhang = size + MOST_OVERHANG
         suits &= (near <= far) & (near * scale >= -overhang) & (far * scale <= size + overhang)
-        if isinstance(options, Sampled) and not options.sampling_ratio:
+        if isinstance(options, SampledOptions) and not options.sampling_ratio:
             suits &= (far - near) * scale <= MOST_SAMPLES * options.output_size[axis - 2]
     all_suit = tf.reduce_all(tf.concat([suits, [tf.size(boxes) > 0]], 0))
     for features in maps:
@@ -82,11 +85,11 @@ def pool(
 
 
 def _node(
-    planes: tf.Tensor, boxes: tf.Tensor, batch_indices: tf.Tensor, scale: float, options: Region
+    planes: tf.Tensor, boxes: tf.Tensor, batch_indices: tf.Tensor, scale: float, options: RoiOptions
 ) -> tf.Tensor:
     height, width = options.output_size
     attrs: dict[str, Any] = {"spatial_scale": scale}
-    if isinstance(options, Sampled):
+    if isinstance(options, SampledOptions):
         op, inputs = "RoiAlign", [planes, boxes, batch_indices]
         attrs |= {
             "output_height": height,
@@ -102,23 +105,3 @@ def _node(
         attrs["pooled_shape"] = [height, width]
     pooled = marker(op, inputs, attrs, [boxes.shape[0], planes.shape[1], height, width])
     return tf.transpose(pooled, [0, 2, 3, 1])
-
-
-def marker(
-    op: str, inputs: Sequence[tf.Tensor], attrs: dict[str, Any], shape: Sequence[int | None]
-) -> tf.Tensor:
-    token = MARKER + json.dumps([op, attrs])
-    [result] = tf.raw_ops.PyFunc(input=inputs, token=token, Tout=[tf.float32])
-    result.set_shape(shape)
-    return result
-
-
-def convert_marker(graph: Any, node: Any, **_: Any) -> None:
-    """The handler that tells tf2onnx what to make of a marker."""
-    token = node.get_attr_str("token")
-    if not token.startswith(MARKER):
-        raise ValueError(f"ONNX has no operator for {node.name}, which calls Python.")
-    node.type, attrs = json.loads(token.removeprefix(MARKER))
-    node.attr.clear()
-    for name, value in attrs.items():
-        node.set_attr(name, value)

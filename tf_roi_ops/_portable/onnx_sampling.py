@@ -9,19 +9,27 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._arguments import lengths
-from tf_roi_ops._options import AtPoints, DeformableAttention, DeformColumns, GridSample
-from tf_roi_ops._portable import context, onnx_nodes
-from tf_roi_ops._portable.arithmetic import clip, columns_of, is_nan, select
-from tf_roi_ops._portable.loops import Length
-from tf_roi_ops._portable.shapes import Shapes
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arguments import lengths
+from tf_roi_ops._core.arithmetic import clip, columns_of, is_nan, select
+from tf_roi_ops._core.loops import Length
+from tf_roi_ops._core.onnx_markers import MARKER_OPSET, marker
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._options import (
+    DeformableAttentionOptions,
+    DeformColumnsOptions,
+    GridSampleOptions,
+    SamplingOptions,
+)
 
 OFF_MAP = 5.0  # Further out, runtimes overflow their integers.
 
 
-def serves(maps: Sequence[tf.Tensor], options: AtPoints) -> bool:
-    has_node = context.target().onnx_opset >= onnx_nodes.LEAST_OPSET
-    return has_node and maps[0].dtype == tf.float32 and not isinstance(options, DeformColumns)
+def serves(maps: Sequence[tf.Tensor], options: SamplingOptions) -> bool:
+    has_node = context.target().onnx_opset >= MARKER_OPSET
+    return (
+        has_node and maps[0].dtype == tf.float32 and not isinstance(options, DeformColumnsOptions)
+    )
 
 
 def sample(
@@ -30,7 +38,7 @@ def sample(
     maps: Sequence[tf.Tensor],
     points: tf.Tensor,
     weights: tf.Tensor | None,
-    options: AtPoints,
+    options: SamplingOptions,
 ) -> tf.Tensor:
     """Gives `[N, rows, C]`."""
     images, heads, count, channels = shapes.of("N", "heads", "T", "C")
@@ -40,16 +48,16 @@ def sample(
         return tf.reshape(tf.transpose(values, [0, 2, 1, 3]), [images * heads, *shape])
 
     grid = by_head(points, 2, rows, count, 2)
-    if isinstance(options, GridSample):
+    if isinstance(options, GridSampleOptions):
         sums = _node(maps[0], heads, grid, options)
     else:
-        assert isinstance(options, DeformableAttention)
+        assert isinstance(options, DeformableAttentionOptions)
         grid, weights = grid * 2 - 1, by_head(weights, 1, 1, rows, count)
         counts = options.points_per_level or [shapes["P"]] * len(maps)
         spans = itertools.pairwise([0, *itertools.accumulate(counts)])
         sums = sum(
             tf.reduce_sum(
-                _node(features, heads, grid[:, :, begin:end], GridSample())
+                _node(features, heads, grid[:, :, begin:end], GridSampleOptions())
                 * weights[..., begin:end],
                 3,
             )
@@ -59,7 +67,9 @@ def sample(
     return tf.transpose(tf.reshape(sums, [images, channels, rows]), [0, 2, 1])
 
 
-def _node(features: tf.Tensor, heads: Length, grid: tf.Tensor, options: GridSample) -> tf.Tensor:
+def _node(
+    features: tf.Tensor, heads: Length, grid: tf.Tensor, options: GridSampleOptions
+) -> tf.Tensor:
     planes = tf.transpose(features, [0, 3, 1, 2])
     if not all(features.shape[1:3]):  # A runtime may not expect an empty map.
         gaps = [[0, tf.maximum(1 - side, 0)] for side in lengths(features, 4)[1:3]]
@@ -70,7 +80,7 @@ def _node(features: tf.Tensor, heads: Length, grid: tf.Tensor, options: GridSamp
     attrs = {"align_corners": int(options.align_corners), "padding_mode": options.padding}
     tame = clip(select(~diverged, grid, OFF_MAP), -OFF_MAP, OFF_MAP)
     shape = [grid.shape[0], planes.shape[1], *grid.shape[1:3]]
-    values = onnx_nodes.marker("GridSample", [planes, tame], attrs, shape)
+    values = marker("GridSample", [planes, tame], attrs, shape)
 
     def of_points(flags: tf.Tensor) -> tf.Tensor:
         x, y = columns_of(flags)  # ONNX Runtime loses the shape of an empty reduction.

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._options import MultilevelRoiAlign, OfBoxes, OnOneMap, Region
-from tf_roi_ops._portable.angle import direction_of
-from tf_roi_ops._portable.arithmetic import constant, select
-from tf_roi_ops._portable.loops import Length
-from tf_roi_ops._portable.table import Layout
+from tf_roi_ops._boxes.angle import direction_of
+from tf_roi_ops._boxes.options import BoxOptions
+from tf_roi_ops._core.arithmetic import constant, select
+from tf_roi_ops._core.loops import Length
+from tf_roi_ops._maps.table import BinLayout
+from tf_roi_ops._options import MultilevelRoiAlignOptions, OneMapOptions, RoiOptions
 
 MAX_SCALED_COORDINATE = 2.0**24
 LEVEL_TOLERANCE = 1e-6
@@ -31,24 +32,24 @@ class BoxAxis(NamedTuple):
 class Placement(NamedTuple):
     rows: BoxAxis
     columns: BoxAxis
-    layout: Layout
+    layout: BinLayout
     filler: tf.Tensor  # To add to each box's result: NaN if it has diverged, else 0.
     # Of rotated boxes: x, y, cos and sin. The axes are then those of each box's own frame.
     turn: tuple[tf.Tensor, ...] | None
 
 
-def scales_of(options: Region) -> list[float]:
-    if isinstance(options, MultilevelRoiAlign):
+def scales_of(options: RoiOptions) -> list[float]:
+    if isinstance(options, MultilevelRoiAlignOptions):
         return [1 / stride for stride in options.strides]
-    assert isinstance(options, OnOneMap)
+    assert isinstance(options, OneMapOptions)
     return [options.spatial_scale]
 
 
-def level_of(corners: Sequence[tf.Tensor], options: Region) -> tf.Tensor:
+def level_of(corners: Sequence[tf.Tensor], options: RoiOptions) -> tf.Tensor:
     """Compares areas: a logarithm could put a box of exactly the canonical size a level off."""
     x1, y1, x2, y2 = corners
     level = tf.zeros_like(x1, tf.int32)
-    if isinstance(options, MultilevelRoiAlign):
+    if isinstance(options, MultilevelRoiAlignOptions):
         area = tf.maximum(x2 - x1, 0) * tf.maximum(y2 - y1, 0)
         for stride in options.strides[1:]:
             least = options.canonical_size * (stride / options.canonical_stride)
@@ -67,12 +68,12 @@ def place(
     images: Length,
     sizes: Sequence[Sequence[Length]],
     pooled_shape: Sequence[Length],
-    options: Region,
+    options: RoiOptions,
 ) -> Placement:
     """`sizes` has the height and width of each map."""
     real = boxes.dtype
     corners = numbers = tf.split(tf.reshape(boxes, [-1, 1, 1, boxes.shape[1]]), boxes.shape[1], 3)
-    if isinstance(options, OfBoxes):
+    if isinstance(options, BoxOptions):
         corners = [side * sign for sign in (-0.5, 0.5) for side in numbers[2:4]]
     batch_indices = tf.reshape(batch_indices, [-1, 1, 1, 1])
     level = level_of(corners, options)
@@ -84,7 +85,7 @@ def place(
     x1, y1, x2, y2 = (tf.abs(corner * scale) <= MAX_SCALED_COORDINATE for corner in numbers[:4])
     counts = ~is_padding(batch_indices, images)
     live, turn = counts & x1 & y1 & x2 & y2, None
-    if isinstance(options, OfBoxes):
+    if isinstance(options, BoxOptions):
         live &= tf.abs(numbers[4]) < math.inf
         x, y, angle = (select(live, numbers[k], 0) for k in (0, 1, 4))
         turn = x, y, *direction_of(angle, options.box_format)
@@ -111,7 +112,7 @@ def place(
     return Placement(
         BoxAxis(y1, y2, scale, height * reads, bins_down, down.astype(real.as_numpy_dtype)),
         BoxAxis(x1, x2, scale, width * reads, bins_across, across.astype(real.as_numpy_dtype)),
-        Layout(first_row, width, groups, starts[-1] * groups, pooled_shape),
+        BinLayout(first_row, width, groups, starts[-1] * groups, pooled_shape),
         tf.where(counts & ~live, constant(math.nan, real), constant(0, real)),
         turn,
     )

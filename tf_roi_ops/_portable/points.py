@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._core.arithmetic import clip, constant, fusion_barrier, is_nan, select
+from tf_roi_ops._core.gradients import reshape, with_gradient
+from tf_roi_ops._core.loops import Length, max_length
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._maps.table import table_of
 from tf_roi_ops._options import (
     MAX_POINTS,
-    AtPoints,
-    DeformableAttention,
-    DeformColumns,
-    GridSample,
+    DeformableAttentionOptions,
+    DeformColumnsOptions,
+    GridSampleOptions,
+    SamplingOptions,
 )
 from tf_roi_ops._portable import onnx_sampling
-from tf_roi_ops._portable.arithmetic import clip, constant, is_nan, rounded, select
-from tf_roi_ops._portable.gradients import reshape, with_gradient
-from tf_roi_ops._portable.loops import Length
 from tf_roi_ops._portable.reads import Reads
-from tf_roi_ops._portable.shapes import Shapes
-from tf_roi_ops._portable.table import table_of
 
 FAR = 2.0**40  # Off any map, and still finite once scaled.
 
@@ -36,19 +36,22 @@ class _Axis(NamedTuple):
 
 
 def sum_at_points(
-    maps: Sequence[tf.Tensor], points: tf.Tensor, weights: tf.Tensor | None, options: AtPoints
+    maps: Sequence[tf.Tensor],
+    points: tf.Tensor,
+    weights: tf.Tensor | None,
+    options: SamplingOptions,
 ) -> tf.Tensor:
     shapes = Shapes(options.function)
     maps, axes = shapes.maps(maps)
-    if isinstance(options, GridSample):
+    if isinstance(options, GridSampleOptions):
         rows = [f"Q{axis}" for axis in range(shapes.rank("grid", points) - 2)]
         points = shapes.input("grid", points, "N", *rows, "2")
         shapes["heads"] = shapes["T"] = 1
-    elif isinstance(options, DeformableAttention):
+    elif isinstance(options, DeformableAttentionOptions):
         rows = ["Q"]
         points, weights = _of_queries(shapes, points, weights, len(maps), options)
     else:
-        assert isinstance(options, DeformColumns)
+        assert isinstance(options, DeformColumnsOptions)
         rows = ["Ho", "Wo", "K"]
         points, weights = _of_taps(shapes, points, weights, options)
     result, sums = ("N", *rows, "C"), ("N", *rows, "heads")
@@ -74,15 +77,15 @@ def _require_heads(shapes: Shapes, words: str) -> None:
     rule = (
         f"the channel count of features must be a multiple of the {shapes.static('heads')} {words}"
     )
-    shapes.require(shapes.equal(channels // _at_least(heads, 1) * heads, channels), rule, channels)
-
-
-def _at_least(length: Length, least: int) -> Length:
-    return max(length, least) if isinstance(length, int) else tf.maximum(length, least)
+    shapes.require(shapes.equal(channels // max_length(heads, 1) * heads, channels), rule, channels)
 
 
 def _of_queries(
-    shapes: Shapes, points: tf.Tensor, weights: tf.Tensor, levels: int, options: DeformableAttention
+    shapes: Shapes,
+    points: tf.Tensor,
+    weights: tf.Tensor,
+    levels: int,
+    options: DeformableAttentionOptions,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     shapes["L"], last = levels, ["P"] if options.points_per_level else ["L", "P"]
     if options.points_per_level:
@@ -97,7 +100,7 @@ def _of_queries(
 
 
 def _of_taps(
-    shapes: Shapes, offsets: tf.Tensor, mask: tf.Tensor | None, options: DeformColumns
+    shapes: Shapes, offsets: tf.Tensor, mask: tf.Tensor | None, options: DeformColumnsOptions
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     """Puts the offset groups after the taps, where the columns have them."""
     pairs, singles, taps = "G * kh * kw * 2", "G * kh * kw", math.prod(options.kernel_size)
@@ -107,7 +110,7 @@ def _of_taps(
     shapes["K"], shapes["T"], shapes[singles] = taps, 1, shapes[pairs] // 2
     shapes["heads"] = shapes[pairs] // (2 * taps)
     shapes.require(
-        shapes.equal(_at_least(shapes["heads"], 1) * 2 * taps, shapes[pairs]),
+        shapes.equal(max_length(shapes["heads"], 1) * 2 * taps, shapes[pairs]),
         f"offsets must have {pairs} channels for G offset groups, a multiple of {2 * taps}",
         shapes[pairs],
     )
@@ -122,17 +125,17 @@ def _of_taps(
     return by_tap(offsets, 2), None if mask is None else by_tap(mask, 1)
 
 
-def _sliding(length: Length, axis: int, options: DeformColumns) -> tuple[Length, Length]:
+def _sliding(length: Length, axis: int, options: DeformColumnsOptions) -> tuple[Length, Length]:
     """The length of a convolution's result, and its padding before the map."""
     stride, padding = options.strides[axis], options.padding[axis]
     extent = (options.kernel_size[axis] - 1) * options.dilation_rate[axis] + 1
     if not options.same:
-        return _at_least(length + 2 * padding - extent + stride, 0) // stride, padding
+        return max_length(length + 2 * padding - extent + stride, 0) // stride, padding
     outputs = (length + stride - 1) // stride
-    return outputs, _at_least((outputs - 1) * stride + extent - length, 0) // 2
+    return outputs, max_length((outputs - 1) * stride + extent - length, 0) // 2
 
 
-def _tap_positions(shapes: Shapes, axis: int, options: DeformColumns) -> tf.Tensor:
+def _tap_positions(shapes: Shapes, axis: int, options: DeformColumnsOptions) -> tf.Tensor:
     """Of each sum, along one axis."""
     outputs, padding = _sliding(shapes["HW"[axis]], axis, options)
     starts = tf.cast(tf.range(outputs), tf.int64) * options.strides[axis]
@@ -149,16 +152,16 @@ def _sum(
     sizes: Sequence[Sequence[Length]],
     points: tf.Tensor,
     weights: tf.Tensor | None,
-    options: AtPoints,
+    options: SamplingOptions,
 ) -> tf.Tensor:
     images, heads, count, sums = shapes.of("N", "heads", "T", "S")
-    real, depth = points.dtype, shapes["C"] // _at_least(heads, 1)
+    real, depth = points.dtype, shapes["C"] // max_length(heads, 1)
     cells = [images * height * width * heads for height, width in sizes]
     counts = getattr(options, "points_per_level", ())
     level = (
         np.repeat(np.arange(len(maps)), counts)
         if counts
-        else tf.range(count) * len(maps) // _at_least(count, 1)
+        else tf.range(count) * len(maps) // max_length(count, 1)
     )
 
     def of_level(values: Sequence[Length]) -> tf.Tensor:
@@ -166,7 +169,10 @@ def _sum(
 
     height, width = (of_level(sides) for sides in zip(*sizes, strict=True))
     given = tf.transpose(tf.reshape(points, [sums, count, 2]), [2, 1, 0])
-    y, x = (tf.gather(given, k) for k in ((0, 1) if isinstance(options, DeformColumns) else (1, 0)))
+    y, x = (
+        tf.gather(given, k)
+        for k in ((0, 1) if isinstance(options, DeformColumnsOptions) else (1, 0))
+    )
     diverged = is_nan(y) | is_nan(x)
     down, across = (
         _place(shapes, coordinate, ~diverged, length, axis, options)
@@ -181,9 +187,9 @@ def _sum(
     shares = select(has, shares * across.shares, 0)
 
     number, step = tf.range(sums), np.arange(2, dtype=np.int32).reshape(2, 1, 1)
-    row = number // _at_least(shapes["each"], 1) * height + tf.expand_dims(down.first + step, 1)
+    row = number // max_length(shapes["each"], 1) * height + tf.expand_dims(down.first + step, 1)
     cell = (row * width + across.first + step) * heads + (
-        number - number // _at_least(heads, 1) * heads
+        number - number // max_length(heads, 1) * heads
     )
     rows = tf.where(has, cell + of_level([sum(cells[:k]) for k in range(len(maps))]), sum(cells))
     reads = Reads(tf.reshape(rows, [4 * count, sums]), 4 * count, (sum(cells) + 1, depth), sums)
@@ -199,14 +205,14 @@ def _place(
     if not clamps:
         live &= tf.abs(given) < math.inf
     given = clip(select(live, given, 0), -FAR, FAR)
-    if isinstance(options, DeformColumns):
+    if isinstance(options, DeformColumnsOptions):
         position = given + tf.cast(_tap_positions(shapes, axis, options), given.dtype)
-    elif isinstance(options, DeformableAttention):
-        position = rounded(given * size) - 0.5
+    elif isinstance(options, DeformableAttentionOptions):
+        position = fusion_barrier(given * size) - 0.5
     elif options.align_corners:
-        position = rounded(given + 1) * ((size - 1) / 2)
+        position = fusion_barrier(given + 1) * ((size - 1) / 2)
     else:
-        position = rounded(rounded(given + 1) * (size / 2)) - 0.5
+        position = fusion_barrier(fusion_barrier(given + 1) * (size / 2)) - 0.5
     if clamps:
         moves = (position >= 0) & (position < size - 1)
         position = tf.where(moves, position, tf.stop_gradient(clip(position, 0, size - 1)))

@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._arguments import real_type
-from tf_roi_ops._options import MaxPoolWithMask
-from tf_roi_ops._portable import context, maximum
-from tf_roi_ops._portable.cells import CellBins
-from tf_roi_ops._portable.gradients import reshape, take
-from tf_roi_ops._portable.loops import MOST_UNROLLED, Length, least, longest
-from tf_roi_ops._portable.shapes import Shapes
-from tf_roi_ops._portable.table import Layout, table_of
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arguments import real_type
+from tf_roi_ops._core.gradients import gather_rows, reshape
+from tf_roi_ops._core.loops import MAX_UNROLLED, Length, max_trip_count, min_length
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._maps.maximum import CellBins, maximum_of_cells
+from tf_roi_ops._maps.table import BinLayout, table_of
+from tf_roi_ops._options import MaxPoolWithMaskOptions
 
 MAP, POOLED = ("N", "H", "W", "C"), ("N", "h", "w", "C")
 
 
-def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> Length:
+def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMaskOptions) -> Length:
     """No division has a negative operand, where ONNX rounds the other way."""
     size, side = shapes["HW"[axis]], ("height", "width")[axis]
     length, stride, padding = (
@@ -33,10 +33,10 @@ def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> Lengt
     if not options.ceil_mode:
         return travel // stride + 1
     # A last window that would start beyond the input is left out.
-    return least((travel + stride - 1) // stride + 1, (size + padding + stride - 1) // stride)
+    return min_length((travel + stride - 1) // stride + 1, (size + padding + stride - 1) // stride)
 
 
-def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> CellBins:
+def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMaskOptions) -> CellBins:
     size, count = shapes.of("HW"[axis], "hw"[axis])
     length, stride, padding = (
         x[axis] for x in (options.pool_size, options.strides, options.padding)
@@ -45,15 +45,15 @@ def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMask) -> CellBins:
         padding = tf.maximum((count - 1) * stride + length - size, 0) // 2
     start = tf.reshape(tf.range(count) * stride - padding, [1, 1, -1, 1] if axis else [1, -1, 1, 1])
     begin, end = tf.maximum(start, 0), tf.minimum(start + length, size)
-    return CellBins(begin, end, length if length <= MOST_UNROLLED else longest(end - begin))
+    return CellBins(begin, end, length if length <= MAX_UNROLLED else max_trip_count(end - begin))
 
 
 def _slicer(
-    features: tf.Tensor, shapes: Shapes, options: MaxPoolWithMask
+    features: tf.Tensor, shapes: Shapes, options: MaxPoolWithMaskOptions
 ) -> Callable[[int, int], tf.Tensor] | None:
     """XLA fuses slices better than gathers. They serve small windows that lie within the map."""
     overhangs = options.same or options.ceil_mode or any(options.padding)
-    if not context.in_xla() or overhangs or math.prod(options.pool_size) > MOST_UNROLLED:
+    if not context.in_xla() or overhangs or math.prod(options.pool_size) > MAX_UNROLLED:
         return None
     (down, across), (h, w) = options.strides, shapes.of("h", "w")
     pixels = tf.cast(tf.stop_gradient(features), real_type(features))
@@ -61,7 +61,7 @@ def _slicer(
 
 
 def max_pool_with_mask(
-    features: tf.Tensor, options: MaxPoolWithMask
+    features: tf.Tensor, options: MaxPoolWithMaskOptions
 ) -> tuple[tf.Tensor, tf.Tensor]:
     shapes = Shapes(options.function)
     features = shapes.input("features", features, *MAP)
@@ -77,9 +77,9 @@ def max_pool_with_mask(
     images, height, width, channels = shapes.of(*MAP)
     cells = shapes.size("N", "H", "W")
     first_row = tf.reshape(tf.range(images) * (height * width), [-1, 1, 1, 1])
-    values, mask = maximum.of_cells(
+    values, mask = maximum_of_cells(
         table_of([features], [cells], channels, groups=1),
-        Layout(first_row, width, 1, cells, shapes.of(*POOLED)),
+        BinLayout(first_row, width, 1, cells, shapes.of(*POOLED)),
         _windows(shapes, 0, options),
         _windows(shapes, 1, options),
         argmax=True,
@@ -114,7 +114,7 @@ def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf
         targets = tf.where(on_map, (first_cell + mask) * channels + tf.range(channels), elements)
         sources = _last_writers(tf.reshape(targets, [-1]), count, elements + 1)[:elements]
     choices = tf.concat([tf.zeros([1], values.dtype), reshape(values, [count])], 0)
-    return shapes.shaped(reshape(take(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
+    return shapes.shaped(reshape(gather_rows(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
 
 
 def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Tensor:

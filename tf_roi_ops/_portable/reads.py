@@ -10,11 +10,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._portable import context
-from tf_roi_ops._portable.gradients import is_wanted, local, type_of_sums, with_gradient
-from tf_roi_ops._portable.loops import Length, Walk, add_up, fold
+from tf_roi_ops._core import context
+from tf_roi_ops._core.gradients import capture, is_wanted, type_of_sums, with_gradient
+from tf_roi_ops._core.loops import AxisLoop, Length, add_up, fold
 
-_ONCE: Walk[Any] = Walk(1, lambda _: None)
+_ONCE: AxisLoop[Any] = AxisLoop(1, lambda _: None)
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Reads:
 
         return self._tied(
             add_up(add, self._walk(), _ONCE, zeros),
-            (table, lambda own, upstream: own.spread(upstream, local(shares))),
-            (shares, lambda own, upstream: own.dots(local(table), upstream)),
+            (table, lambda own, upstream: own.spread(upstream, capture(shares))),
+            (shares, lambda own, upstream: own.dots(capture(table), upstream)),
         )
 
     def spread(self, upstream: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
@@ -57,8 +57,8 @@ class Reads:
 
         return self._tied(
             tf.cast(fold(add, self._walk(), _ONCE, zeros, False), values.dtype),
-            (upstream, lambda own, table: own.read(table, local(shares))),
-            (shares, lambda own, table: own.dots(table, local(upstream))),
+            (upstream, lambda own, table: own.read(table, capture(shares))),
+            (shares, lambda own, table: own.dots(table, capture(upstream))),
         )
 
     def dots(self, table: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
@@ -70,12 +70,12 @@ class Reads:
 
         return self._tied(
             fold(note, self._walk(), _ONCE, lambda: tf.zeros_like(self.rows, values.dtype), False),
-            (table, lambda own, shares: own.spread(local(upstream), shares)),
-            (upstream, lambda own, shares: own.read(local(table), shares)),
+            (table, lambda own, shares: own.spread(capture(upstream), shares)),
+            (upstream, lambda own, shares: own.read(capture(table), shares)),
         )
 
-    def _walk(self) -> Walk[Length]:
-        return Walk(self.steps, lambda k: k)
+    def _walk(self) -> AxisLoop[Length]:
+        return AxisLoop(self.steps, lambda k: k)
 
     def _tied(
         self, result: tf.Tensor, *inputs: tuple[tf.Tensor, Callable[["Reads", tf.Tensor], Any]]
@@ -83,7 +83,7 @@ class Reads:
         wanted = [is_wanted(tensor) for tensor, _ in inputs]
 
         def gradients(upstream: tf.Tensor) -> list[tf.Tensor | None]:
-            own = replace(self, **local(vars(self)))
+            own = replace(self, **capture(vars(self)))
             return [
                 gradient(own, upstream) if is_asked else None
                 for (_, gradient), is_asked in zip(inputs, wanted, strict=True)

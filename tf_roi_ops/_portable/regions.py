@@ -6,15 +6,23 @@ from functools import partial
 
 import tensorflow as tf
 
-from tf_roi_ops import _options
-from tf_roi_ops._portable import maximum, onnx_nodes, rotated_samples
-from tf_roi_ops._portable.cells import CONVENTIONS, ROI_POOL, cell_bins
-from tf_roi_ops._portable.loops import Length
-from tf_roi_ops._portable.mean import Mean, Taps
+from tf_roi_ops._core.loops import Length
+from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._maps.maximum import maximum_of_cells
+from tf_roi_ops._maps.table import Loops, table_of
+from tf_roi_ops._options import (
+    PositionSensitiveOptions,
+    PsRoiPoolOptions,
+    RoiOptions,
+    RoiPoolOptions,
+    SampledOptions,
+)
+from tf_roi_ops._portable import onnx_nodes, rotated_samples
+from tf_roi_ops._portable.cells import CONVENTIONS, ROI_POOL, cell_bins, cell_taps
+from tf_roi_ops._portable.maximum import maximum_of_samples
+from tf_roi_ops._portable.mean import Mean
 from tf_roi_ops._portable.placement import Placement, place
 from tf_roi_ops._portable.samples import SampledBins
-from tf_roi_ops._portable.shapes import Shapes
-from tf_roi_ops._portable.table import table_of
 
 POOLED = ("R", "h", "w", "D")
 
@@ -23,7 +31,7 @@ def pool(
     maps: Sequence[tf.Tensor],
     boxes: tf.Tensor,
     batch_indices: tf.Tensor,
-    options: _options.Region,
+    options: RoiOptions,
     moves: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     """With `moves`, it gives the change in a mean of samples as the boxes move by them."""
@@ -63,38 +71,38 @@ def _reduce(
     table: tf.Tensor,
     boxes: tf.Tensor,
     placement: Placement,
-    options: _options.Region,
+    options: RoiOptions,
     moves: tf.Tensor | None,
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     layout, filler = placement.layout, placement.filler
-    if isinstance(options, _options.Sampled):
+    if isinstance(options, SampledOptions):
         if placement.turn is not None:
             return Mean(placement, boxes, partial(rotated_samples.taps, options=options)).pool(
                 table
             ), None
         if options.is_maximum:
             y, x = (SampledBins(axis, options) for axis in placement[:2])
-            return maximum.of_samples(table, layout, y, x) + filler, None
+            return maximum_of_samples(table, layout, y, x) + filler, None
 
-        def of_samples(placement: Placement, slopes: bool = False) -> Taps:
+        def of_samples(placement: Placement, slopes: bool = False) -> Loops:
             y, x = (SampledBins(axis, options).taps(slopes) for axis in placement[:2])
             return y, x
 
-        is_grouped = isinstance(options, _options.PositionSensitive)
+        is_grouped = isinstance(options, PositionSensitiveOptions)
         mean = Mean(
             placement, boxes, of_samples, None if is_grouped else partial(of_samples, slopes=True)
         )
         return mean.pool(table) if moves is None else mean.tangent(table, moves), None
 
-    rule = CONVENTIONS[options.convention] if isinstance(options, _options.PsRoiPool) else ROI_POOL
+    rule = CONVENTIONS[options.convention] if isinstance(options, PsRoiPoolOptions) else ROI_POOL
 
-    def of_cells(placement: Placement) -> Taps:
-        y, x = (cell_bins(axis, rule).taps(table.dtype) for axis in placement[:2])
+    def of_cells(placement: Placement) -> Loops:
+        y, x = (cell_taps(cell_bins(axis, rule), table.dtype) for axis in placement[:2])
         return y, x
 
     if not options.is_maximum:
         return Mean(placement, boxes, of_cells).pool(table), None
     rows, columns = (cell_bins(axis, rule) for axis in placement[:2])
-    with_argmax = isinstance(options, _options.RoiPool) and options.return_argmax
-    values, argmax = maximum.of_cells(table, layout, rows, columns, with_argmax)
+    with_argmax = isinstance(options, RoiPoolOptions) and options.return_argmax
+    values, argmax = maximum_of_cells(table, layout, rows, columns, with_argmax)
     return values + filler, argmax if with_argmax else None

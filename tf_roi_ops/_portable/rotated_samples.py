@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tf_roi_ops._options import Sampled
-from tf_roi_ops._portable.arithmetic import clip, divide, rounded
-from tf_roi_ops._portable.loops import Length, Walk, longest
-from tf_roi_ops._portable.mean import Taps
+from tf_roi_ops._core.arithmetic import clip, divide, fusion_barrier
+from tf_roi_ops._core.loops import AxisLoop, Length, max_trip_count
+from tf_roi_ops._maps.table import Loops
+from tf_roi_ops._options import SampledOptions
 from tf_roi_ops._portable.placement import BoxAxis, Placement
 from tf_roi_ops._portable.samples import Tap
 
@@ -16,11 +16,11 @@ from tf_roi_ops._portable.samples import Tap
 class _Axis:
     """In the boxes' own frames."""
 
-    def __init__(self, axis: BoxAxis, options: Sampled) -> None:
-        length, self.ratio = rounded(axis.hi * 2 * axis.scale), options.sampling_ratio
+    def __init__(self, axis: BoxAxis, options: SampledOptions) -> None:
+        length, self.ratio = fusion_barrier(axis.hi * 2 * axis.scale), options.sampling_ratio
         self.step = divide(length if options.aligned else tf.maximum(length, 1), axis.bins)
         self.half_length = length * 0.5
-        self.start = rounded(rounded(axis.numbers * self.step) - self.half_length)
+        self.start = fusion_barrier(fusion_barrier(axis.numbers * self.step) - self.half_length)
         self.count = self.ratio or tf.maximum(tf.math.ceil(self.step), 0)
         self.divisor = self.ratio or tf.maximum(self.count, 1)
         self.first: tf.Tensor | int = 0
@@ -34,7 +34,7 @@ class _Axis:
             for at in (middle - reach, middle + reach)
         )
         self.first = tf.floor(first) * tf.cast(several, first.dtype)
-        self.steps = longest(tf.math.ceil(end) - self.first)
+        self.steps = max_trip_count(tf.math.ceil(end) - self.first)
 
     def sample(self, k: Length) -> tuple[tf.Tensor, tf.Tensor]:
         """Its position, and whether there is one."""
@@ -42,13 +42,13 @@ class _Axis:
         return self.start + divide((number + 0.5) * self.step, self.divisor), number < self.count
 
 
-def taps(placement: Placement, options: Sampled) -> Taps:
+def taps(placement: Placement, options: SampledOptions) -> Loops:
     """The samples do not fall into rows and columns of the map, so one walk has all their taps."""
     assert placement.turn is not None
     (x, y, cos, sin), real = placement.turn, placement.filler.dtype
     rows, columns = _Axis(placement.rows, options), _Axis(placement.columns, options)
     height, width = (tf.cast(axis.size, real) for axis in placement[:2])
-    x, y = (rounded(at * placement.rows.scale) - 0.5 * options.aligned for at in (x, y))
+    x, y = (fusion_barrier(at * placement.rows.scale) - 0.5 * options.aligned for at in (x, y))
     if not options.sampling_ratio:
         far = tf.abs(x) + tf.abs(y) + tf.abs(rows.half_length) + tf.abs(columns.half_length)
         reach_x, reach_y = (side / 2 + 2 + far * 2.0**-20 for side in (width, height))
@@ -59,8 +59,8 @@ def taps(placement: Placement, options: Sampled) -> Taps:
     def sample(k: Length) -> tuple[tf.Tensor, ...]:
         row = k // columns.steps
         (v, in_rows), (u, in_columns) = rows.sample(row), columns.sample(k - row * columns.steps)
-        down = y + (rounded(u * sin) + rounded(v * cos))
-        across = x + (rounded(u * cos) - rounded(v * sin))
+        down = y + (fusion_barrier(u * sin) + fusion_barrier(v * cos))
+        across = x + (fusion_barrier(u * cos) - fusion_barrier(v * sin))
         inside = in_rows & in_columns & (down >= -1) & (across >= -1) & (height > 0)
         inside &= (down <= height) & (across <= width)
         down, across = clip(down, 0, height - 1), clip(across, 0, width - 1)
@@ -79,4 +79,4 @@ def taps(placement: Placement, options: Sampled) -> Taps:
             weight *= tf.abs(1 - tf.cast(is_second, real) - fraction)
         return Tap(cell + below * placement.layout.width + right, weight)
 
-    return Walk(1, lambda _: Tap(0, 1)), Walk(4 * rows.steps * columns.steps, tap)
+    return AxisLoop(1, lambda _: Tap(0, 1)), AxisLoop(4 * rows.steps * columns.steps, tap)

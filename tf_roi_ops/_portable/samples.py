@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._arguments import TensorLike
-from tf_roi_ops._options import PositionSensitive, Sampled
-from tf_roi_ops._portable.arithmetic import clip, divide, rounded
-from tf_roi_ops._portable.loops import Length, Walk, longest, longest_of_each
+from tf_roi_ops._core.arithmetic import clip, divide, fusion_barrier
+from tf_roi_ops._core.loops import AxisLoop, Length, max_trip_count, trip_count_of_each_box
+from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._options import PositionSensitiveOptions, SampledOptions
 from tf_roi_ops._portable.placement import BoxAxis
 
 # Adaptive samples lie more than half a pixel apart, so at most four weigh a pixel. Two are spare.
@@ -34,17 +34,17 @@ class Tap(NamedTuple):
 
 
 class SampledBins:
-    def __init__(self, axis: BoxAxis, options: Sampled) -> None:
+    def __init__(self, axis: BoxAxis, options: SampledOptions) -> None:
         self.axis, self.ratio, self.real = axis, options.sampling_ratio, axis.lo.dtype
         shift = 0.5 if options.aligned else 0
-        start = rounded(axis.lo * axis.scale) - shift
-        length = rounded(rounded(axis.hi * axis.scale) - shift) - start
+        start = fusion_barrier(axis.lo * axis.scale) - shift
+        length = fusion_barrier(fusion_barrier(axis.hi * axis.scale) - shift) - start
         self.stretched = None  # To the least length, which cuts the tie to the box's far edge.
         if not options.aligned:
-            least = 0.1 if isinstance(options, PositionSensitive) else 1
+            least = 0.1 if isinstance(options, PositionSensitiveOptions) else 1
             self.stretched, length = length < least, tf.maximum(length, least)
         self.length = divide(length, axis.bins)
-        self.start = rounded(start + rounded(axis.numbers * self.length))
+        self.start = fusion_barrier(start + fusion_barrier(axis.numbers * self.length))
         self.count = self.ratio or tf.maximum(tf.math.ceil(self.length), 0)
         self.divisor = self.ratio or tf.maximum(self.count, 1)
         self.size = tf.cast(axis.size, self.real)
@@ -62,19 +62,19 @@ class SampledBins:
         spacing = tf.maximum(self.length / self.divisor, 0.5)
         return tf.floor((position - self.start) / spacing - 0.5)
 
-    def samples(self) -> Walk[Sample]:
+    def samples(self) -> AxisLoop[Sample]:
         """Those on the map, and one or more of those off each end, if there are any."""
         if self.ratio:
-            return Walk(self.ratio, self.sample)
+            return AxisLoop(self.ratio, self.sample)
         margin = 2 + tf.floor(tf.abs(self.start) * 2.0**-20)  # Far out, positions are coarse.
         first = clip(self._last_before(-1) - margin, 0, self.count - 1)
         last = clip(self._last_before(self.size) + margin, 0, self.count - 1)
-        return Walk(
-            longest(last - first + 1),
+        return AxisLoop(
+            max_trip_count(last - first + 1),
             lambda k: self.sample(tf.minimum(first + tf.cast(k, self.real), last)),
         )
 
-    def taps(self, slopes: bool = False) -> Walk[Tap]:
+    def taps(self, slopes: bool = False) -> AxisLoop[Tap]:
         """A bin goes through its samples, with two taps each, or its pixels if those are fewer."""
 
         def of_sample(k: Length) -> tuple[tf.Tensor, Sample]:
@@ -82,7 +82,7 @@ class SampledBins:
             return sample.lo + tf.cast(k - k // 2 * 2, self.real), sample
 
         if self.ratio in (1, 2):
-            return Walk(2 * self.ratio, lambda k: self._tap(*of_sample(k), slopes))
+            return AxisLoop(2 * self.ratio, lambda k: self._tap(*of_sample(k), slopes))
 
         ends = self.sample(0).lo, self.sample(self.divisor - 1).lo
         first = tf.minimum(*ends)
@@ -95,7 +95,7 @@ class SampledBins:
             return self._tap(pixel, near, slopes)
 
         if not self.ratio:
-            return Walk(longest_of_each(span), adaptive)
+            return AxisLoop(trip_count_of_each_box(span), adaptive)
         by_pixel, every = span <= 2 * self.ratio, self.sample(numbers)
 
         def fixed(k: Length) -> Tap:
@@ -104,7 +104,7 @@ class SampledBins:
             pixel = tf.where(by_pixel, first + tf.cast(k, self.real), pixel)
             return self._tap(pixel, every._replace(inside=counts), slopes)
 
-        return Walk(longest_of_each(tf.minimum(span, 2 * self.ratio)), fixed)
+        return AxisLoop(trip_count_of_each_box(tf.minimum(span, 2 * self.ratio)), fixed)
 
     def _tap(self, pixel: tf.Tensor, samples: Sample, slopes: bool) -> Tap:
         """What the samples, which lie along the last axis, put on the pixel."""

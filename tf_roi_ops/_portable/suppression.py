@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._options import MulticlassNms, Nms
-from tf_roi_ops._portable import context
-from tf_roi_ops._portable.arithmetic import constant, select
-from tf_roi_ops._portable.box_kinds import overlap_of, read_boxes
+from tf_roi_ops._boxes.overlap import overlap_of, read_boxes
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arithmetic import constant, select
+from tf_roi_ops._core.loops import Length, loop, min_length
+from tf_roi_ops._core.shapes import MAX_INDEX, Shapes
+from tf_roi_ops._options import MulticlassNmsOptions, NmsOptions
 from tf_roi_ops._portable.decay import Decay, put_out
-from tf_roi_ops._portable.loops import Length, least, loop
-from tf_roi_ops._portable.shapes import MAX_INDEX, Shapes
 
 Pair = tuple[tf.Tensor, tf.Tensor]
 # The boxes and the classes, if any, of some `[B, n]` candidates.
@@ -30,7 +30,7 @@ def nms(
     boxes: tf.Tensor,
     scores: tf.Tensor,
     classes: tf.Tensor | None,
-    options: Nms,
+    options: NmsOptions,
     thresholds: Pair | None,
 ) -> Pair:
     shapes = Shapes(options.function)
@@ -60,7 +60,7 @@ def nms(
 
 
 def multiclass_nms(
-    boxes: tf.Tensor, scores: tf.Tensor, options: MulticlassNms, thresholds: Pair | None
+    boxes: tf.Tensor, scores: tf.Tensor, options: MulticlassNmsOptions, thresholds: Pair | None
 ) -> tuple[tf.Tensor, ...]:
     shapes = Shapes(options.function)
     batch = ["B"] * (shapes.rank("scores", scores) >= 3)
@@ -100,7 +100,11 @@ def multiclass_nms(
 
 
 def _decay_of(
-    shapes: Shapes, options: Nms, thresholds: Pair | None, real: tf.DType, score_type: tf.DType
+    shapes: Shapes,
+    options: NmsOptions,
+    thresholds: Pair | None,
+    real: tf.DType,
+    score_type: tf.DType,
 ) -> Decay:
     if thresholds is None:
         iou = constant(options.iou_threshold, real)
@@ -108,7 +112,7 @@ def _decay_of(
     else:
         iou = tf.cast(tf.maximum(shapes.input("iou_threshold", thresholds[0]), 0), real)
         score = tf.cast(shapes.input("score_threshold", thresholds[1]), score_type)
-    if not isinstance(options, MulticlassNms) or options.method == "hard":
+    if not isinstance(options, MulticlassNmsOptions) or options.method == "hard":
         return Decay("hard", 0, iou, score)
     return Decay(options.method, options.sigma, iou, score)
 
@@ -131,7 +135,7 @@ def _rows(values: tf.Tensor, at: tf.Tensor, images: Length, count: Length, *row:
 
 
 def _suppress(
-    scores: tf.Tensor, size: list[Length], describe: Describe, decay: Decay, options: Nms
+    scores: tf.Tensor, size: list[Length], describe: Describe, decay: Decay, options: NmsOptions
 ) -> Pair:
     """The `[B, K]` kept candidates and their scores, padded with -1 and -inf."""
     (images, count), out = size, constant(-math.inf, scores.dtype)
@@ -161,14 +165,14 @@ def _keep_in_turn(
     size: list[Length],
     described: tuple[tf.Tensor, tf.Tensor | None],
     decay: Decay,
-    options: Nms,
+    options: NmsOptions,
 ) -> Pair:
     (images, count), out = size, constant(-math.inf, scores.dtype)
     candidates, _ = read_boxes(described[0], options)
     classes = None if described[1] is None else tf.broadcast_to(described[1], size)
     most: Length = options.max_output_size
     if isinstance(count, int) or not context.in_xla():  # XLA could not pad a length that varies.
-        most = least(most, count)
+        most = min_length(most, count)
     numbers, slots = tf.expand_dims(tf.range(count), 0), tf.expand_dims(tf.range(most), 0)
     first_of_image = tf.expand_dims(tf.range(images) * count, 1)
     flat = candidates.map(lambda x: tf.reshape(x, [-1]))

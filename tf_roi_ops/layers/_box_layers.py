@@ -2,16 +2,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _box_ops, _options, _rows
-from tf_roi_ops._arguments import Arguments, TensorLike, options_from
-from tf_roi_ops._box_formats import is_relative
-from tf_roi_ops._keras import mask_of, register, set_mask
-from tf_roi_ops._padding import keep, whole_numbers, with_rank
-from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
+from tf_roi_ops import _box_ops, _rows
+from tf_roi_ops._boxes.formats import is_relative
+from tf_roi_ops._boxes.layer import BoxLayer
+from tf_roi_ops._boxes.valid import mask_rows, to_indices, with_rank
+from tf_roi_ops._core.arguments import Arguments, options_from
+from tf_roi_ops._core.keras_glue import mask_of, register, set_mask
+from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._options import BOX_FORMAT, BoxIouOptions, MatchBoxesOptions
 
 
 @register
-class BoxIoU(LayerOfBoxes):
+class BoxIoU(BoxLayer):
     """`tf_roi_ops.box_iou` as a layer. Call it with `boxes1, boxes2`.
 
     >>> BoxIoU(mode="giou")(tf.ones([2, 3, 4]), tf.ones([5, 4])).shape
@@ -21,10 +24,10 @@ class BoxIoU(LayerOfBoxes):
     def __init__(
         self,
         *,
-        mode: str = _options.BoxIou.mode,
-        paired: bool = _options.BoxIou.paired,
-        offset: int = _options.BoxIou.offset,
-        box_format: str = _options.BOX_FORMAT,
+        mode: str = BoxIouOptions.mode,
+        paired: bool = BoxIouOptions.paired,
+        offset: int = BoxIouOptions.offset,
+        box_format: str = BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
@@ -34,7 +37,8 @@ class BoxIoU(LayerOfBoxes):
         lists = [self._boxes(boxes1), self._boxes(boxes2)]
         rows, columns = masks = list(map(self._valid, lists))
         lists = [
-            x if mask is None else keep(mask, x, 0) for x, mask in zip(lists, masks, strict=True)
+            x if mask is None else mask_rows(mask, x, 0)
+            for x, mask in zip(lists, masks, strict=True)
         ]
         overlaps = _box_ops.box_iou(*lists, **self._options())
         if isinstance(overlaps, tf.RaggedTensor) or (rows is None and columns is None):
@@ -43,7 +47,7 @@ class BoxIoU(LayerOfBoxes):
         for mask, axis in [(rows, -1), (columns, -2)]:
             if mask is not None:
                 real &= mask if self.paired else tf.expand_dims(mask, axis)
-        overlaps = keep(real, overlaps, 0)
+        overlaps = mask_rows(real, overlaps, 0)
         if self.paired or rows is not None:
             set_mask(overlaps, real if self.paired else tf.broadcast_to(rows, tf.shape(real)[:-1]))
         return overlaps
@@ -56,7 +60,7 @@ class BoxIoU(LayerOfBoxes):
 
 
 @register
-class MatchBoxes(LayerOfBoxes):
+class MatchBoxes(BoxLayer):
     """`tf_roi_ops.match_boxes` as a layer. Call it with `boxes, targets`.
 
     >>> MatchBoxes(keep_best=True)(tf.ones([9, 4]), tf.ones([2, 5, 4])).indices.shape
@@ -66,15 +70,15 @@ class MatchBoxes(LayerOfBoxes):
     def __init__(
         self,
         *,
-        positive_threshold: float = _options.MatchBoxes.positive_threshold,
+        positive_threshold: float = MatchBoxesOptions.positive_threshold,
         negative_threshold: float | None = None,
-        keep_best: bool = _options.MatchBoxes.keep_best,
-        box_format: str = _options.BOX_FORMAT,
+        keep_best: bool = MatchBoxesOptions.keep_best,
+        box_format: str = BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         if negative_threshold is None:
             negative_threshold = options_from(
-                _options.MatchBoxes, positive_threshold=positive_threshold
+                MatchBoxesOptions, {}, positive_threshold=positive_threshold
             ).negative_threshold
         super().__init__(options_of(locals()), **kwargs)
         self.compute_output_shape((None, self._numbers), (None, self._numbers))
@@ -84,7 +88,7 @@ class MatchBoxes(LayerOfBoxes):
     ) -> _box_ops.Matches:
         has_mask = mask_of(boxes) is not None or mask_of(targets) is not None
         if mask_of(targets) is not None:
-            targets = keep(self._valid(targets), targets, 0)
+            targets = mask_rows(self._valid(targets), targets, 0)
         valid = self._valid(boxes, valid)
         matches = _box_ops.match_boxes(
             self._boxes(boxes), self._boxes(targets), valid=valid, **self._options()
@@ -101,7 +105,7 @@ class MatchBoxes(LayerOfBoxes):
 
 
 @register
-class Take(LayerOfBoxes):
+class Take(BoxLayer):
     """`tf_roi_ops.take` as a layer. Call it with `values, indices`.
 
     >>> Take()(tf.ones([2, 9, 4]), tf.constant([[8, -1], [0, 3]])).shape
@@ -113,7 +117,7 @@ class Take(LayerOfBoxes):
         if batch_dims is not None:
             Arguments("take").number("batch_dims", self.batch_dims, whole=True)
 
-    def call(self, values: TensorLike, indices: TensorLike) -> tf.Tensor:
+    def call(self, values: TensorLike, indices: tf.Tensor) -> tf.Tensor:
         options, of_values, of_indices = self._options(), mask_of(values), mask_of(indices)
         if of_values is None and of_indices is None:
             return _rows.take(values, indices, **options)
@@ -121,11 +125,11 @@ class Take(LayerOfBoxes):
             of_indices = tf.broadcast_to(
                 with_rank(of_indices, indices.shape.rank), tf.shape(indices)
             )
-        indices, _ = whole_numbers(Arguments("take"), "indices", indices, of_indices)
+        indices, _ = to_indices(Arguments("take"), "indices", indices, of_indices)
         is_real = indices >= 0 if of_indices is None else of_indices
         if of_values is not None:
             is_real &= self._reads_real_row(of_values, values, indices)
-            indices = keep(is_real, indices, -1)
+            indices = mask_rows(is_real, indices, -1)
         taken = _rows.take(values, indices, **options)
         return self._with_mask(taken, is_real, taken.shape.rank - indices.shape.rank)
 

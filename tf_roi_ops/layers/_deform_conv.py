@@ -5,13 +5,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_roi_ops._arguments import Arguments, TensorLike, real_type
-from tf_roi_ops._keras import check_keras, register
+from tf_roi_ops._core.arguments import Arguments, real_type
+from tf_roi_ops._core.context import UNQUANTISED
+from tf_roi_ops._core.keras_glue import check_keras, register
+from tf_roi_ops._core.layer import Shape
+from tf_roi_ops._core.options import flag
+from tf_roi_ops._core.public import TensorLike
 from tf_roi_ops._layout import from_channels_last, to_channels_last
-from tf_roi_ops._options import flag
 from tf_roi_ops._points import deform_conv2d
-from tf_roi_ops._portable.context import UNQUANTISED
-from tf_roi_ops.layers._base import Shape
 
 
 class _Predictor(keras.layers.Conv2D):
@@ -110,7 +111,7 @@ class DeformConv2D(keras.layers.Conv2D):
         self,
         features: TensorLike,
         offsets: TensorLike | None = None,
-        mask: TensorLike | None = None,
+        mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
         if mask is not None and mask.dtype == tf.bool and mask.shape.rank == 3:
             mask = None  # Keras fills an argument of that name with its own kind of mask.

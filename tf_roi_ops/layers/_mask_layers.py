@@ -2,31 +2,32 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _masks, _options
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths
-from tf_roi_ops._keras import register
-from tf_roi_ops._padding import keep, whole_numbers
-from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
+from tf_roi_ops import _masks
+from tf_roi_ops._boxes.layer import BoxLayer
+from tf_roi_ops._boxes.valid import mask_rows, to_indices
+from tf_roi_ops._core.arguments import Arguments, lengths
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.public import Size, TensorLike
+from tf_roi_ops._options import BOX_FORMAT, PasteMasksOptions
 
 
 @register
-class CropMasks(LayerOfBoxes):
+class CropMasks(BoxLayer):
     """`tf_roi_ops.crop_masks` as a layer. Call it with `masks, boxes, indices`.
 
     >>> CropMasks(28)(tf.ones([2, 5, 64, 64]), tf.ones([2, 3, 4]), tf.zeros([2, 3], "int32")).shape
     TensorShape([2, 3, 28, 28])
     """
 
-    def __init__(
-        self, output_size: Size, *, box_format: str = _options.BOX_FORMAT, **kwargs: Any
-    ) -> None:
+    def __init__(self, output_size: Size, *, box_format: str = BOX_FORMAT, **kwargs: Any) -> None:
         super().__init__(options_of(locals()), **kwargs)
         self.compute_output_shape((None,) * 4, (None, None, 4), (None, None))
 
-    def call(self, masks: TensorLike, boxes: TensorLike, indices: TensorLike) -> tf.Tensor:
+    def call(self, masks: TensorLike, boxes: TensorLike, indices: tf.Tensor) -> tf.Tensor:
         valid = self._valid(boxes)
         if valid is not None:
-            indices, _ = whole_numbers(Arguments("crop_masks"), "indices", indices, valid)
+            indices, _ = to_indices(Arguments("crop_masks"), "indices", indices, valid)
         crops = _masks.crop_masks(masks, self._boxes(boxes), indices, **self._options())
         return self._with_mask(crops, valid, axes=2)
 
@@ -38,7 +39,7 @@ class CropMasks(LayerOfBoxes):
 
 
 @register
-class PasteMasks(LayerOfBoxes):
+class PasteMasks(BoxLayer):
     """`tf_roi_ops.paste_masks` as a layer. Call it with `masks, boxes`.
 
     Without an `image_size`, also give the call `image_size=`, or `like=` a batch of images.
@@ -51,8 +52,8 @@ class PasteMasks(LayerOfBoxes):
         self,
         image_size: Size | None = None,
         *,
-        threshold: float | None = _options.PasteMasks.threshold,
-        box_format: str = _options.BOX_FORMAT,
+        threshold: float | None = PasteMasksOptions.threshold,
+        box_format: str = BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -77,7 +78,7 @@ class PasteMasks(LayerOfBoxes):
             raise ValueError(f"{self.name}: give image_size, or call it with like=images.")
         valid = self._valid(boxes)
         if valid is not None:
-            boxes = keep(valid, boxes, 0)
+            boxes = mask_rows(valid, boxes, 0)
         return self._with_mask(
             _masks.paste_masks(masks, self._boxes(boxes), **options), valid, axes=2
         )

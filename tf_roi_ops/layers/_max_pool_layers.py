@@ -2,10 +2,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _max_pool, _options
-from tf_roi_ops._arguments import Arguments, Size, TensorLike, lengths
-from tf_roi_ops._keras import register
-from tf_roi_ops.layers._base import OpLayer, Shape, options_of, spec
+from tf_roi_ops import _max_pool
+from tf_roi_ops._core.arguments import Arguments, lengths
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.layer import OpLayer, Shape, options_of, spec
+from tf_roi_ops._core.public import Size, TensorLike
+from tf_roi_ops._options import MaxPoolWithMaskOptions
 
 _ANY_MAP = (None,) * 4
 
@@ -23,8 +25,8 @@ class MaxPoolWithMask(OpLayer):
         pool_size: Size,
         strides: Size | None = None,
         *,
-        padding: Size | str = _options.MaxPoolWithMask.padding,
-        ceil_mode: bool = _options.MaxPoolWithMask.ceil_mode,
+        padding: Size | str = MaxPoolWithMaskOptions.padding,
+        ceil_mode: bool = MaxPoolWithMaskOptions.ceil_mode,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -57,7 +59,7 @@ class MaxUnpool(OpLayer):
         self.compute_output_shape(_ANY_MAP, _ANY_MAP, _ANY_MAP if output_size is None else None)
 
     def call(
-        self, values: TensorLike, mask: TensorLike | None = None, like: TensorLike | None = None
+        self, values: TensorLike, mask: tf.Tensor | None = None, like: TensorLike | None = None
     ) -> Any:
         # In a Sequential model the layer before hands on a pair, and Keras fills `mask` with None.
         if all(part is None for part in tf.nest.flatten(mask)):

@@ -3,10 +3,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _options, _points
-from tf_roi_ops._arguments import TensorLike
-from tf_roi_ops._keras import register, warn_if_half
-from tf_roi_ops.layers._base import OpLayer, Shape, options_of, spec
+from tf_roi_ops import _points
+from tf_roi_ops._core.keras_glue import register, warn_if_half
+from tf_roi_ops._core.layer import OpLayer, Shape, options_of, spec
+from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._options import DeformableAttentionOptions, GridSampleOptions
 
 
 @register
@@ -20,8 +21,8 @@ class GridSample(OpLayer):
     def __init__(
         self,
         *,
-        align_corners: bool = _options.GridSample.align_corners,
-        padding: str = _options.GridSample.padding,
+        align_corners: bool = GridSampleOptions.align_corners,
+        padding: str = GridSampleOptions.padding,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -55,9 +56,7 @@ class DeformableAttention(OpLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
-        levels = _options.DeformableAttention(
-            points_per_level=self.points_per_level
-        ).points_per_level
+        levels = DeformableAttentionOptions(points_per_level=self.points_per_level).points_per_level
         weights = (None,) * (4 if levels else 5)
         self.compute_output_shape([(None,) * 4] * (len(levels) or 1), (*weights, 2), weights)
 

@@ -3,13 +3,22 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
-from tf_roi_ops import _options, _regions
-from tf_roi_ops._arguments import Size, TensorLike
-from tf_roi_ops._keras import mask_of, register
-from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
+from tf_roi_ops import _regions
+from tf_roi_ops._boxes.layer import BoxLayer
+from tf_roi_ops._core.keras_glue import mask_of, register
+from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.public import Size, TensorLike
+from tf_roi_ops._options import (
+    BOX_FORMAT,
+    MultilevelRoiAlignOptions,
+    PsRoiAlignOptions,
+    PsRoiPoolOptions,
+    RoiAlignOptions,
+    RoiPoolOptions,
+)
 
 
-class _RegionLayer(LayerOfBoxes):
+class _RegionLayer(BoxLayer):
     _function: ClassVar[Callable[..., Any]]
 
     def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
@@ -26,7 +35,7 @@ class _RegionLayer(LayerOfBoxes):
         self,
         features: TensorLike,
         boxes: TensorLike,
-        batch_indices: TensorLike | None = None,
+        batch_indices: tf.Tensor | None = None,
         boxes_per_image: TensorLike | None = None,
         valid: TensorLike | None = None,
     ) -> Any:
@@ -68,12 +77,12 @@ class RoIAlign(_RegionLayer):
         self,
         output_size: Size,
         *,
-        spatial_scale: float = _options.RoiAlign.spatial_scale,
-        sampling_ratio: int = _options.RoiAlign.sampling_ratio,
-        aligned: bool = _options.RoiAlign.aligned,
-        mode: str = _options.RoiAlign.mode,
+        spatial_scale: float = RoiAlignOptions.spatial_scale,
+        sampling_ratio: int = RoiAlignOptions.sampling_ratio,
+        aligned: bool = RoiAlignOptions.aligned,
+        mode: str = RoiAlignOptions.mode,
         flatten: bool = False,
-        box_format: str = _options.BOX_FORMAT,
+        box_format: str = BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -96,12 +105,12 @@ class MultiLevelRoIAlign(_RegionLayer):
         output_size: Size,
         *,
         strides: Sequence[float],
-        canonical_size: float = _options.MultilevelRoiAlign.canonical_size,
-        canonical_stride: float = _options.MultilevelRoiAlign.canonical_stride,
-        sampling_ratio: int = _options.MultilevelRoiAlign.sampling_ratio,
-        aligned: bool = _options.MultilevelRoiAlign.aligned,
+        canonical_size: float = MultilevelRoiAlignOptions.canonical_size,
+        canonical_stride: float = MultilevelRoiAlignOptions.canonical_stride,
+        sampling_ratio: int = MultilevelRoiAlignOptions.sampling_ratio,
+        aligned: bool = MultilevelRoiAlignOptions.aligned,
         flatten: bool = False,
-        box_format: str = _options.BOX_FORMAT,
+        box_format: str = BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -136,10 +145,10 @@ class RoIPool(_RegionLayer):
         self,
         output_size: Size,
         *,
-        spatial_scale: float = _options.RoiPool.spatial_scale,
-        return_argmax: bool = _options.RoiPool.return_argmax,
+        spatial_scale: float = RoiPoolOptions.spatial_scale,
+        return_argmax: bool = RoiPoolOptions.return_argmax,
         flatten: bool = False,
-        box_format: str = _options.BOX_FORMAT,
+        box_format: str = BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -161,11 +170,11 @@ class PSRoIPool(_RegionLayer):
         output_size: Size,
         *,
         group_size: Size | None = None,
-        spatial_scale: float = _options.PsRoiPool.spatial_scale,
-        mode: str = _options.PsRoiPool.mode,
-        convention: str = _options.PsRoiPool.convention,
+        spatial_scale: float = PsRoiPoolOptions.spatial_scale,
+        mode: str = PsRoiPoolOptions.mode,
+        convention: str = PsRoiPoolOptions.convention,
         flatten: bool = False,
-        box_format: str = _options.BOX_FORMAT,
+        box_format: str = BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -187,12 +196,12 @@ class PSRoIAlign(_RegionLayer):
         output_size: Size,
         *,
         group_size: Size | None = None,
-        spatial_scale: float = _options.PsRoiAlign.spatial_scale,
-        sampling_ratio: int = _options.PsRoiAlign.sampling_ratio,
-        aligned: bool = _options.PsRoiAlign.aligned,
-        mode: str = _options.PsRoiAlign.mode,
+        spatial_scale: float = PsRoiAlignOptions.spatial_scale,
+        sampling_ratio: int = PsRoiAlignOptions.sampling_ratio,
+        aligned: bool = PsRoiAlignOptions.aligned,
+        mode: str = PsRoiAlignOptions.mode,
         flatten: bool = False,
-        box_format: str = _options.BOX_FORMAT,
+        box_format: str = BOX_FORMAT,
         data_format: str | None = None,
         **kwargs: Any,
     ) -> None:

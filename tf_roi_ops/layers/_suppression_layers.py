@@ -3,19 +3,22 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _options, _suppression
-from tf_roi_ops._arguments import Arguments, TensorLike
-from tf_roi_ops._keras import mask_of, register, set_mask
-from tf_roi_ops._padding import flags_of, flags_of_scores, with_rank
-from tf_roi_ops.layers._base import LayerOfBoxes, Shape, options_of, spec
+from tf_roi_ops import _suppression
+from tf_roi_ops._boxes.layer import BoxLayer
+from tf_roi_ops._boxes.valid import check_score_mask, check_valid_mask, with_rank
+from tf_roi_ops._core.arguments import Arguments
+from tf_roi_ops._core.keras_glue import mask_of, register, set_mask
+from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._options import BOX_FORMAT, MulticlassNmsOptions, NmsOptions
 
 
-class _Suppression(LayerOfBoxes):
+class _Suppression(BoxLayer):
     def _options_with(self, **thresholds: TensorLike | None) -> dict[str, Any]:
         return self._options() | {k: v for k, v in thresholds.items() if v is not None}
 
     def _valid_scores(
-        self, boxes: TensorLike, scores: TensorLike, valid: TensorLike | None
+        self, boxes: TensorLike, scores: tf.Tensor, valid: TensorLike | None
     ) -> TensorLike | None:
         """Joins what the call says with Keras masks. Each covers some first axes of the scores."""
         masks = [mask for mask in (self._valid(boxes), mask_of(scores)) if mask is not None]
@@ -49,9 +52,9 @@ class NMS(_Suppression):
         self,
         max_output_size: int,
         *,
-        iou_threshold: float = _options.Nms.iou_threshold,
-        score_threshold: float = _options.Nms.score_threshold,
-        box_format: str = _options.BOX_FORMAT,
+        iou_threshold: float = NmsOptions.iou_threshold,
+        score_threshold: float = NmsOptions.score_threshold,
+        box_format: str = BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
@@ -60,7 +63,7 @@ class NMS(_Suppression):
     def call(
         self,
         boxes: TensorLike,
-        scores: TensorLike,
+        scores: tf.Tensor,
         classes: TensorLike | None = None,
         valid: TensorLike | None = None,
         iou_threshold: TensorLike | None = None,
@@ -73,8 +76,8 @@ class NMS(_Suppression):
         )
         return self._pass_masks_on(found, boxes, scores)
 
-    def _flags(self, valid: TensorLike, boxes: TensorLike, scores: TensorLike) -> tf.Tensor:
-        return flags_of(Arguments(self.name), valid, boxes)
+    def _flags(self, valid: TensorLike, boxes: TensorLike, scores: tf.Tensor) -> tf.Tensor:
+        return check_valid_mask(Arguments(self.name), valid, boxes)
 
     def compute_output_shape(
         self, boxes_shape: Shape, scores_shape: Shape, classes_shape: Shape | None = None
@@ -97,12 +100,12 @@ class MultiClassNMS(_Suppression):
         self,
         max_output_size: int,
         *,
-        iou_threshold: float = _options.Nms.iou_threshold,
-        score_threshold: float = _options.Nms.score_threshold,
+        iou_threshold: float = NmsOptions.iou_threshold,
+        score_threshold: float = NmsOptions.score_threshold,
         max_per_class: int | None = None,
-        method: str = _options.MulticlassNms.method,
-        sigma: float = _options.MulticlassNms.sigma,
-        box_format: str = _options.BOX_FORMAT,
+        method: str = MulticlassNmsOptions.method,
+        sigma: float = MulticlassNmsOptions.sigma,
+        box_format: str = BOX_FORMAT,
         **kwargs: Any,
     ) -> None:
         super().__init__(options_of(locals()), **kwargs)
@@ -111,7 +114,7 @@ class MultiClassNMS(_Suppression):
     def call(
         self,
         boxes: TensorLike,
-        scores: TensorLike,
+        scores: tf.Tensor,
         valid: TensorLike | None = None,
         iou_threshold: TensorLike | None = None,
         score_threshold: TensorLike | None = None,
@@ -121,8 +124,8 @@ class MultiClassNMS(_Suppression):
         found = _suppression.multiclass_nms(self._boxes(boxes), scores, valid=valid, **options)
         return self._pass_masks_on(found, boxes, scores)
 
-    def _flags(self, valid: TensorLike, boxes: TensorLike, scores: TensorLike) -> tf.Tensor:
-        return flags_of_scores(Arguments(self.name), valid, tf.convert_to_tensor(scores))
+    def _flags(self, valid: TensorLike, boxes: TensorLike, scores: tf.Tensor) -> tf.Tensor:
+        return check_score_mask(Arguments(self.name), valid, tf.convert_to_tensor(scores))
 
     def compute_output_shape(self, boxes_shape: Shape, scores_shape: Shape) -> Any:
         return self._output_shape(spec(boxes_shape), spec(scores_shape))

@@ -5,7 +5,7 @@ from tests.cases.case import Result, rounded
 from tests.cases.inputs import ones, real_of
 from tests.families.points.reference import Product
 from tests.harness.client import RawCall, Typed
-from tests.harness.lowering import OPTIONS
+from tests.harness.lowering import options_class
 
 # By function: its op, and the names of the points and the weights.
 OPS = {
@@ -46,7 +46,7 @@ def as_raw_ops(case, run, second_order):
     maps = inputs["features"] if is_pyramid else [inputs["features"]]
     if kernel is not None:
         options |= {"kernel_size": kernel.shape[:2], "modulated": weights in inputs}
-    attrs = OPTIONS["as_attributes"](OPTIONS[op](**options)) | {"levels": len(maps)}
+    attrs = options_class(op)(**options).attributes() | {"levels": len(maps)}
     reals = [Typed(x, real_of(case.dtype)) for x in (inputs[points], inputs.get(weights, ones(0)))]
     forward = RawCall(op, [*(Typed(x, case.dtype) for x in maps), *reals], attrs, [case.dtype])
     [values] = run(forward)

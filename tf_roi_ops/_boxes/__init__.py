@@ -1,0 +1,1 @@
+"""What the families that take boxes share: formats, padding, ragged lists and overlap."""

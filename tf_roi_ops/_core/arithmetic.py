@@ -1,0 +1,72 @@
+"""Arithmetic for the portable ops, which graph optimisers and converters leave as it is written."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+
+def fusion_barrier(value: tf.Tensor) -> tf.Tensor:
+    """Returns `value`, which must be finite, and keeps it apart from the next operation.
+
+    XLA would otherwise fuse `a * b + c` into one instruction, or reorder a sum. That rounds
+    differently from the native kernels, and could move a bin's edge.
+    """
+    return tf.minimum(value, value.dtype.max)
+
+
+def divide(value: tf.Tensor, divisor: Any) -> tf.Tensor:
+    """A true division of a finite value.
+
+    With a constant divisor, optimisers multiply by its reciprocal, and 21 / 7 is then not 3. So
+    this hides that the divisor is constant.
+    """
+    return value / (tf.minimum(tf.abs(value), 0) + divisor)
+
+
+def select(condition: tf.Tensor, chosen: tf.Tensor, other: float) -> tf.Tensor:
+    """`tf.where` for values that may not be finite.
+
+    tf2onnx turns `tf.where` into products and a sum, unless it tests for NaN or has a constant
+    branch that is not finite.
+    """
+    marked = tf.where(condition, math.nan, 0.0)
+    return tf.where(is_nan(marked), chosen, constant(other, chosen.dtype))
+
+
+def columns_of(boxes: tf.Tensor) -> list[tf.Tensor]:
+    """`tf.unstack` along the last axis, which LiteRT cannot do to an empty tensor."""
+    return [tf.gather(boxes, k, axis=boxes.shape.rank - 1) for k in range(boxes.shape[-1])]
+
+
+def as_float32(values: tf.Tensor) -> tf.Tensor:
+    """A cast in which true gives 1.
+
+    A true bool may be any byte but 0, such as Pillow's 255, and `tf.cast` can keep that byte.
+    """
+    floats = tf.cast(values, tf.float32)
+    return tf.minimum(tf.abs(floats), 1) if values.dtype == tf.bool else floats
+
+
+def is_nan(value: tf.Tensor) -> tf.Tensor:
+    return tf.not_equal(value, value)
+
+
+def constant(value: float, dtype: tf.DType) -> tf.Tensor:
+    """A scalar that is rounded once, from 64 bits, as the native kernels round their options."""
+    with np.errstate(over="ignore"):
+        return tf.constant(dtype.as_numpy_dtype(value))
+
+
+def clip(value: tf.Tensor, least: Any, most: Any) -> tf.Tensor:
+    """Limits `value` to `least` .. `most`. It gives `least` if the bounds cross."""
+    return tf.maximum(tf.minimum(value, most), least)
+
+
+def round_away(value: tf.Tensor) -> tf.Tensor:
+    """Rounds halves away from zero, as C does. Adding 0.5 first would round 0.49999997 up."""
+    size = tf.abs(value)
+    whole = tf.floor(size)
+    whole += tf.cast(size - whole >= 0.5, value.dtype)
+    return tf.where(value < 0, -whole, whole)

@@ -1,0 +1,46 @@
+"""What this thread is tracing for: the portable back end, an exported file, or XLA."""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from tf_roi_ops._core.tf_internals import GraphOrParentsInXlaContext
+
+# A name scope for those of our ops that a quantiser would take for a convolution or a dense layer.
+UNQUANTISED = "tf_roi_ops_unquantised"
+
+
+@dataclass(frozen=True)
+class Target:
+    format: str | None = None  # The format of the file that `export` is writing, if any.
+    onnx_opset: int = 0
+
+
+_requested: ContextVar[Target | None] = ContextVar("tf_roi_ops.portable", default=None)
+
+
+@contextlib.contextmanager
+def requesting(target: Target) -> Iterator[None]:
+    """Within this context, ops use the portable back end, in the form that suits `target`."""
+    token = _requested.set(target)
+    try:
+        yield
+    finally:
+        _requested.reset(token)
+
+
+def is_requested() -> bool:
+    return _requested.get() is not None
+
+
+def target() -> Target:
+    return _requested.get() or Target()
+
+
+def in_xla() -> bool:
+    return not tf.executing_eagerly() and GraphOrParentsInXlaContext(
+        tf.compat.v1.get_default_graph()
+    )

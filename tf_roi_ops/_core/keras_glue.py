@@ -1,0 +1,50 @@
+"""What the layers and the losses share: registration, Keras masks, and checks of Keras's setup."""
+
+import functools
+import os
+import warnings
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+register = keras.saving.register_keras_serializable(package="tf_roi_ops")
+
+
+def check_keras(name: str) -> None:
+    if keras.config.backend() != "tensorflow":
+        raise RuntimeError(
+            f"{name} needs Keras's TensorFlow back end, and Keras is using "
+            f"{keras.config.backend()}. Set KERAS_BACKEND=tensorflow."
+        )
+    if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True"):
+        _warn_once_of_legacy_keras()
+
+
+@functools.cache
+def _warn_once_of_legacy_keras() -> None:
+    warnings.warn(
+        "tf_roi_ops: the layers and losses are Keras 3's, and ignore the dtype policy and data "
+        "format of the legacy Keras that TF_USE_LEGACY_KERAS selects. In its models, call the "
+        "functions, such as tf_roi_ops.roi_align, from a layer of your own.",
+        stacklevel=2,
+    )
+
+
+def warn_if_half(layer: str, name: str, positions: Any) -> None:
+    if getattr(positions, "dtype", None) in (tf.float16, tf.bfloat16):
+        warnings.warn(
+            f"{layer}: the {name} were rounded to half precision before this layer. Give "
+            'the layer that makes them dtype="float32", and a subclassed model or layer that '
+            "passes them on autocast=False.",
+            stacklevel=3,
+        )
+
+
+def mask_of(tensor: Any) -> tf.Tensor | None:
+    """The Keras mask of a tensor, if it has one."""
+    return getattr(tensor, "_keras_mask", None)
+
+
+def set_mask(tensor: tf.Tensor, mask: tf.Tensor) -> None:
+    tensor._keras_mask = mask

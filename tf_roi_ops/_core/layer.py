@@ -1,0 +1,112 @@
+"""The base class of the layers.
+
+They ask their function for shapes and checks, and repeat neither.
+"""
+
+import inspect
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+import keras
+import tensorflow as tf
+
+from tf_roi_ops._core.arguments import to_python
+from tf_roi_ops._core.keras_glue import check_keras
+from tf_roi_ops._core.public import NoAutoGraph
+
+Shape: TypeAlias = Sequence[int | None]
+
+_wants_shapes = ContextVar("tf_roi_ops.wants_shapes", default=False)
+
+
+def spec(shape: Shape | None, dtype: tf.DType = tf.float32) -> tf.TensorSpec | None:
+    """Stands for a tensor, or for an optional one that was left out."""
+    return None if shape is None else tf.TensorSpec(shape, dtype)
+
+
+def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The options among the `locals()` of a constructor.
+
+    Its signature is thus the layer's config.
+    """
+    return {k: v for k, v in arguments.items() if k not in ("self", "kwargs", "__class__")}
+
+
+class OpLayer(NoAutoGraph, keras.layers.Layer):
+    """A layer without weights that hands its options to a function.
+
+    A subclass ends its constructor by asking for its output shape, so a bad option fails there.
+    """
+
+    def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
+        check_keras(type(self).__name__)
+        # Keras would cast boxes to the compute type too, and float16 has no 2049.
+        super().__init__(**{**kwargs, "autocast": False})
+        self.built = True
+        if options.get("data_format", "") is None:
+            options["data_format"] = keras.config.image_data_format()
+        self._option_names = tuple(options)
+        for name, value in options.items():
+            setattr(self, name, to_python(value))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and type(args[0]) in (list, tuple) and len(args[0]) > 1:
+            # A subclass's `call` may want the list itself.
+            later = list(inspect.signature(self.call).parameters.values())[1:]
+            if any(
+                p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD and p.name not in kwargs
+                for p in later
+            ):
+                args = self._tensors_in(args[0])
+        return super().__call__(*args, **kwargs)
+
+    def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        """Unpacks the tensors of a call on one list, such as `layer([features, boxes])`."""
+        return tuple(inputs)
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: to_python(getattr(self, name)) for name in self._option_names}
+        return options | self._options_for_shapes() if _wants_shapes.get() else options
+
+    def _options_for_shapes(self) -> dict[str, Any]:
+        """Options to use in place of the layer's own while Keras only asks for shapes.
+
+        A call may refuse some options that a stored model holds, and that model must still open.
+        """
+        return {}
+
+    def _features(self, features: Any) -> tf.Tensor:
+        """Casts features to the compute type, as Keras's own layers do."""
+        features = tf.convert_to_tensor(features)
+        return tf.cast(features, self.compute_dtype) if features.dtype.is_floating else features
+
+    def _trace(self, *args: Any, **kwargs: Any) -> Any:
+        """The specs of the results of `call` on these specs."""
+        token = _wants_shapes.set(True)
+        try:
+            traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
+        finally:
+            _wants_shapes.reset(token)
+        return tf.nest.map_structure(tf.type_spec_from_value, traced.structured_outputs)
+
+    def _output_shape(self, *args: Any) -> Any:
+        return tf.nest.map_structure(lambda result: tuple(result.shape), self._trace(*args))
+
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        def from_keras(x: Any) -> Any:
+            if not isinstance(x, keras.KerasTensor):
+                return x
+            if getattr(x, "ragged", False):
+                return tf.RaggedTensorSpec(x.shape, x.dtype, ragged_rank=1)
+            return tf.TensorSpec(x.shape, x.dtype)
+
+        def to_keras(x: Any) -> keras.KerasTensor:
+            ragged = isinstance(x, tf.RaggedTensorSpec)
+            return keras.KerasTensor(tuple(x.shape), x.dtype.name, ragged=ragged)
+
+        args, kwargs = tf.nest.map_structure(from_keras, (args, kwargs))
+        return tf.nest.map_structure(to_keras, self._trace(*args, **kwargs))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self._options()}

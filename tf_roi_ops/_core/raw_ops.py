@@ -1,0 +1,100 @@
+"""Calls the native ops by name, and registers their gradients."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeAlias
+
+import tensorflow as tf
+
+from tf_roi_ops._core.gradients import refuse_second_derivative
+from tf_roi_ops._core.options import from_attributes, options_class
+from tf_roi_ops._runtime import gpus
+from tf_roi_ops._runtime.loader import library
+
+PREFIX = "RoiOps>"
+Gradients: TypeAlias = list[tf.Tensor | None]  # One for each input of an op.
+
+
+@functools.cache
+def _wrapper_of(op: str) -> Callable[..., Any]:
+    return getattr(library.ops, "roi_ops" + re.sub("([A-Z])", r"_\1", op).lower())
+
+
+def call(op: str, *inputs: Any, **attrs: Any) -> Any:
+    """Runs an op. A wrong option or shape is the same `ValueError` in eager mode and in a graph."""
+    gpus.warn_once_if_unused()
+    try:
+        return _wrapper_of(op)(*inputs, **attrs)
+    except tf.errors.InvalidArgumentError as error:
+        if message := error.experimental_payloads.get(b"tf_roi_ops/bad_call"):
+            raise ValueError(message.decode()) from None
+        raise
+    except ValueError as error:
+        raise ValueError(str(error).partition(" for '{{node ")[0]) from None
+
+
+def gradient_of(*ops: str) -> Callable[[Callable[..., Any]], None]:
+    """A decorator that registers the gradient of these ops. They need not be loaded."""
+
+    def register(gradient: Callable[..., Any]) -> None:
+        for op in ops:
+            tf.RegisterGradient(PREFIX + op)(gradient)
+
+    return register
+
+
+def no_gradient(*ops: str) -> None:
+    for op in ops:
+        tf.no_gradient(PREFIX + op)
+
+
+def tangent_of(*ops: str) -> Callable[[Callable[[tf.Operation, tf.Tensor], tf.Tensor]], Any]:
+    """A decorator that gives forward mode to ops that compute a gradient by boxes.
+
+    Such an op has the upstream gradient as its last input. TensorFlow's forward mode differentiates
+    it by that input, which gives the Jacobian-vector product of the forward op. The decorated
+    function computes that product from `(op, direction)`.
+    """
+
+    def register(tangent: Callable[[tf.Operation, tf.Tensor], tf.Tensor]) -> None:
+        @gradient_of(*ops)
+        def _(node: tf.Operation, direction: tf.Tensor) -> Gradients:
+            *inputs, upstream = node.inputs
+            gradients: Gradients = [None] * len(inputs)
+            if any(x.dtype.is_floating and is_wanted(node, k) for k, x in enumerate(inputs)):
+                gradients = refuse_second_derivative(inputs, direction)
+            if not is_wanted(node, len(inputs)):
+                return [*gradients, None]
+            if any(x.shape.rank is None for x in inputs):  # The portable tangent needs ranks.
+                return [*gradients, refuse_second_derivative([upstream], direction)[0]]
+            # A function under two tapes asks for it with zeros, and should not pay.
+            is_used = tf.reduce_any(tf.not_equal(direction, 0))
+            change = tf.cond(
+                is_used, lambda: tangent(node, direction), lambda: tf.zeros_like(upstream)
+            )
+            return [*gradients, change]
+
+    return register
+
+
+def options_of(op: tf.Operation) -> Any:
+    """The Options that a node was made with."""
+    return from_attributes(op.type.removeprefix(PREFIX), attrs_of(op))
+
+
+def attrs_of(op: tf.Operation, but: str = "") -> dict[str, Any]:
+    """The attributes of a node that hold its options, to hand on to the op of a derivative."""
+    options = fields(options_class(op.type.removeprefix(PREFIX)))
+    return {option.name: op.get_attr(option.name) for option in options if option.name != but}
+
+
+def is_wanted(op: tf.Operation, position: int) -> bool:
+    """Whether anyone asks for the gradient of an input. A graph prunes it if nobody does."""
+    return position not in (getattr(op, "skip_input_indices", None) or ())
+
+
+def optional(tensor: tf.Tensor | None, dtype: tf.DType = tf.int64) -> tf.Tensor:
+    """An op has no optional inputs, so an empty tensor stands for one that is left out."""
+    return tf.constant([], dtype) if tensor is None else tensor

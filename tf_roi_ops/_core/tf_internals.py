@@ -1,0 +1,16 @@
+"""Everything that this package takes from TensorFlow's private API.
+
+A new release of TensorFlow may move any of these, so they are gathered in one place.
+"""
+
+from tensorflow.python.eager.record import record_operation, should_record_backprop, stop_recording
+from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
+from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
+
+__all__ = [
+    "GraphOrParentsInXlaContext",
+    "PossibleTapeGradientTypes",
+    "record_operation",
+    "should_record_backprop",
+    "stop_recording",
+]

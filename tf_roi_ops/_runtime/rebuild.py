@@ -1,0 +1,92 @@
+"""Rebuilds the adapter into a cache when TensorFlow is not the one that it was built for."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import tensorflow as tf
+
+from tf_roi_ops._runtime import build
+
+
+def cached_adapter(package: Path) -> Path:
+    """Returns an adapter for the installed TensorFlow, and builds it if the cache has none."""
+    # A wheel holds the sources; a checkout has them beside the package.
+    sources = package / "cc" if (package / "cc").is_dir() else package.parent / "cc"
+    kernels = package / build.KERNELS
+    try:
+        adapter = _cache() / f"tf{tf.__version__}-{_fingerprint(sources, kernels)}.so"
+        if not _is_whole(adapter):
+            _build_once(sources, kernels, adapter)
+    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
+        cause = getattr(error, "stderr", None) or str(error)
+        versions = _built_for(package)
+        raise ImportError(
+            f"tf_roi_ops was built for TensorFlow {', '.join(versions)}, and could not rebuild "
+            f"itself for the installed TensorFlow {tf.__version__}. Install g++ and make, and "
+            "point TF_ROI_OPS_CACHE at a folder that you can write to; or go back to "
+            f"tensorflow=={versions[-1]}. {build.WAY_OUT} The cause:\n{cause[-2000:]}"
+        ) from error
+    return adapter
+
+
+def _cache() -> Path:
+    if chosen := os.environ.get("TF_ROI_OPS_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tf_roi_ops"
+
+
+def _built_for(package: Path) -> list[str]:
+    prefix, suffix = build.ADAPTER.split("{version}")
+    shipped = sorted(package.glob(build.ADAPTER.format(version="*")))
+    return [x.name.removeprefix(prefix).removesuffix(suffix) for x in shipped] or ["(unknown)"]
+
+
+def _fingerprint(sources: Path, kernels: Path) -> str:
+    digest = hashlib.sha256(f"{tf.version.GIT_VERSION} {tf.version.COMPILER_VERSION}".encode())
+    for path in [kernels, *sorted(filter(Path.is_file, sources.rglob("*")))]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).hexdigest().encode()
+
+
+def _is_whole(adapter: Path) -> bool:
+    """Checks a cached adapter's hash.
+
+    A full disk or a power cut can leave a short file, and loading one kills the process.
+    """
+    record = adapter.with_suffix(".sha256")
+    return adapter.exists() and record.exists() and record.read_bytes() == _digest(adapter)
+
+
+def _build_once(sources: Path, kernels: Path, adapter: Path) -> None:
+    adapter.parent.mkdir(parents=True, exist_ok=True)
+    with adapter.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if _is_whole(adapter):  # Another process built it while this one waited.
+            return
+        print(
+            f"tf_roi_ops: rebuilding for TensorFlow {tf.__version__} into {adapter.parent}. "
+            "This happens once and takes about a minute.",
+            file=sys.stderr,
+        )
+        # A killed importer's compilers may still be writing, so each attempt has its own folder.
+        for abandoned in adapter.parent.glob(f"{adapter.stem}.work*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        work = adapter.with_suffix(f".work{os.getpid()}")
+        work.mkdir()
+        try:
+            (work / "cc").symlink_to(sources)
+            (work / kernels.name).symlink_to(kernels)
+            built = build.build_adapter(work, "out", f"KERNELS={kernels.name}")
+            adapter.with_suffix(".sha256").write_bytes(_digest(built))
+            built.replace(adapter)  # Atomic, so no import can see half a file.
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
