@@ -7,6 +7,7 @@ from tf_roi_ops._core.backend import portable
 from tf_roi_ops._export import export
 from tf_roi_ops._masks import crop_masks, paste_masks
 from tf_roi_ops._max_pool import ValuesAndMask, max_pool_with_mask, max_unpool
+from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._points import deform_conv2d, deformable_attention, grid_sample
 from tf_roi_ops._regions import (
     ValuesAndArgmax,
@@ -16,7 +17,7 @@ from tf_roi_ops._regions import (
     roi_align,
     roi_pool,
 )
-from tf_roi_ops._rows import sample_matches, take
+from tf_roi_ops._rows import sample_matches
 from tf_roi_ops._runtime.build_info import BuildInfo, build_info
 from tf_roi_ops._suppression import Detections, Selection, multiclass_nms, nms
 

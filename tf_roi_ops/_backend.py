@@ -109,8 +109,6 @@ class Backend(Protocol):
         self, values: tf.Tensor, mask: tf.Tensor, size: Sequence[int | tf.Tensor]
     ) -> tf.Tensor: ...
 
-    def move_channels(self, maps: tf.Tensor, to_front: bool) -> tf.Tensor: ...
-
     def reshape(self, tensor: tf.Tensor, shape: Sequence[int | tf.Tensor]) -> tf.Tensor:
         """Of values or of a mask."""
 

@@ -9,7 +9,7 @@ from tf_roi_ops._core.arguments import Arguments, lengths, options_from, real_ty
 from tf_roi_ops._core.context import UNQUANTISED
 from tf_roi_ops._core.public import Size, TensorLike, no_autograph
 from tf_roi_ops._core.shapes import Shapes
-from tf_roi_ops._layout import from_channels_last, to_channels_last
+from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._options import (
     DATA_FORMAT,
     DeformableAttentionOptions,

@@ -14,7 +14,7 @@ from tf_roi_ops._boxes.options import AXIS_ALIGNED_FORMATS, BOX_FORMATS, ROTATED
 from tf_roi_ops._core.arguments import Arguments, lengths, options_from
 from tf_roi_ops._core.options import flag, text_of
 from tf_roi_ops._core.public import Size, TensorLike, no_autograph
-from tf_roi_ops._layout import from_channels_last, to_channels_last
+from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._options import (
     BOX_FORMAT,
     DATA_FORMAT,

@@ -21,8 +21,8 @@ from tf_roi_ops._boxes.valid import (
 )
 from tf_roi_ops._core.arguments import Arguments, lengths, options_from, real_type
 from tf_roi_ops._core.public import TensorLike, no_autograph
+from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._options import BOX_FORMAT, MulticlassNmsOptions, NmsOptions
-from tf_roi_ops._rows import take
 
 
 class Selection(NamedTuple):

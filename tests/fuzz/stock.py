@@ -44,7 +44,7 @@ def as_backend_call(call):
             return None
         return lambda backend, *xs: backend.indices_from_counts("roi_align", *xs[:3], "rows")
     if op == "MoveChannels":
-        return lambda backend, maps: backend.move_channels(maps, attrs["to_front"])
+        return None
     if op == "MaxUnpool":
         return lambda backend, values, mask, extent: backend.max_unpool(
             values, mask, extent.shape[:2]

@@ -1,7 +1,6 @@
 """The back end of compiled ops. Importing it loads them."""
 
 from tf_roi_ops._native.boxes import box_iou, match_boxes, multiclass_nms, nms
-from tf_roi_ops._native.layout import move_channels
 from tf_roi_ops._native.masks import crop_masks, paste_masks
 from tf_roi_ops._native.max_pool import max_pool_with_mask, max_unpool, reshape
 from tf_roi_ops._native.points import sum_at_points
@@ -15,7 +14,6 @@ __all__ = [
     "match_boxes",
     "max_pool_with_mask",
     "max_unpool",
-    "move_channels",
     "multiclass_nms",
     "nms",
     "paste_masks",

@@ -9,7 +9,6 @@ import tensorflow as tf
 from tf_roi_ops._portable import (
     batch_indices,
     iou,
-    layout,
     masks,
     matching,
     points,
@@ -31,5 +30,4 @@ paste_masks = masks.paste_masks
 sum_at_points = points.sum_at_points
 max_pool_with_mask = pooling.max_pool_with_mask
 max_unpool = pooling.max_unpool
-move_channels = layout.move_channels
 reshape = tf.reshape

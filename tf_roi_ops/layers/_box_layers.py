@@ -2,11 +2,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops import _box_ops, _rows
+from tf_roi_ops import _box_ops
 from tf_roi_ops._boxes.formats import is_relative
 from tf_roi_ops._boxes.layer import BoxLayer
-from tf_roi_ops._boxes.valid import mask_rows, to_indices, with_rank
-from tf_roi_ops._core.arguments import Arguments, options_from
+from tf_roi_ops._boxes.valid import mask_rows
+from tf_roi_ops._core.arguments import options_from
 from tf_roi_ops._core.keras_glue import mask_of, register, set_mask
 from tf_roi_ops._core.layer import Shape, options_of, spec
 from tf_roi_ops._core.public import TensorLike
@@ -102,46 +102,3 @@ class MatchBoxes(BoxLayer):
 
     def compute_output_shape(self, boxes_shape: Shape, targets_shape: Shape) -> Any:
         return self._output_shape(spec(boxes_shape), spec(targets_shape))
-
-
-@register
-class Take(BoxLayer):
-    """`tf_roi_ops.take` as a layer. Call it with `values, indices`.
-
-    >>> Take()(tf.ones([2, 9, 4]), tf.constant([[8, -1], [0, 3]])).shape
-    TensorShape([2, 2, 4])
-    """
-
-    def __init__(self, *, fill: float = 0, batch_dims: int | None = None, **kwargs: Any) -> None:
-        super().__init__(options_of(locals()), **kwargs)
-        if batch_dims is not None:
-            Arguments("take").number("batch_dims", self.batch_dims, whole=True)
-
-    def call(self, values: TensorLike, indices: tf.Tensor) -> tf.Tensor:
-        options, of_values, of_indices = self._options(), mask_of(values), mask_of(indices)
-        if of_values is None and of_indices is None:
-            return _rows.take(values, indices, **options)
-        if of_indices is not None:
-            of_indices = tf.broadcast_to(
-                with_rank(of_indices, indices.shape.rank), tf.shape(indices)
-            )
-        indices, _ = to_indices(Arguments("take"), "indices", indices, of_indices)
-        is_real = indices >= 0 if of_indices is None else of_indices
-        if of_values is not None:
-            is_real &= self._reads_real_row(of_values, values, indices)
-            indices = mask_rows(is_real, indices, -1)
-        taken = _rows.take(values, indices, **options)
-        return self._with_mask(taken, is_real, taken.shape.rank - indices.shape.rank)
-
-    def _reads_real_row(self, mask: tf.Tensor, values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-        """A row is padding if all of it is masked. A negative index gives true."""
-        axes = 1 + (max(indices.shape.rank - 1, 0) if self.batch_dims is None else self.batch_dims)
-        rows = tf.reduce_any(with_rank(mask, axes), list(range(axes, mask.shape.rank)))
-        rows = tf.broadcast_to(rows, tf.shape(values)[:axes])
-        return _rows.take(rows, indices, fill=True, batch_dims=self.batch_dims)
-
-    def _options_for_shapes(self) -> dict[str, Any]:
-        return {"fill": 0}
-
-    def compute_output_shape(self, values_shape: Shape, indices_shape: Shape) -> Any:
-        return self._output_shape(spec(values_shape), spec(indices_shape, tf.int32))

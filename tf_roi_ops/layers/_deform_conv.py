@@ -11,7 +11,7 @@ from tf_roi_ops._core.keras_glue import check_keras, register
 from tf_roi_ops._core.layer import Shape
 from tf_roi_ops._core.options import flag
 from tf_roi_ops._core.public import TensorLike
-from tf_roi_ops._layout import from_channels_last, to_channels_last
+from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._points import deform_conv2d
 
 

@@ -1,0 +1,1 @@
+"""Conversion between `channels_first` and `channels_last`, for the families that read maps."""
