@@ -11,7 +11,6 @@ from tf_roi_ops._options import (
     BoxIouOptions,
     CropMasksOptions,
     MatchBoxesOptions,
-    MaxPoolWithMaskOptions,
     MulticlassNmsOptions,
     NmsOptions,
     PasteMasksOptions,
@@ -102,15 +101,6 @@ class Backend(Protocol):
         options: SamplingOptions,
     ) -> tf.Tensor:
         """For a convolution, it gives the columns `[N, Ho, Wo, kh * kw, C]`."""
-
-    def max_pool_with_mask(self, features: tf.Tensor, options: MaxPoolWithMaskOptions) -> Pair: ...
-
-    def max_unpool(
-        self, values: tf.Tensor, mask: tf.Tensor, size: Sequence[int | tf.Tensor]
-    ) -> tf.Tensor: ...
-
-    def reshape(self, tensor: tf.Tensor, shape: Sequence[int | tf.Tensor]) -> tf.Tensor:
-        """Of values or of a mask."""
 
 
 def current() -> Backend:

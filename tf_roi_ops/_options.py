@@ -232,26 +232,6 @@ class PasteMasksOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaxPoolWithMaskOptions(Options):
-    function = "max_pool_with_mask"
-    op = "MaxPoolWithMask"
-    pool_size: Sides
-    strides: Sides = None  # type: ignore[assignment]
-    padding: Annotated[Any, sides(0)] = 0
-    same: bool = field(default=False, init=False)
-    ceil_mode: bool = False
-
-    def __post_init__(self) -> None:
-        self._read_named_padding(self.padding)
-        if self.strides is None:
-            self._set("strides", self.pool_size)
-        super().__post_init__()
-        if any(cells >= side for cells, side in zip(self.padding, self.pool_size, strict=True)):
-            wanted = f"be less than pool_size, [{text_of(self.pool_size)}]"
-            Checks(self.function).past_limit("padding", wanted, f"[{text_of(self.padding)}]")
-
-
-@dataclass(frozen=True, kw_only=True)
 class SamplingOptions(Options):
     @property
     def clamps(self) -> bool:

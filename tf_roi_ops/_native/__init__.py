@@ -2,7 +2,6 @@
 
 from tf_roi_ops._native.boxes import box_iou, match_boxes, multiclass_nms, nms
 from tf_roi_ops._native.masks import crop_masks, paste_masks
-from tf_roi_ops._native.max_pool import max_pool_with_mask, max_unpool, reshape
 from tf_roi_ops._native.points import sum_at_points
 from tf_roi_ops._native.regions import indices_from_column, indices_from_counts, pool_regions
 
@@ -12,12 +11,9 @@ __all__ = [
     "indices_from_column",
     "indices_from_counts",
     "match_boxes",
-    "max_pool_with_mask",
-    "max_unpool",
     "multiclass_nms",
     "nms",
     "paste_masks",
     "pool_regions",
-    "reshape",
     "sum_at_points",
 ]

@@ -4,18 +4,7 @@ It follows cc/kernels/geometry/ step by step wherever rounding decides something
 that XLA, LiteRT's builtins and tf2onnx all have, and lengths may be unknown while it is traced.
 """
 
-import tensorflow as tf
-
-from tf_roi_ops._portable import (
-    batch_indices,
-    iou,
-    masks,
-    matching,
-    points,
-    pooling,
-    regions,
-    suppression,
-)
+from tf_roi_ops._portable import batch_indices, iou, masks, matching, points, regions, suppression
 
 indices_from_counts = batch_indices.from_counts
 indices_from_column = batch_indices.from_column
@@ -28,6 +17,3 @@ multiclass_nms = suppression.multiclass_nms
 crop_masks = masks.crop_masks
 paste_masks = masks.paste_masks
 sum_at_points = points.sum_at_points
-max_pool_with_mask = pooling.max_pool_with_mask
-max_unpool = pooling.max_unpool
-reshape = tf.reshape

@@ -1,4 +1,4 @@
-"""Max pooling with a mask, and its inverse."""
+"""Max pooling with a mask, and its inverse, from stock ops."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,46 +12,53 @@ from tf_roi_ops._core.loops import MAX_UNROLLED, Length, max_trip_count, min_len
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._maps.maximum import CellBins, maximum_of_cells
 from tf_roi_ops._maps.table import BinLayout, table_of
-from tf_roi_ops._options import MaxPoolWithMaskOptions
+from tf_roi_ops._maps.windows import SlidingWindow
+from tf_roi_ops._ops.max_pool.options import MaxPoolWithMaskOptions
 
 MAP, POOLED = ("N", "H", "W", "C"), ("N", "h", "w", "C")
 
 
+def _window(axis: int, options: MaxPoolWithMaskOptions) -> SlidingWindow:
+    return SlidingWindow(
+        options.pool_size[axis], options.strides[axis], options.padding[axis], options.same
+    )
+
+
 def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMaskOptions) -> Length:
-    """No division has a negative operand, where ONNX rounds the other way."""
-    size, side = shapes["HW"[axis]], ("height", "width")[axis]
-    length, stride, padding = (
-        x[axis] for x in (options.pool_size, options.strides, options.padding)
-    )
+    """The length of the result along axis 0 (down) or 1 (across)."""
+    window, size, side = _window(axis, options), shapes["HW"[axis]], ("height", "width")[axis]
     if options.same:
-        return (size + stride - 1) // stride
-    travel = size + 2 * padding - length
-    got = f"a {side} of {length} for a padded {side} of {travel + length}"
-    shapes.require(
-        travel > (-stride if options.ceil_mode else -1), "pool_size must fit the padded map", got
-    )
+        return window.outputs(size)
+    travel = size + 2 * window.padding - window.size
+    got = f"a {side} of {window.size} for a padded {side} of {travel + window.size}"
+    fits = travel > (-window.stride if options.ceil_mode else -1)
+    shapes.require(fits, "pool_size must fit the padded map", got)
     if not options.ceil_mode:
-        return travel // stride + 1
+        return travel // window.stride + 1
     # A last window that would start beyond the input is left out.
-    return min_length((travel + stride - 1) // stride + 1, (size + padding + stride - 1) // stride)
+    up = window.stride - 1
+    return min_length(
+        (travel + up) // window.stride + 1, (size + window.padding + up) // window.stride
+    )
 
 
 def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMaskOptions) -> CellBins:
-    size, count = shapes.of("HW"[axis], "hw"[axis])
-    length, stride, padding = (
-        x[axis] for x in (options.pool_size, options.strides, options.padding)
-    )
-    if options.same:
-        padding = tf.maximum((count - 1) * stride + length - size, 0) // 2
-    start = tf.reshape(tf.range(count) * stride - padding, [1, 1, -1, 1] if axis else [1, -1, 1, 1])
-    begin, end = tf.maximum(start, 0), tf.minimum(start + length, size)
-    return CellBins(begin, end, length if length <= MAX_UNROLLED else max_trip_count(end - begin))
+    """The cells of each window: `[1, h, 1, 1]` for axis 0, and `[1, 1, w, 1]` for axis 1."""
+    window, (size, count) = _window(axis, options), shapes.of("HW"[axis], "hw"[axis])
+    start = tf.range(count) * window.stride - window.padding_before(size)
+    start = tf.reshape(start, [1, 1, -1, 1] if axis else [1, -1, 1, 1])
+    begin, end = tf.maximum(start, 0), tf.minimum(start + window.size, size)
+    most = window.size if window.size <= MAX_UNROLLED else max_trip_count(end - begin)
+    return CellBins(begin, end, most)
 
 
 def _slicer(
     features: tf.Tensor, shapes: Shapes, options: MaxPoolWithMaskOptions
 ) -> Callable[[int, int], tf.Tensor] | None:
-    """XLA fuses slices better than gathers. They serve small windows that lie within the map."""
+    """A function that gives cell `(i, j)` of every window as a strided slice, if that is better.
+
+    XLA fuses slices better than gathers. They serve small windows that lie within the map.
+    """
     overhangs = options.same or options.ceil_mode or any(options.padding)
     if not context.in_xla() or overhangs or math.prod(options.pool_size) > MAX_UNROLLED:
         return None
@@ -76,7 +83,7 @@ def max_pool_with_mask(
 
     images, height, width, channels = shapes.of(*MAP)
     cells = shapes.size("N", "H", "W")
-    first_row = tf.reshape(tf.range(images) * (height * width), [-1, 1, 1, 1])
+    first_row = tf.reshape(tf.range(images) * (height * width), [-1, 1, 1, 1])  # [N, 1, 1, 1]
     values, mask = maximum_of_cells(
         table_of([features], [cells], channels, groups=1),
         BinLayout(first_row, width, 1, cells, shapes.of(*POOLED)),
@@ -89,7 +96,10 @@ def max_pool_with_mask(
 
 
 def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf.Tensor:
-    """Runtimes disagree on which of several writes stays, so each cell first finds its value."""
+    """Gathers into the result: each cell first finds the value that stays in it.
+
+    A scatter would not do, as runtimes disagree on which of several writes stays.
+    """
     shapes = Shapes("max_unpool")
     values, mask = shapes.input("values", values, *POOLED), shapes.input("mask", mask, *POOLED)
     static = [tf.get_static_value(side) for side in size]
@@ -110,9 +120,10 @@ def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf
     else:
         images, height, width, channels = shapes.of(*MAP)
         first_cell = tf.reshape(tf.range(images) * (height * width), [-1, 1, 1, 1])
-        on_map = (mask >= 0) & (mask < height * width)
+        on_map = (mask >= 0) & (mask < height * width)  # [N, h, w, C]
         targets = tf.where(on_map, (first_cell + mask) * channels + tf.range(channels), elements)
         sources = _last_writers(tf.reshape(targets, [-1]), count, elements + 1)[:elements]
+    # Choice 0 is the zero for cells that no value names.
     choices = tf.concat([tf.zeros([1], values.dtype), reshape(values, [count])], 0)
     return shapes.shaped(reshape(gather_rows(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
 
@@ -120,7 +131,8 @@ def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf
 def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Tensor:
     """For each element, the last of `targets` that names it, counted from 1, or else 0."""
     writers = tf.range(1, count + 1)
-    if context.target().onnx_opset >= 18:  # tf2onnx's segment maximum sorts, and LiteRT lacks this.
+    # tf2onnx's segment maximum sorts, and LiteRT has no scatter with a maximum.
+    if context.target().onnx_opset >= 18:
         none = tf.zeros([elements], tf.int32)
         return tf.tensor_scatter_nd_max(none, tf.expand_dims(targets, 1), writers)
     return tf.maximum(tf.math.unsorted_segment_max(writers, targets, elements), 0)

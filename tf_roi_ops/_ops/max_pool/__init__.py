@@ -1,0 +1,1 @@
+"""Max pooling that remembers where each maximum was, and its inverse."""
