@@ -8,7 +8,6 @@ import tensorflow as tf
 from tf_roi_ops import _native, _portable
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._options import (
-    BoxIouOptions,
     CropMasksOptions,
     MatchBoxesOptions,
     MulticlassNmsOptions,
@@ -48,15 +47,6 @@ class Backend(Protocol):
         options: RoiOptions,
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         """The values, and the argmax if the options ask for it."""
-
-    def box_iou(
-        self,
-        boxes1: tf.Tensor,
-        boxes2: tf.Tensor,
-        row_starts: tf.Tensor | None,
-        options: BoxIouOptions,
-    ) -> tf.Tensor:
-        """`row_starts` cuts `boxes1` into a list for each image of `boxes2`."""
 
     def match_boxes(
         self, boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxesOptions

@@ -5,86 +5,17 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_roi_ops import _backend
-from tf_roi_ops._boxes.formats import is_relative, kernel_format, lists_in_kernel_format, numbers_in
-from tf_roi_ops._boxes.ragged import padded_boxes, values_of_equal_rows, without_padded_columns
+from tf_roi_ops._boxes.formats import kernel_format, lists_in_kernel_format, numbers_in
+from tf_roi_ops._boxes.ragged import padded_boxes
 from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows
 from tf_roi_ops._core.arguments import Arguments, options_from
 from tf_roi_ops._core.public import TensorLike, no_autograph
-from tf_roi_ops._options import BOX_FORMAT, BoxIouOptions, MatchBoxesOptions
+from tf_roi_ops._options import BOX_FORMAT, MatchBoxesOptions
 
 
 class Matches(NamedTuple):
     indices: tf.Tensor
     iou: tf.Tensor
-
-
-@no_autograph
-def box_iou(
-    boxes1: TensorLike,
-    boxes2: TensorLike,
-    *,
-    mode: str = BoxIouOptions.mode,
-    paired: bool = BoxIouOptions.paired,
-    offset: int = BoxIouOptions.offset,
-    box_format: str = BOX_FORMAT,
-    name: str | None = None,
-) -> tf.Tensor | tf.RaggedTensor:
-    """The overlap of each box of one list with each box of another.
-
-    Disjoint, empty and inverted boxes have an IoU of 0, and a NaN coordinate gives NaN. Every mode
-    is differentiable once in both arguments, with finite gradients for all finite boxes.
-
-    Args:
-        boxes1: `[N, 4]`, `[B, N, 4]` or ragged `[B, (N), 4]`.
-        boxes2: `[M, 4]`, which all images share, `[B, M, 4]` or ragged `[B, (M), 4]`.
-        mode: `"iou"`, `"iof"` (intersection over the area of `boxes1`), `"giou"`, `"diou"` or
-            `"ciou"`. `1 - box_iou(..., paired=True)` is the loss of that name.
-        paired: Compares boxes of equal shape `[..., 4]` one to one, and gives `[...]`.
-        offset: 1 counts both end pixels in a length, for boxes in pixels.
-        box_format: One of Keras's names, such as `"yxyx"`, or a rotated one, such as
-            `"rotated_degrees_cw"`, whose boxes have 5 numbers.
-        name: A name scope for the ops.
-
-    Returns:
-        `[N, M]` or `[B, N, M]`, ragged where a list is. It is float32, or float64 for float64
-        boxes.
-
-    >>> box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1], [5, 5, 6, 6]]).numpy().tolist()
-    [[0.5, 0.0]]
-    """
-    check = Arguments("box_iou")
-    options = options_from(
-        BoxIouOptions,
-        {},
-        mode=mode,
-        paired=paired,
-        offset=offset,
-        box_format=kernel_format(box_format),
-    )
-    if options.offset and is_relative(check.text("box_format", box_format)):
-        rule = "be 0 with a relative box_format, as it is a pixel. Scale the boxes to pixels first"
-        raise check.error(ValueError, "offset", rule, options.offset)
-    numbers = numbers_in(box_format)
-    with tf.name_scope(name or check.function):
-        ragged, columns = (x if isinstance(x, tf.RaggedTensor) else None for x in (boxes1, boxes2))
-        if ragged is not None:
-            boxes1 = check.ragged_values("boxes1", ragged, numbers)
-            if options.paired:
-                boxes2 = values_of_equal_rows(check, "boxes2", boxes2, "boxes1", ragged, numbers)
-        columns = None if options.paired else columns
-        if columns is not None:
-            boxes2 = padded_boxes(check, "boxes2", columns, numbers)
-        first, second = lists_in_kernel_format(check, box_format, boxes1=boxes1, boxes2=boxes2)
-        row_starts = None
-        if ragged is not None and not options.paired:
-            if second.shape.rank is None:
-                raise check.error(ValueError, "boxes2", "have a known rank", "an unknown one")
-            if second.shape.rank > 2:
-                row_starts = tf.cast(ragged.row_starts(), tf.int64)
-        overlaps = _backend.current().box_iou(first, second, row_starts, options)
-        if columns is not None:
-            return without_padded_columns(overlaps, ragged, columns)
-        return overlaps if ragged is None else ragged.with_values(overlaps)
 
 
 @no_autograph

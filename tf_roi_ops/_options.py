@@ -148,21 +148,6 @@ class PsRoiPoolOptions(PositionSensitiveOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoxIouOptions(BoxOptions):
-    function = "box_iou"
-    op = "BoxIou"
-    box_format: KernelFormat = "xyxy"
-    mode: Literal["iou", "iof", "giou", "diou", "ciou"] = "iou"
-    paired: bool = False
-    offset: Annotated[int, number(0, 1, whole=True)] = 0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._require_if_rotated("mode", "iou", "iof", "diou")
-        self._require_if_rotated("offset", 0)
-
-
-@dataclass(frozen=True, kw_only=True)
 class MatchBoxesOptions(BoxOptions):
     function = "match_boxes"
     op = "MatchBoxes"

@@ -1,4 +1,4 @@
-"""Lays out the pairs of `box_iou`."""
+"""`box_iou` from stock ops. This module lays the pairs out, and _boxes/overlap/ compares them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from tf_roi_ops._core.gradients import (
     with_gradient,
 )
 from tf_roi_ops._core.shapes import Shapes
-from tf_roi_ops._options import BoxIouOptions
+from tf_roi_ops._ops.iou.options import BoxIouOptions
 
 
 def box_iou(
@@ -39,11 +39,11 @@ def tangent(
     row_starts: tf.Tensor | None,
     options: BoxIouOptions,
     k: int,
-    moves: tf.Tensor,
+    direction: tf.Tensor,
 ) -> tf.Tensor:
-    """How the result changes as list `k` moves by `moves`."""
+    """The Jacobian-vector product: how the result changes as list `k` moves along `direction`."""
     laid_out, shaped = _lay_out(lists[0], lists[1], row_starts, options)
-    first, second = (lists[0], moves) if k else (moves, lists[1])
+    first, second = (lists[0], direction) if k else (direction, lists[1])
     return shaped(
         _tangent(laid_out, options, k, _lay_out(first, second, row_starts, options)[0][k])
     )
@@ -52,7 +52,11 @@ def tangent(
 def _lay_out(
     boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIouOptions
 ) -> tuple[list[tf.Tensor], Callable[[tf.Tensor], tf.Tensor]]:
-    """Gives both lists one rank, where an axis whose length is statically 1 broadcasts."""
+    """Checks the shapes, and gives both lists one rank, so that they broadcast to all pairs.
+
+    For a matrix they become `[B, N, 1, 4]` and `[B, 1, M, 4]`. An axis broadcasts only if its
+    length is statically 1. Also returns a function that gives a result its static shape.
+    """
     shapes = Shapes(options.function)
     if options.paired:
         rank = max(boxes1.shape.rank or 0, boxes2.shape.rank or 0) or shapes.rank("boxes1", boxes1)
@@ -75,14 +79,14 @@ def _lay_out(
         second = shapes.input("boxes2", boxes2, "B", "M", options.box_axis)
         row_starts, axes = shapes.input("row_starts", row_starts, "B"), ("N", "M")
         images = segment_ids(row_starts[1:], tf.maximum(shapes["B"] - 1, 0), shapes["N"])
-        second = gather_rows(second, images, shapes["B"])
+        second = gather_rows(second, images, shapes["B"])  # [N, M, 4]
     return [first, second], lambda result: shapes.shaped(result, *axes)
 
 
 def _terms(
     lists: list[tf.Tensor], options: BoxIouOptions, k: int, factors: Sequence[tf.Tensor]
 ) -> list[tf.Tensor]:
-    """The slope by each coordinate of list `k`, times its factor."""
+    """For each coordinate of list `k`, the derivative of every pair's overlap times its factor."""
     (own, has_nan), (other, other_has_nan) = (read_boxes(lists[n], options) for n in (k, 1 - k))
     slopes = overlap_of(own, other, options).slopes(options.mode, k == 0)
     return [
@@ -93,14 +97,19 @@ def _terms(
     ]
 
 
-def _tangent(lists: list[tf.Tensor], options: BoxIouOptions, k: int, moves: tf.Tensor) -> tf.Tensor:
-    change = tf.add_n(_terms(lists, options, k, columns_of(tf.ensure_shape(moves, lists[k].shape))))
-    return differentiable_once(change, [*lists, moves])
+def _tangent(
+    lists: list[tf.Tensor], options: BoxIouOptions, k: int, direction: tf.Tensor
+) -> tf.Tensor:
+    change = tf.add_n(
+        _terms(lists, options, k, columns_of(tf.ensure_shape(direction, lists[k].shape)))
+    )
+    return differentiable_once(change, [*lists, direction])
 
 
 def _gradient(
     lists: list[tf.Tensor], options: BoxIouOptions, k: int, upstream: tf.Tensor
 ) -> tf.Tensor:
+    """The gradient by list `k`, summed over the axes along which that list was broadcast."""
     shared = [axis for axis, length in enumerate(lists[k].shape[:-1]) if length == 1]
     terms = _terms(lists, options, k, [upstream] * int(options.box_axis))
     terms = [tf.cast(term, type_of_sums(term.dtype)) for term in terms]
@@ -110,6 +119,7 @@ def _gradient(
 
 
 def _compare(lists: list[tf.Tensor], options: BoxIouOptions) -> tf.Tensor:
+    """The overlap of each pair, with its gradient attached."""
     (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options) for x in lists)
     values, wanted = overlap_of(a, b, options).value(options.mode), list(map(is_wanted, lists))
     return with_gradient(

@@ -1,0 +1,35 @@
+"""Calls the compiled `box_iou`, and registers its gradient."""
+
+import tensorflow as tf
+
+from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._ops.iou import portable
+from tf_roi_ops._ops.iou.options import BoxIouOptions
+
+
+def box_iou(
+    boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor | None, options: BoxIouOptions
+) -> tf.Tensor:
+    inputs = boxes1, boxes2, raw_ops.optional(row_starts)
+    return raw_ops.call("BoxIou", *inputs, ragged=row_starts is not None, **options.attributes())
+
+
+@raw_ops.gradient_of("BoxIou")
+def _gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
+    attrs = raw_ops.attrs_of(op) | {"ragged": op.get_attr("ragged")}
+    gradients = [
+        raw_ops.call("BoxIouGrad", *op.inputs, upstream, argument=argument, **attrs)
+        if raw_ops.is_wanted(op, position)
+        else None
+        for position, argument in enumerate(("boxes1", "boxes2"))
+    ]
+    return [*gradients, None]
+
+
+@raw_ops.tangent_of("BoxIouGrad")
+def _tangent(op: tf.Operation, direction: tf.Tensor) -> tf.Tensor:
+    row_starts = op.inputs[2] if op.get_attr("ragged") else None
+    which = int(tf.compat.as_str(op.get_attr("argument")) == "boxes2")
+    options = raw_ops.options_of(op)
+    return portable.tangent(list(op.inputs[:2]), row_starts, options, which, direction)
