@@ -9,7 +9,6 @@ from tf_roi_ops import _native, _portable
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._options import (
     CropMasksOptions,
-    MatchBoxesOptions,
     MulticlassNmsOptions,
     NmsOptions,
     PasteMasksOptions,
@@ -47,10 +46,6 @@ class Backend(Protocol):
         options: RoiOptions,
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         """The values, and the argmax if the options ask for it."""
-
-    def match_boxes(
-        self, boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxesOptions
-    ) -> Pair: ...
 
     def nms(
         self,

@@ -148,37 +148,6 @@ class PsRoiPoolOptions(PositionSensitiveOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatchBoxesOptions(BoxOptions):
-    function = "match_boxes"
-    op = "MatchBoxes"
-    box_format: KernelFormat = "xyxy"
-    positive_threshold: Fraction = 0.5
-    negative_threshold: Fraction = None  # type: ignore[assignment]
-    keep_best: bool = False
-
-    def __post_init__(self) -> None:
-        if self.negative_threshold is None:
-            positive = Checks(self.function).number(
-                "positive_threshold", self.positive_threshold, False
-            )
-            self._set("negative_threshold", min(0.5, positive))
-        super().__post_init__()
-        if self.negative_threshold > self.positive_threshold:
-            Checks(self.function).past_limit(
-                "negative_threshold",
-                "not be above positive_threshold",
-                f"{self.negative_threshold:.10g} and {self.positive_threshold:.10g}",
-            )
-
-
-@dataclass(frozen=True, kw_only=True)
-class SampleMatchesOptions(Options):
-    function = "sample_matches"
-    count: Count
-    positive_fraction: Fraction = 0.5
-
-
-@dataclass(frozen=True, kw_only=True)
 class NmsOptions(BoxOptions):
     function = "nms"
     op = "Nms"

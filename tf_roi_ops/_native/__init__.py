@@ -1,6 +1,6 @@
 """The back end of compiled ops. Importing it loads them."""
 
-from tf_roi_ops._native.boxes import match_boxes, multiclass_nms, nms
+from tf_roi_ops._native.boxes import multiclass_nms, nms
 from tf_roi_ops._native.masks import crop_masks, paste_masks
 from tf_roi_ops._native.points import sum_at_points
 from tf_roi_ops._native.regions import indices_from_column, indices_from_counts, pool_regions
@@ -9,7 +9,6 @@ __all__ = [
     "crop_masks",
     "indices_from_column",
     "indices_from_counts",
-    "match_boxes",
     "multiclass_nms",
     "nms",
     "paste_masks",

@@ -7,13 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops
-from tf_roi_ops._options import MatchBoxesOptions, MulticlassNmsOptions, NmsOptions
-
-
-def match_boxes(
-    boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxesOptions
-) -> tuple[tf.Tensor, tf.Tensor]:
-    return raw_ops.call("MatchBoxes", boxes, targets, **options.attributes())
+from tf_roi_ops._options import MulticlassNmsOptions, NmsOptions
 
 
 def nms(
@@ -59,4 +53,4 @@ def _as_tensors(iou: float, score: float) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.constant(np.array(iou)), tf.constant(np.array(score))
 
 
-raw_ops.no_gradient("MatchBoxes", "Nms", "NmsAtRunTime", "MulticlassNms", "MulticlassNmsAtRunTime")
+raw_ops.no_gradient("Nms", "NmsAtRunTime", "MulticlassNms", "MulticlassNmsAtRunTime")

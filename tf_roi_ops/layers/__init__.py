@@ -2,8 +2,8 @@
 
 from tf_roi_ops._ops.gather.layers import Take
 from tf_roi_ops._ops.iou.layers import BoxIoU
+from tf_roi_ops._ops.matching.layers import MatchBoxes
 from tf_roi_ops._ops.max_pool.layers import MaxPoolWithMask, MaxUnpool
-from tf_roi_ops.layers._box_layers import MatchBoxes
 from tf_roi_ops.layers._deform_conv import DeformConv2D
 from tf_roi_ops.layers._mask_layers import CropMasks, PasteMasks
 from tf_roi_ops.layers._point_layers import DeformableAttention, GridSample

@@ -1,4 +1,4 @@
-"""Goes through the targets one at a time, so that no IoU matrix is stored."""
+"""`match_boxes` from stock ops. It takes one target at a time, so no IoU matrix is stored."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,15 +9,18 @@ from tf_roi_ops._boxes.overlap import overlap_of, read_boxes
 from tf_roi_ops._core.arithmetic import constant
 from tf_roi_ops._core.loops import loop
 from tf_roi_ops._core.shapes import Shapes
-from tf_roi_ops._options import MatchBoxesOptions
+from tf_roi_ops._ops.matching.options import MatchBoxesOptions
 
 BACKGROUND, IGNORED = -1, -2
 
 
 class Match(NamedTuple):
+    """The best target so far for each box. All fields are `[B, N]` or `[N]`."""
+
     iou: tf.Tensor  # -1 until there is a target with an area.
     target: tf.Tensor
-    favoured: Any  # With `keep_best`, whether some target overlaps no box more than this one.
+    # With `keep_best`, whether some target overlaps no box more than this one.
+    is_best_of_a_target: Any
 
 
 def match_boxes(
@@ -31,12 +34,16 @@ def match_boxes(
     (own, has_nan), (others, _) = read_boxes(boxes, options), read_boxes(targets, options)
 
     def consider(k: tf.Tensor, best: Match) -> Match:
+        # Each field is [B, 1] or [1].
         target = others.map(lambda x: tf.gather(x, [k], axis=x.shape.rank - 1))
+        # A target without area gets -1, and so is never chosen.
         iou = overlap_of(own, target, options).iou - tf.cast(target.area <= 0, real)
-        favoured = best.favoured
+        is_best_of_a_target = best.is_best_of_a_target
         if options.keep_best:
-            favoured |= tf.equal(iou, tf.reduce_max(iou, -1, keepdims=True)) & (iou > 0)
-        return Match(tf.maximum(iou, best.iou), tf.where(iou > best.iou, k, best.target), favoured)
+            is_best_of_a_target |= tf.equal(iou, tf.reduce_max(iou, -1, keepdims=True)) & (iou > 0)
+        return Match(
+            tf.maximum(iou, best.iou), tf.where(iou > best.iou, k, best.target), is_best_of_a_target
+        )
 
     none = tf.fill(tf.cast(tf.stack(shapes.of(*axes)), tf.int64), BACKGROUND)
     best = Match(tf.cast(none, real), none, none > 0 if options.keep_best else ())
@@ -46,7 +53,7 @@ def match_boxes(
 
     matched = best.iou >= constant(options.positive_threshold, real)
     if options.keep_best:
-        matched |= best.favoured
+        matched |= best.is_best_of_a_target
     below = best.iou < constant(options.negative_threshold, real)
     indices = tf.where(matched, best.target, IGNORED + tf.cast(below, tf.int32))
     iou = tf.where(has_nan, constant(math.nan, real), tf.maximum(best.iou, 0))

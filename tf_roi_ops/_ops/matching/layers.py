@@ -1,0 +1,94 @@
+"""The Keras layer that matches boxes with targets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_roi_ops._boxes.layer import BoxLayer
+from tf_roi_ops._boxes.options import BoxFormat
+from tf_roi_ops._boxes.valid import mask_rows
+from tf_roi_ops._core.arguments import options_from
+from tf_roi_ops._core.keras_glue import mask_of, register, set_mask
+from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._ops.matching.api import Matches, match_boxes
+from tf_roi_ops._ops.matching.options import MatchBoxesOptions
+
+
+@register
+class MatchBoxes(BoxLayer):
+    """`tf_roi_ops.match_boxes` as a layer.
+
+    Assigns each box to the target that it overlaps most, without storing the IoU matrix. Targets of
+    zero area match nothing, so zeros serve as padding. There is no gradient. A Keras mask on the
+    targets marks padding too.
+
+    Args:
+        positive_threshold: The least IoU of a match.
+        negative_threshold: Below this IoU a box is background. By default it is 0.5, or
+            `positive_threshold` if that is less.
+        keep_best: If True, a box that has some target's highest IoU, if that is above 0, keeps its
+            own best target whatever the thresholds. torchvision calls this
+            `allow_low_quality_matches`.
+        box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
+            `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,
+            whose boxes are `(cx, cy, w, h, angle)`.
+        **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
+
+    Call arguments:
+        boxes: N anchors or proposals: `[N, 4]`, which all B images share, or `[B, N, 4]`.
+        targets: M true boxes: `[M, 4]`, `[B, M, 4]` or ragged `[B, (M), 4]`.
+        valid: Bools with the leading shape of `boxes`. False marks padding, which gets -2. So does
+            a Keras mask on the boxes.
+
+    Returns:
+        `Matches(indices, iou)`, each `[N]` or `[B, N]`. An index is the box's target, -1 for
+        background, or -2 for a box to ignore.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an option is out of range, or the shapes do not agree.
+
+    References:
+        Ren et al., "Faster R-CNN: Towards Real-Time Object Detection with Region Proposal
+            Networks", 2015. https://arxiv.org/abs/1506.01497
+
+    >>> MatchBoxes(keep_best=True)(tf.ones([9, 4]), tf.ones([2, 5, 4])).indices.shape
+    TensorShape([2, 9])
+    """
+
+    def __init__(
+        self,
+        *,
+        positive_threshold: float = 0.5,
+        negative_threshold: float | None = None,
+        keep_best: bool = False,
+        box_format: BoxFormat = "xyxy",
+        **kwargs: Any,
+    ) -> None:
+        if negative_threshold is None:
+            negative_threshold = options_from(MatchBoxesOptions, locals()).negative_threshold
+        super().__init__(options_of(locals()), **kwargs)
+        self.compute_output_shape((None, self._numbers), (None, self._numbers))
+
+    def call(
+        self, boxes: TensorLike, targets: TensorLike, valid: TensorLike | None = None
+    ) -> Matches:
+        has_mask = mask_of(boxes) is not None or mask_of(targets) is not None
+        if mask_of(targets) is not None:
+            targets = mask_rows(self._valid(targets), targets, 0)
+        valid = self._valid(boxes, valid)
+        matches = match_boxes(
+            self._boxes(boxes), self._boxes(targets), valid=valid, **self._options()
+        )
+        if has_mask:  # It tells `Take` that the background's -1 is no padding.
+            for result in matches:
+                set_mask(
+                    result, tf.broadcast_to(True if valid is None else valid, tf.shape(result))
+                )
+        return matches
+
+    def compute_output_shape(self, boxes_shape: Shape, targets_shape: Shape) -> Any:
+        return self._output_shape(spec(boxes_shape), spec(targets_shape))
