@@ -1,6 +1,7 @@
 """Cuts turned regions upright out of a photograph, after dropping near duplicates among them."""
 
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 import skimage.data
@@ -9,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 import tf_roi_ops
 
-FORMAT = "rotated_degrees_cw"  # As OpenCV's minAreaRect gives them.
+FORMAT: Final = "rotated_degrees_cw"  # As OpenCV's minAreaRect gives them.
 # Centre, size and angle, as a detector might find them, and a score for each.
 BOXES = np.array(
     [

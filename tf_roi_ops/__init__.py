@@ -9,6 +9,7 @@ from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.matching.api import Matches, match_boxes, sample_matches
 from tf_roi_ops._ops.max_pool.api import ValuesAndMask, max_pool_with_mask, max_unpool
+from tf_roi_ops._ops.nms.api import Detections, Selection, multiclass_nms, nms
 from tf_roi_ops._points import deform_conv2d, deformable_attention, grid_sample
 from tf_roi_ops._regions import (
     ValuesAndArgmax,
@@ -19,7 +20,6 @@ from tf_roi_ops._regions import (
     roi_pool,
 )
 from tf_roi_ops._runtime.build_info import BuildInfo, build_info
-from tf_roi_ops._suppression import Detections, Selection, multiclass_nms, nms
 
 try:
     from tf_roi_ops import layers, losses  # Now, so that stored models find their classes.

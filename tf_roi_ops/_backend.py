@@ -7,14 +7,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _native, _portable
 from tf_roi_ops._core.backend import use_native
-from tf_roi_ops._options import (
-    CropMasksOptions,
-    MulticlassNmsOptions,
-    NmsOptions,
-    PasteMasksOptions,
-    RoiOptions,
-    SamplingOptions,
-)
+from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions, RoiOptions, SamplingOptions
 
 # Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
 CountSource: TypeAlias = Literal["boxes_per_image", "rows", "equal_rows", "one_image"]
@@ -46,25 +39,6 @@ class Backend(Protocol):
         options: RoiOptions,
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         """The values, and the argmax if the options ask for it."""
-
-    def nms(
-        self,
-        boxes: tf.Tensor,
-        scores: tf.Tensor,
-        classes: tf.Tensor | None,
-        options: NmsOptions,
-        thresholds: Pair | None,
-    ) -> Pair:
-        """`thresholds`, of IoU and of score, are float64 and take the place of the options'."""
-
-    def multiclass_nms(
-        self,
-        boxes: tf.Tensor,
-        scores: tf.Tensor,
-        options: MulticlassNmsOptions,
-        thresholds: Pair | None,
-    ) -> Sequence[tf.Tensor]:
-        """Boxes and scores have one type."""
 
     def crop_masks(
         self, masks: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, options: CropMasksOptions

@@ -11,11 +11,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from ._boxes.options import BoxOptions, KernelFormat
 from ._core.options import (
-    MAX_COUNT,
     MAX_SCALE,
     Checks,
-    Count,
-    Fraction,
     Options,
     Scale,
     Sides,
@@ -145,30 +142,6 @@ class PsRoiPoolOptions(PositionSensitiveOptions):
     convention: Literal[
         "chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision"
     ] = "chainercv"
-
-
-@dataclass(frozen=True, kw_only=True)
-class NmsOptions(BoxOptions):
-    function = "nms"
-    op = "Nms"
-    box_format: KernelFormat = "xyxy"
-    max_output_size: Count
-    iou_threshold: Fraction = 0.5
-    score_threshold: Annotated[float, number(-math.inf, math.inf)] = -math.inf
-
-
-@dataclass(frozen=True, kw_only=True)
-class MulticlassNmsOptions(NmsOptions):
-    function = "multiclass_nms"
-    op = "MulticlassNms"
-    max_per_class: Count = None  # type: ignore[assignment]
-    method: Literal["hard", "linear", "gaussian"] = "hard"
-    sigma: Scale = 0.5
-
-    def __post_init__(self) -> None:
-        if self.max_per_class is None:
-            self._set("max_per_class", MAX_COUNT)
-        super().__post_init__()
 
 
 @dataclass(frozen=True, kw_only=True)

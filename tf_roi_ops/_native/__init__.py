@@ -1,6 +1,5 @@
 """The back end of compiled ops. Importing it loads them."""
 
-from tf_roi_ops._native.boxes import multiclass_nms, nms
 from tf_roi_ops._native.masks import crop_masks, paste_masks
 from tf_roi_ops._native.points import sum_at_points
 from tf_roi_ops._native.regions import indices_from_column, indices_from_counts, pool_regions
@@ -9,8 +8,6 @@ __all__ = [
     "crop_masks",
     "indices_from_column",
     "indices_from_counts",
-    "multiclass_nms",
-    "nms",
     "paste_masks",
     "pool_regions",
     "sum_at_points",

@@ -4,6 +4,7 @@ from tf_roi_ops._ops.gather.layers import Take
 from tf_roi_ops._ops.iou.layers import BoxIoU
 from tf_roi_ops._ops.matching.layers import MatchBoxes
 from tf_roi_ops._ops.max_pool.layers import MaxPoolWithMask, MaxUnpool
+from tf_roi_ops._ops.nms.layers import NMS, MultiClassNMS
 from tf_roi_ops.layers._deform_conv import DeformConv2D
 from tf_roi_ops.layers._mask_layers import CropMasks, PasteMasks
 from tf_roi_ops.layers._point_layers import DeformableAttention, GridSample
@@ -14,7 +15,6 @@ from tf_roi_ops.layers._region_layers import (
     RoIAlign,
     RoIPool,
 )
-from tf_roi_ops.layers._suppression_layers import NMS, MultiClassNMS
 
 __all__ = [
     "NMS",

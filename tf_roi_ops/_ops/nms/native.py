@@ -1,4 +1,4 @@
-"""The compiled ops that compare boxes with boxes."""
+"""Calls the compiled ops of non-maximum suppression."""
 
 import functools
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops
-from tf_roi_ops._options import MulticlassNmsOptions, NmsOptions
+from tf_roi_ops._ops.nms.options import MulticlassNmsOptions, NmsOptions, Thresholds
 
 
 def nms(
@@ -15,7 +15,7 @@ def nms(
     scores: tf.Tensor,
     classes: tf.Tensor | None,
     options: NmsOptions,
-    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
+    thresholds: Thresholds,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     inputs = boxes, scores, raw_ops.optional(classes)
     return _suppress("Nms", inputs, options, thresholds, class_aware=classes is not None)
@@ -25,7 +25,7 @@ def multiclass_nms(
     boxes: tf.Tensor,
     scores: tf.Tensor,
     options: MulticlassNmsOptions,
-    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
+    thresholds: Thresholds,
 ) -> tuple[tf.Tensor, ...]:
     return _suppress("MulticlassNms", (boxes, scores), options, thresholds)
 
@@ -34,7 +34,7 @@ def _suppress(
     op: str,
     inputs: tuple[tf.Tensor, ...],
     options: NmsOptions,
-    thresholds: tuple[tf.Tensor, tf.Tensor] | None,
+    thresholds: Thresholds,
     **attrs: Any,
 ) -> Any:
     attrs |= options.attributes()
@@ -49,7 +49,7 @@ def _suppress(
 
 @functools.lru_cache(maxsize=64)
 def _as_tensors(iou: float, score: float) -> tuple[tf.Tensor, tf.Tensor]:
-    """From arrays, as TensorFlow also keeps the tensor of each Python number."""
+    """Makes the tensors from arrays, as TensorFlow keeps that of each Python number for good."""
     return tf.constant(np.array(iou)), tf.constant(np.array(score))
 
 

@@ -1,0 +1,1 @@
+"""Non-maximum suppression: hard and soft, for one class or many."""
