@@ -10,7 +10,7 @@ from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.matching.api import Matches, match_boxes, sample_matches
 from tf_roi_ops._ops.max_pool.api import ValuesAndMask, max_pool_with_mask, max_unpool
 from tf_roi_ops._ops.nms.api import Detections, Selection, multiclass_nms, nms
-from tf_roi_ops._points import deform_conv2d, deformable_attention, grid_sample
+from tf_roi_ops._ops.sampling.api import deform_conv2d, deformable_attention, grid_sample
 from tf_roi_ops._regions import (
     ValuesAndArgmax,
     multilevel_roi_align,

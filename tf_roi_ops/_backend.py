@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf_roi_ops import _native, _portable
 from tf_roi_ops._core.backend import use_native
-from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions, RoiOptions, SamplingOptions
+from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions, RoiOptions
 
 # Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
 CountSource: TypeAlias = Literal["boxes_per_image", "rows", "equal_rows", "one_image"]
@@ -51,15 +51,6 @@ class Backend(Protocol):
         size: Sequence[int | tf.Tensor],
         options: PasteMasksOptions,
     ) -> tf.Tensor: ...
-
-    def sum_at_points(
-        self,
-        maps: Sequence[tf.Tensor],
-        points: tf.Tensor,
-        weights: tf.Tensor | None,
-        options: SamplingOptions,
-    ) -> tf.Tensor:
-        """For a convolution, it gives the columns `[N, Ho, Wo, kh * kw, C]`."""
 
 
 def current() -> Backend:

@@ -5,7 +5,7 @@ The compiled ops repeat the limits for graphs that do not come from Python, in t
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -18,14 +18,11 @@ from ._core.options import (
     Sides,
     number,
     or_none,
-    sides,
     text_of,
 )
 
 BOX_FORMAT = "xyxy"
 DATA_FORMAT = "channels_last"
-
-MAX_POINTS = 2**20
 
 
 def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
@@ -38,15 +35,6 @@ def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
     if any(second <= first for first, second in pairwise(strides)):
         check.past_limit(name, "rise", f"[{text_of(strides)}]")
     return strides
-
-
-def _point_counts(check: Checks, name: str, value: Any) -> tuple[int, ...]:
-    if not isinstance(value, tuple | list | None):
-        raise check.error(TypeError, name, "be a list of counts", repr(value))
-    counts = tuple(check.number(name, count, whole=True) for count in value or ())
-    if not all(0 <= count <= MAX_POINTS for count in counts):
-        check.past_limit(name, f"be numbers from 0 to {MAX_POINTS}", f"[{text_of(counts)}]")
-    return counts
 
 
 Mode: TypeAlias = Literal["avg", "max"]
@@ -156,48 +144,3 @@ class PasteMasksOptions(Options):
     function = "paste_masks"
     op = "PasteMasks"
     threshold: Annotated[float | None, or_none(number(-math.inf, math.inf))] = 0.5
-
-
-@dataclass(frozen=True, kw_only=True)
-class SamplingOptions(Options):
-    @property
-    def clamps(self) -> bool:
-        return getattr(self, "padding", None) == "border"
-
-    @property
-    def has_weights(self) -> bool:
-        return getattr(self, "modulated", isinstance(self, DeformableAttentionOptions))
-
-
-@dataclass(frozen=True, kw_only=True)
-class GridSampleOptions(SamplingOptions):
-    function = "grid_sample"
-    op = "GridSample"
-    align_corners: bool = False
-    padding: Literal["zeros", "border"] = "zeros"
-
-
-@dataclass(frozen=True, kw_only=True)
-class DeformableAttentionOptions(SamplingOptions):
-    function = "deformable_attention"
-    op = "DeformableAttention"
-    points_per_level: Annotated[tuple[int, ...], _point_counts] = ()
-
-    def check_levels(self, maps: int) -> None:
-        self._check_levels(maps, "points_per_level", self.points_per_level)
-
-
-@dataclass(frozen=True, kw_only=True)
-class DeformColumnsOptions(SamplingOptions):
-    function = "deform_conv2d"
-    op = "DeformColumns"
-    kernel_size: Sides
-    strides: Sides = (1, 1)
-    padding: Annotated[Any, sides(0)] = 0
-    same: bool = field(default=False, init=False)
-    dilation_rate: Sides = (1, 1)
-    modulated: bool = False
-
-    def __post_init__(self) -> None:
-        self._read_named_padding(self.padding)
-        super().__post_init__()

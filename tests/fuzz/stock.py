@@ -9,7 +9,8 @@ from tests.cases.case import RELATIVE_ERROR
 from tests.through_raw_ops import tensors_for
 from tests.through_tensorflow import to_numpy
 from tf_roi_ops._core.options import from_attributes
-from tf_roi_ops._options import RoiOptions, SamplingOptions
+from tf_roi_ops._ops.sampling.options import SamplingOptions
+from tf_roi_ops._options import RoiOptions
 
 MOST_STEPS = 1000  # Of an eager loop.
 

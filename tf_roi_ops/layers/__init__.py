@@ -5,9 +5,9 @@ from tf_roi_ops._ops.iou.layers import BoxIoU
 from tf_roi_ops._ops.matching.layers import MatchBoxes
 from tf_roi_ops._ops.max_pool.layers import MaxPoolWithMask, MaxUnpool
 from tf_roi_ops._ops.nms.layers import NMS, MultiClassNMS
-from tf_roi_ops.layers._deform_conv import DeformConv2D
+from tf_roi_ops._ops.sampling.deform_conv import DeformConv2D
+from tf_roi_ops._ops.sampling.layers import DeformableAttention, GridSample
 from tf_roi_ops.layers._mask_layers import CropMasks, PasteMasks
-from tf_roi_ops.layers._point_layers import DeformableAttention, GridSample
 from tf_roi_ops.layers._region_layers import (
     MultiLevelRoIAlign,
     PSRoIAlign,

@@ -1,4 +1,4 @@
-"""`grid_sample` and `deformable_attention` as ONNX's own `GridSample`.
+"""`grid_sample` and `deformable_attention` as ONNX's own `GridSample` node.
 
 `deform_conv2d` does not use it: a position in pixels would not survive being scaled to -1..1.
 """
@@ -15,7 +15,7 @@ from tf_roi_ops._core.arithmetic import clip, columns_of, is_nan, select
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.onnx_markers import MARKER_OPSET, marker
 from tf_roi_ops._core.shapes import Shapes
-from tf_roi_ops._options import (
+from tf_roi_ops._ops.sampling.options import (
     DeformableAttentionOptions,
     DeformColumnsOptions,
     GridSampleOptions,
@@ -26,6 +26,7 @@ OFF_MAP = 5.0  # Further out, runtimes overflow their integers.
 
 
 def serves(maps: Sequence[tf.Tensor], options: SamplingOptions) -> bool:
+    """Whether the file that is being written can use the node for this call."""
     has_node = context.target().onnx_opset >= MARKER_OPSET
     return (
         has_node and maps[0].dtype == tf.float32 and not isinstance(options, DeformColumnsOptions)
@@ -40,7 +41,7 @@ def sample(
     weights: tf.Tensor | None,
     options: SamplingOptions,
 ) -> tf.Tensor:
-    """Gives `[N, rows, C]`."""
+    """The sums, `[N, rows, C]`. Each head becomes an image of its own, with its own grid."""
     images, heads, count, channels = shapes.of("N", "heads", "T", "C")
 
     def by_head(values: tf.Tensor, numbers: int, *shape: Length) -> tf.Tensor:
@@ -70,6 +71,7 @@ def sample(
 def _node(
     features: tf.Tensor, heads: Length, grid: tf.Tensor, options: GridSampleOptions
 ) -> tf.Tensor:
+    """One `GridSample` node, `[N * heads, depth, rows, T]`, corrected for non-finite points."""
     planes = tf.transpose(features, [0, 3, 1, 2])
     if not all(features.shape[1:3]):  # A runtime may not expect an empty map.
         gaps = [[0, tf.maximum(1 - side, 0)] for side in lengths(features, 4)[1:3]]
@@ -86,8 +88,7 @@ def _node(
         x, y = columns_of(flags)  # ONNX Runtime loses the shape of an empty reduction.
         return tf.expand_dims(x | y, 1)
 
-    if (
-        options.align_corners and not options.clamps
-    ):  # All finite points lie on a side of one pixel.
+    if options.align_corners and not options.clamps:
+        # On a side of one pixel, the node puts every point on the map, even an infinite one.
         values = select(~of_points(tf.abs(grid) > tf.float32.max), values, 0)
     return values + tf.where(of_points(diverged), math.nan, 0.0)

@@ -1,3 +1,7 @@
+"""The Keras layer of deformable convolution, which has weights and stands in for a `Conv2D`."""
+
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +16,12 @@ from tf_roi_ops._core.layer import Shape
 from tf_roi_ops._core.options import flag
 from tf_roi_ops._core.public import TensorLike
 from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
-from tf_roi_ops._points import deform_conv2d
+from tf_roi_ops._ops.sampling.api import deform_conv2d
 
 
 class _Predictor(keras.layers.Conv2D):
+    """The convolution that predicts the offsets and the mask."""
+
     def load_own_variables(self, store: Any) -> None:
         """A `Conv2D`'s weights file has no predictor, which then keeps its own weights."""
         if store.keys():
@@ -24,15 +30,34 @@ class _Predictor(keras.layers.Conv2D):
 
 @register
 class DeformConv2D(keras.layers.Conv2D):
-    """A `Conv2D` whose taps move by offsets. It takes all of that layer's arguments.
+    """A `Conv2D` whose taps move by offsets, which it learns or is given.
 
     Called on features alone, it predicts its offsets and its mask with a convolution of its own,
-    and starts out equal to a `Conv2D` with the same kernel and bias. Or give the call `offsets=`
-    and `mask=`, as for `tf_roi_ops.deform_conv2d`.
+    and starts out equal to a `Conv2D` with the same kernel and bias.
 
     Args:
+        *args: For `keras.layers.Conv2D`: `filters`, `kernel_size` and so on.
         offset_groups: The number of equal runs of channels that each have their own offsets.
-        modulated: Whether it also predicts a mask, from 0 to 2.
+        modulated: Whether it also predicts a mask, a factor from 0 to 2 for each tap.
+        **kwargs: For `keras.layers.Conv2D`, all of whose arguments it takes.
+
+    Call arguments:
+        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
+            float64.
+        offsets: `[N, Ho, Wo, G * kh * kw * 2]` in pixels, for G offset groups that divide C. They
+            are ordered `(group, row, column, (dy, dx))`. By default the layer predicts them.
+        mask: `[N, Ho, Wo, G * kh * kw]`, a factor for each tap (Deformable ConvNets v2).
+
+    Returns:
+        `[N, Ho, Wo, filters]`, after the bias and the activation.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an option is out of range, or the shapes do not agree.
+
+    References:
+        Dai et al., "Deformable Convolutional Networks", 2017. https://arxiv.org/abs/1703.06211
+        Zhu et al., "Deformable ConvNets v2", 2019. https://arxiv.org/abs/1811.11168
 
     >>> DeformConv2D(16, 3, padding="same")(tf.ones([2, 8, 8, 4])).shape
     TensorShape([2, 8, 8, 16])
@@ -52,8 +77,18 @@ class DeformConv2D(keras.layers.Conv2D):
         self.predictor: keras.layers.Conv2D | None = None
 
     @classmethod
-    def from_conv(cls, conv: keras.layers.Conv2D, **kwargs: Any) -> "DeformConv2D":
-        """A layer with the name, the options and a copy of the weights of a `Conv2D`.
+    def from_conv(cls, conv: keras.layers.Conv2D, **kwargs: Any) -> DeformConv2D:
+        """Makes a layer with the name, the options and a copy of the weights of a `Conv2D`.
+
+        Args:
+            conv: The layer to copy, built or not.
+            **kwargs: Arguments to add or change, such as `offset_groups`.
+
+        Returns:
+            A layer that gives the results of `conv` until its offsets are trained.
+
+        Raises:
+            TypeError: If `conv` is no `Conv2D`, or is of a subclass that computes otherwise.
 
         >>> conv, x = keras.layers.Conv2D(4, 3), tf.random.normal([1, 5, 5, 2])
         >>> before = conv(x)
@@ -92,7 +127,7 @@ class DeformConv2D(keras.layers.Conv2D):
         super().build(features_shape)
 
     def set_weights(self, weights: Sequence[Any]) -> None:
-        """Also takes just those of a `Conv2D`, and then leaves the offsets as they are."""
+        """Also takes the weights of a plain `Conv2D`, and then leaves the predictor's alone."""
         if self.predictor and len(weights) == len(self.weights) - len(self.predictor.weights):
             weights = [*weights, *self.predictor.get_weights()]
         super().set_weights(weights)
@@ -165,7 +200,7 @@ class DeformConv2D(keras.layers.Conv2D):
 
 
 def _require_plain(conv: Any) -> None:
-    """The copy has the weights of a subclass, but not its code."""
+    """Refuses a subclass with code of its own, as the copy would have only its weights."""
     check, kind = Arguments("DeformConv2D.from_conv"), type(conv)
     if not isinstance(conv, keras.layers.Conv2D):
         raise check.error(TypeError, "conv", "be a Conv2D", kind.__name__)

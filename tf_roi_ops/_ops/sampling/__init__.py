@@ -1,0 +1,1 @@
+"""Bilinear reads at given points: grid sampling, deformable attention and convolution."""

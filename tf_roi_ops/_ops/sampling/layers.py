@@ -1,0 +1,133 @@
+"""The Keras layers of grid sampling and deformable attention. See also deform_conv.py."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from tf_roi_ops._core.keras_glue import register, warn_if_half
+from tf_roi_ops._core.layer import OpLayer, Shape, options_of, spec
+from tf_roi_ops._core.public import DataFormat, TensorLike
+from tf_roi_ops._ops.sampling.api import deformable_attention, grid_sample
+from tf_roi_ops._ops.sampling.options import DeformableAttentionOptions
+
+
+@register
+class GridSample(OpLayer):
+    """`tf_roi_ops.grid_sample` as a layer.
+
+    Reads a feature map bilinearly at each point of a grid, as PyTorch and ONNX do. It is
+    differentiable in `features` and `grid`. A NaN point gives NaN and no gradient.
+
+    Args:
+        align_corners: If True, -1 and 1 are the centres of the corner pixels instead.
+        padding: What lies outside the map: `"zeros"`, or with `"border"` the nearest pixel.
+        data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[N, C,
+            ...]`. By default it is `keras.config.image_data_format()`.
+        **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
+
+    Call arguments:
+        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
+            float64.
+        grid: `[N, ..., 2]`, points `(x, y)` that run from -1 to 1 between the map's outer edges.
+
+    Returns:
+        `[N, ..., C]`, in the type of `features`.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an option is out of range, or the shapes do not agree.
+
+    References:
+        Jaderberg et al., "Spatial Transformer Networks", 2015. https://arxiv.org/abs/1506.02025
+
+    >>> GridSample()(tf.ones([2, 8, 8, 3]), tf.zeros([2, 5, 4, 2])).shape
+    TensorShape([2, 5, 4, 3])
+    """
+
+    def __init__(
+        self,
+        *,
+        align_corners: bool = False,
+        padding: Literal["zeros", "border"] = "zeros",
+        data_format: DataFormat | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(options_of(locals()), **kwargs)
+        self.compute_output_shape((None,) * 4, (None, None, 2))
+
+    def call(self, features: TensorLike, grid: TensorLike) -> tf.Tensor:
+        warn_if_half(self.name, "points", grid)
+        return grid_sample(self._features(features), grid, **self._options())
+
+    def compute_output_shape(self, features_shape: Shape, grid_shape: Shape) -> Any:
+        return self._output_shape(spec(features_shape), spec(grid_shape))
+
+
+@register
+class DeformableAttention(OpLayer):
+    """`tf_roi_ops.deformable_attention` as a layer.
+
+    For each query and head, a weighted sum of bilinear reads from a feature pyramid. This is the
+    core of multi-scale deformable attention, without its projections. The samples are never stored.
+    It is differentiable in all three tensors. The layer has no weights: the projections before and
+    after it are `Dense` layers of yours.
+
+    Args:
+        points_per_level: L counts, for levels with different numbers of points. The level and point
+            axes of `points` and `weights` are then flattened into one.
+        data_format: With `"channels_first"`, maps are `[N, heads * D, H, W]`. By default it is
+            `keras.config.image_data_format()`.
+        **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
+
+    Call arguments:
+        features: A list of L maps `[N, H, W, heads * D]` that differ only in height and width.
+        points: `[N, Q, heads, L, P, 2]`: for each of Q queries, P points `(x, y)` on each level.
+            They run from 0 to 1 between each map's outer edges.
+        weights: `[N, Q, heads, L, P]`, such as a softmax over the last two axes.
+
+    Returns:
+        `[N, Q, heads * D]`, in the type of `features`.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an option is out of range, or the shapes do not agree.
+
+    References:
+        Zhu et al., "Deformable DETR", 2021. https://arxiv.org/abs/2010.04159
+
+    >>> maps = [tf.ones([2, 8, 8, 32]), tf.ones([2, 4, 4, 32])]
+    >>> DeformableAttention()(maps, tf.ones([2, 9, 8, 2, 4, 2]), tf.ones([2, 9, 8, 2, 4])).shape
+    TensorShape([2, 9, 32])
+    """
+
+    def __init__(
+        self,
+        *,
+        points_per_level: Sequence[int] | None = None,
+        data_format: DataFormat | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(options_of(locals()), **kwargs)
+        levels = DeformableAttentionOptions(points_per_level=self.points_per_level).points_per_level
+        weights = (None,) * (4 if levels else 5)
+        self.compute_output_shape([(None,) * 4] * (len(levels) or 1), (*weights, 2), weights)
+
+    def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        *maps, points, weights = inputs
+        return maps[0] if isinstance(maps[0], Sequence) else maps, points, weights
+
+    def call(
+        self, features: Sequence[TensorLike], points: TensorLike, weights: TensorLike
+    ) -> tf.Tensor:
+        warn_if_half(self.name, "points", points)
+        maps = [self._features(x) for x in features] if isinstance(features, Sequence) else features
+        return deformable_attention(maps, points, weights, **self._options())
+
+    def compute_output_shape(
+        self, features_shape: Sequence[Shape], points_shape: Shape, weights_shape: Shape
+    ) -> Any:
+        maps = [spec(shape) for shape in features_shape]
+        return self._output_shape(maps, spec(points_shape), spec(weights_shape))
