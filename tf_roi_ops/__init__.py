@@ -4,14 +4,13 @@ from typing import Any
 
 from tf_roi_ops._core.backend import portable
 from tf_roi_ops._export import export
-from tf_roi_ops._masks import crop_masks, paste_masks
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.iou.api import box_iou
+from tf_roi_ops._ops.masks.api import crop_masks, paste_masks
 from tf_roi_ops._ops.matching.api import Matches, match_boxes, sample_matches
 from tf_roi_ops._ops.max_pool.api import ValuesAndMask, max_pool_with_mask, max_unpool
 from tf_roi_ops._ops.nms.api import Detections, Selection, multiclass_nms, nms
-from tf_roi_ops._ops.sampling.api import deform_conv2d, deformable_attention, grid_sample
-from tf_roi_ops._regions import (
+from tf_roi_ops._ops.roi.api import (
     ValuesAndArgmax,
     multilevel_roi_align,
     ps_roi_align,
@@ -19,6 +18,7 @@ from tf_roi_ops._regions import (
     roi_align,
     roi_pool,
 )
+from tf_roi_ops._ops.sampling.api import deform_conv2d, deformable_attention, grid_sample
 from tf_roi_ops._runtime.build_info import BuildInfo, build_info
 
 try:

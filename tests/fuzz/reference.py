@@ -8,7 +8,7 @@ from tests.cases.case import RELATIVE_ERROR, rounded
 from tests.families import REFERENCES
 from tests.families.points.reference import deform_columns
 from tests.fuzz.stock import is_at_points, largest_finite, largest_term, options_of
-from tf_roi_ops._options import SampledOptions
+from tf_roi_ops._ops.roi.options import SampledOptions
 
 LONGEST_SIDE = 400  # Of an input, or of a box in samples. The references are slow.
 MOST_BINS = 2000

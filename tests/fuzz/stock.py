@@ -9,8 +9,8 @@ from tests.cases.case import RELATIVE_ERROR
 from tests.through_raw_ops import tensors_for
 from tests.through_tensorflow import to_numpy
 from tf_roi_ops._core.options import from_attributes
+from tf_roi_ops._ops.roi.options import RoiOptions
 from tf_roi_ops._ops.sampling.options import SamplingOptions
-from tf_roi_ops._options import RoiOptions
 
 MOST_STEPS = 1000  # Of an eager loop.
 
@@ -56,7 +56,7 @@ def as_backend_call(call):
             xs[:-2], xs[-2], xs[-1] if options.has_weights else None, options
         )
     if isinstance(options, RoiOptions):
-        return lambda backend, *xs: backend.pool_regions(xs[:-2], *xs[-2:], options)
+        return lambda backend, *xs: backend.pool(xs[:-2], *xs[-2:], options)
     if op == "BoxIou":
         return lambda backend, *xs: backend.box_iou(
             *xs[:2], xs[2] if attrs["ragged"] else None, options

@@ -13,7 +13,6 @@ _package = sys.modules["roi_options"] = ModuleType("roi_options")
 _package.__path__ = [str(ROOT / "tf_roi_ops")]
 for _path in (ROOT / "tf_roi_ops/_ops").glob("*/options.py"):
     importlib.import_module(f"roi_options._ops.{_path.parent.name}.options")
-importlib.import_module("roi_options._options")
 options_class = importlib.import_module("roi_options._core.options").options_class
 NO_INDICES = Typed(np.zeros(0), "int64")
 

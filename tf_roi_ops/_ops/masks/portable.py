@@ -1,11 +1,11 @@
-"""Cropping is RoIAlign with an image for each mask. Pasting stretches one axis at a time."""
+"""The mask ops from stock ops. Cropping is RoIAlign, and pasting stretches one axis at a time."""
 
 import math
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._core import context
+from tf_roi_ops._core import backend, context
 from tf_roi_ops._core.arithmetic import (
     as_float32,
     columns_of,
@@ -16,8 +16,8 @@ from tf_roi_ops._core.arithmetic import (
 )
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.shapes import Shapes
-from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions, RoiAlignOptions
-from tf_roi_ops._portable import regions
+from tf_roi_ops._ops.masks.options import CropMasksOptions, PasteMasksOptions
+from tf_roi_ops._ops.roi.api import roi_align
 
 MAX_PASTED_PIXELS = 2**34
 
@@ -37,17 +37,17 @@ def crop_masks(
     if shapes.is_empty("N", "K"):
         return shapes.shaped(tf.zeros(shapes.of(*result)), *result)
 
+    # Each mask becomes an image of one channel, and each box gets the index of its mask.
     each = tf.cast(shapes["M"], tf.int64)
-    first = tf.expand_dims(tf.cast(tf.range(shapes["N"]), tf.int64) * each, 1)
+    first = tf.expand_dims(tf.cast(tf.range(shapes["N"]), tf.int64) * each, 1)  # [N, 1]
     plane = tf.where((indices >= 0) & (indices < each), first + indices, tf.constant(-1, tf.int64))
     planes = tf.reshape(as_float32(masks), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
     count = shapes.size("N", "K")
-    crops, _ = regions.pool(
-        [planes],
-        tf.reshape(boxes, [count, 4]),
-        tf.reshape(plane, [count]),
-        RoiAlignOptions(output_size=options.output_size),
-    )
+    boxes, plane = tf.reshape(boxes, [count, 4]), tf.reshape(plane, [count])
+    with backend.portable():
+        crops = roi_align(
+            planes, boxes, options.output_size, batch_indices=plane
+        )  # [N * K, h, w, 1]
     return shapes.shaped(tf.stop_gradient(tf.reshape(crops, shapes.of(*result))), *result)
 
 
@@ -72,23 +72,24 @@ def paste_masks(
     shapes.indexed("the result", result)
 
     count = shapes["R"] = shapes.size(*leading)
-    x1, y1, x2, y2 = columns_of(tf.reshape(boxes, [count, 1, 4]))
+    x1, y1, x2, y2 = columns_of(tf.reshape(boxes, [count, 1, 4]))  # [R, 1] each.
     across, down = x2 - x1, y2 - y1
     has_area = (across > 0) & (down > 0) & (across <= x1.dtype.max) & (down <= x1.dtype.max)
     if shapes.is_empty("h", "w"):
         shapes["h"] = shapes["w"] = 0
     values = tf.reshape(tf.cast(masks, boxes.dtype), shapes.of("R", "h", "w"))
+    # The values go from [R, h, w] to [R, W, h], and then to [R, H, W].
     reached = []
     for start, length, axes in [(x1, across, "RwhW"), (y1, down, "RhWH")]:
         start, length = select(has_area, start, -math.inf), select(has_area, length, 1)
-        turned = tf.transpose(values, [0, 2, 1])
-        values, along_axis = _stretch(turned, start, length, shapes.of(*axes), options)
+        transposed = tf.transpose(values, [0, 2, 1])
+        values, along_axis = _stretch(transposed, start, length, shapes.of(*axes), options)
         reached.append(along_axis)
 
     if options.threshold is None:
         pasted = tf.cast(values, masks.dtype)
     else:
-        in_reach = tf.expand_dims(reached[0], 1) & tf.expand_dims(reached[1], 2)
+        in_reach = tf.expand_dims(reached[0], 1) & tf.expand_dims(reached[1], 2)  # [R, H, W]
         pasted = in_reach & (values >= constant(options.threshold, values.dtype))
     return shapes.shaped(tf.reshape(pasted, shapes.of(*result)), *result)
 
@@ -100,9 +101,9 @@ def _stretch(
     sizes: Sequence[Length],
     options: PasteMasksOptions,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """From `[count, cells, other]` to `[count, pixels, other]`, as geometry/pasting.h does.
+    """Interpolates `[count, cells, other]` to `[count, pixels, other]`, as masks/pasting.h does.
 
-    Also says which of the `[count, pixels]` the mask reaches.
+    Also returns which of the `[count, pixels]` the mask reaches.
     """
     count, cells, other, pixels = sizes
     centres, last = tf.cast(tf.range(pixels), start.dtype) + 0.5, tf.cast(cells, start.dtype)
@@ -112,13 +113,15 @@ def _stretch(
     reached = (position > -1) & (position < last) & (last > 0)
     position = select(reached, position, 0)
     cell = tf.floor(position)
-    fraction = tf.expand_dims(position - cell, 2)
+    fraction = tf.expand_dims(position - cell, 2)  # [count, pixels, 1]
 
-    zeros = count * cells
-    table = tf.concat([tf.reshape(values, [zeros, other]), tf.zeros([1, other], values.dtype)], 0)
-    row = tf.expand_dims(tf.range(count) * cells, 1) + tf.cast(cell, tf.int32)
-    near = tf.gather(table, tf.where(reached & (cell >= 0), row, zeros)) * (1 - fraction)
-    far = tf.gather(table, tf.where(reached & (cell + 1 < last), row + 1, zeros)) * fraction
+    zero_row = count * cells
+    table = tf.concat(
+        [tf.reshape(values, [zero_row, other]), tf.zeros([1, other], values.dtype)], 0
+    )
+    row = tf.expand_dims(tf.range(count) * cells, 1) + tf.cast(cell, tf.int32)  # [count, pixels]
+    near = tf.gather(table, tf.where(reached & (cell >= 0), row, zero_row)) * (1 - fraction)
+    far = tf.gather(table, tf.where(reached & (cell + 1 < last), row + 1, zero_row)) * fraction
     # Only XLA fuses a product into a sum, and only at a threshold does the last bit matter.
     if options.threshold is not None and context.in_xla():
         near, far = fusion_barrier(near), fusion_barrier(far)

@@ -1,4 +1,4 @@
-"""Reduces the six ways to say which image a box belongs to, to the one that a back end takes."""
+"""Reduces the six ways to say which image a box belongs to, to a flat list with batch indices."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._backend import Backend, CountSource
 from tf_roi_ops._boxes.formats import check_numbers, numbers_in
 from tf_roi_ops._boxes.ragged import values_of_equal_rows
 from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows, to_indices
 from tf_roi_ops._core.arguments import Arguments, lengths, real_type
+from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._ops.roi import native, portable
+from tf_roi_ops._ops.roi.options import CountSource
 
 _FORMS = "have shape [R, {0}], [R, {1}], [N, K, {0}] or ragged [N, (K), {0}]"
 
@@ -25,14 +27,14 @@ class FlatBoxes(NamedTuple):
 
 def flatten_boxes(
     check: Arguments,
-    backend: Backend,
     features: tf.Tensor,
-    boxes: TensorLike,
+    box_format: str,
+    boxes: Any,
     batch_indices: TensorLike | None,
     boxes_per_image: TensorLike | None,
     valid: TensorLike | None,
-    box_format: str,
 ) -> FlatBoxes:
+    """Tells the form of `boxes` by its shape and by the other arguments, and flattens it."""
     numbers = numbers_in(box_format)
     ragged = boxes if isinstance(boxes, tf.RaggedTensor) else None
     values = boxes if ragged is None else check.ragged_values("boxes", ragged, numbers)
@@ -53,11 +55,12 @@ def flatten_boxes(
         )
 
     def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
-        rows = flat if numbers == 4 else flat[:, :4]  # It reads only how many there are.
-        return backend.indices_from_counts(check.function, features, rows, counts, source)
+        rows = flat if numbers == 4 else flat[:, :4]  # Only their count is read.
+        expand = native.indices_from_counts if use_native() else portable.indices_from_counts
+        return expand(check.function, features, rows, counts, source)
 
     def of_equal_rows(flat: tf.Tensor, images: Any, each: Any, source: CountSource) -> tf.Tensor:
-        if tf.executing_eagerly() and images == features.shape[0]:  # Ops would take longer.
+        if tf.executing_eagerly() and images == features.shape[0]:  # NumPy is quicker than ops.
             return tf.constant(np.arange(images * each, dtype=np.int64) // max(each, 1))
         return from_counts(flat, tf.fill([images], tf.cast(each, tf.int64)), source)
 
@@ -84,13 +87,14 @@ def flatten_boxes(
     if has_column:
         rows = values if valid is None else mask_rows(valid, values, -1)
         rows = rows if numbers == 4 else rows[:, :5]
-        return FlatBoxes(values[:, 1:], backend.indices_from_column(check.function, rows))
+        read = native.indices_from_column if use_native() else portable.indices_from_column
+        return FlatBoxes(values[:, 1:], read(check.function, rows))
     if not shape.is_compatible_with([None, None, numbers]):
         raise check.error(ValueError, "boxes", _FORMS.format(numbers, numbers + 1), shape.as_list())
 
     images, each, _ = lengths(values, 3)
     rows = _reshape(values, [images * each, numbers])
-    # Static if either shape has it.
+    # The number of images is static if the features or the boxes have it.
     leading = [(features.shape.rank and features.shape[0]) or images, each]
     return flat(
         rows,

@@ -8,13 +8,13 @@ import tensorflow as tf
 from tf_roi_ops._core.arithmetic import clip, divide, fusion_barrier
 from tf_roi_ops._core.loops import AxisLoop, Length, max_trip_count
 from tf_roi_ops._maps.table import Loops
-from tf_roi_ops._options import SampledOptions
-from tf_roi_ops._portable.placement import BoxAxis, Placement
-from tf_roi_ops._portable.samples import Tap
+from tf_roi_ops._ops.roi.options import SampledOptions
+from tf_roi_ops._ops.roi.portable.placement import BoxAxis, Placement
+from tf_roi_ops._ops.roi.portable.samples import Tap
 
 
 class _Axis:
-    """In the boxes' own frames."""
+    """The bins along one axis of each box's own frame, measured from its centre."""
 
     def __init__(self, axis: BoxAxis, options: SampledOptions) -> None:
         length, self.ratio = fusion_barrier(axis.hi * 2 * axis.scale), options.sampling_ratio
@@ -26,7 +26,7 @@ class _Axis:
         self.first: tf.Tensor | int = 0
         self.steps: Length = self.ratio
 
-    def sift(self, middle: tf.Tensor, reach: tf.Tensor) -> None:
+    def skip_off_map(self, middle: tf.Tensor, reach: tf.Tensor) -> None:
         """Leaves out adaptive samples that are further than `reach` from `middle`."""
         spacing, several = tf.maximum(self.step / self.divisor, 0.5), self.count > 1
         first, end = (
@@ -37,15 +37,15 @@ class _Axis:
         self.steps = max_trip_count(tf.math.ceil(end) - self.first)
 
     def sample(self, k: Length) -> tuple[tf.Tensor, tf.Tensor]:
-        """Its position, and whether there is one."""
+        """The position of each bin's k-th sample, and whether the bin has that many."""
         number = self.first + tf.cast(k, self.start.dtype)
         return self.start + divide((number + 0.5) * self.step, self.divisor), number < self.count
 
 
 def taps(placement: Placement, options: SampledOptions) -> Loops:
-    """The samples do not fall into rows and columns of the map, so one walk has all their taps."""
-    assert placement.turn is not None
-    (x, y, cos, sin), real = placement.turn, placement.filler.dtype
+    """The samples do not fall into rows and columns of the map, so one loop has all their taps."""
+    assert placement.rotation is not None
+    (x, y, cos, sin), real = placement.rotation, placement.fill_value.dtype
     rows, columns = _Axis(placement.rows, options), _Axis(placement.columns, options)
     height, width = (tf.cast(axis.size, real) for axis in placement[:2])
     x, y = (fusion_barrier(at * placement.rows.scale) - 0.5 * options.aligned for at in (x, y))
@@ -53,8 +53,8 @@ def taps(placement: Placement, options: SampledOptions) -> Loops:
         far = tf.abs(x) + tf.abs(y) + tf.abs(rows.half_length) + tf.abs(columns.half_length)
         reach_x, reach_y = (side / 2 + 2 + far * 2.0**-20 for side in (width, height))
         dx, dy = width / 2 - x, height / 2 - y
-        columns.sift(dx * cos + dy * sin, reach_x * tf.abs(cos) + reach_y * tf.abs(sin))
-        rows.sift(dy * cos - dx * sin, reach_x * tf.abs(sin) + reach_y * tf.abs(cos))
+        columns.skip_off_map(dx * cos + dy * sin, reach_x * tf.abs(cos) + reach_y * tf.abs(sin))
+        rows.skip_off_map(dy * cos - dx * sin, reach_x * tf.abs(sin) + reach_y * tf.abs(cos))
 
     def sample(k: Length) -> tuple[tf.Tensor, ...]:
         row = k // columns.steps

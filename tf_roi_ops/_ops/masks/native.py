@@ -1,11 +1,11 @@
-"""The compiled ops that crop and paste masks."""
+"""Calls the compiled mask ops."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops
-from tf_roi_ops._options import CropMasksOptions, PasteMasksOptions
+from tf_roi_ops._ops.masks.options import CropMasksOptions, PasteMasksOptions
 
 
 def crop_masks(
@@ -17,6 +17,7 @@ def crop_masks(
 def paste_masks(
     masks: tf.Tensor, boxes: tf.Tensor, size: Sequence[int | tf.Tensor], options: PasteMasksOptions
 ) -> tf.Tensor:
+    # The size travels as the shape of an empty tensor, where shape inference and XLA can see it.
     inputs = masks, boxes, tf.zeros([*size, 0])
     if options.threshold is None:
         return raw_ops.call("PasteMaskValues", *inputs)

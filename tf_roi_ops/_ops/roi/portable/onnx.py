@@ -1,7 +1,7 @@
-"""Region ops as ONNX's own `RoiAlign` and `MaxRoiPool`, for which runtimes have tuned kernels.
+"""The RoI ops as ONNX's own `RoiAlign` and `MaxRoiPool`, for which runtimes have tuned kernels.
 
-The nodes give our numbers on finite maps, for boxes that are the right way round and not far off
-their map. The file checks that as it runs, and has the stock ops for all other input.
+The nodes give our numbers on finite maps, for boxes whose corners are in order and not far off
+their map. The file checks that as it runs, and falls back on the stock ops for all other input.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,29 +13,23 @@ from tf_roi_ops._core import context
 from tf_roi_ops._core.arguments import lengths
 from tf_roi_ops._core.arithmetic import select
 from tf_roi_ops._core.onnx_markers import MARKER_OPSET, marker
-from tf_roi_ops._options import (
-    MultilevelRoiAlignOptions,
-    RoiAlignOptions,
-    RoiOptions,
-    RoiPoolOptions,
-    SampledOptions,
-)
-from tf_roi_ops._portable.placement import is_padding, level_of, scales_of
+from tf_roi_ops._ops.roi.options import RoiOptions, SampledOptions
+from tf_roi_ops._ops.roi.portable.placement import is_padding, level_of
 
 # `RoiAlign` takes time for each sample off the map too, so boxes may reach only so far past it.
 MOST_OVERHANG = 16
-MOST_SAMPLES = 32  # Along a side of a bin. Its plain sum of more would drift.
+# Samples along a side of a bin. The node's uncompensated sum of more would drift.
+MOST_SAMPLES = 32
 
 
-def serve(maps: Sequence[tf.Tensor], options: RoiOptions) -> bool:
+def serves(maps: Sequence[tf.Tensor], options: RoiOptions) -> bool:
+    """Whether the file that is being written can use a node for this call."""
     if context.target().onnx_opset < MARKER_OPSET or maps[0].dtype != tf.float32:
         return False
-    if isinstance(options, RoiPoolOptions):
-        return not options.return_argmax
-    if type(options) not in (RoiAlignOptions, MultilevelRoiAlignOptions):
-        return False
-    assert isinstance(options, SampledOptions)
-    return not options.is_maximum and options.sampling_ratio <= MOST_SAMPLES
+    if isinstance(options, SampledOptions):  # The node is a plain, axis-aligned mean.
+        is_plain = options.op in ("RoiAlign", "MultilevelRoiAlign") and not options.is_maximum
+        return is_plain and options.sampling_ratio <= MOST_SAMPLES
+    return options.op == "RoiPool" and not options.return_argmax
 
 
 def pool(
@@ -43,11 +37,11 @@ def pool(
     boxes: tf.Tensor,
     batch_indices: tf.Tensor,
     options: RoiOptions,
-    stock: Callable[[Sequence[tf.Tensor]], tf.Tensor],
+    fall_back: Callable[[Sequence[tf.Tensor]], tf.Tensor],
 ) -> tf.Tensor:
-    # Outside the branches, where it cancels the transpose that follows a convolution.
+    # The transposition stands outside the branches, where it cancels the one after a convolution.
     maps = [tf.transpose(features, [0, 3, 1, 2]) for features in maps]
-    images, scales = lengths(maps[0], 4)[0], scales_of(options)
+    images, scales = lengths(maps[0], 4)[0], options.scales
     padding = is_padding(batch_indices, images)
     off_map = -MOST_OVERHANG / 2 / min(scales)
     boxes = select(tf.expand_dims(~padding, 1), boxes, off_map)
@@ -81,7 +75,9 @@ def pool(
         ]
         return tf.gather(tf.concat(parts, 0), tf.argsort(tf.concat(own, 0)))
 
-    return tf.cond(all_suit, by_nodes, lambda: stock([tf.transpose(x, [0, 2, 3, 1]) for x in maps]))
+    return tf.cond(
+        all_suit, by_nodes, lambda: fall_back([tf.transpose(x, [0, 2, 3, 1]) for x in maps])
+    )
 
 
 def _node(

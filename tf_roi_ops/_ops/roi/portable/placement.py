@@ -1,4 +1,4 @@
-"""Places each box on its map."""
+"""Places each box on its map, as cc/kernels/common/geometry/region.h does."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._boxes.angle import direction_of
-from tf_roi_ops._boxes.options import BoxOptions
 from tf_roi_ops._core.arithmetic import constant, select
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._maps.table import BinLayout
-from tf_roi_ops._options import MultilevelRoiAlignOptions, OneMapOptions, RoiOptions
+from tf_roi_ops._ops.roi.options import MultilevelRoiAlignOptions, RoiOptions
 
 MAX_SCALED_COORDINATE = 2.0**24
 LEVEL_TOLERANCE = 1e-6
@@ -26,27 +25,23 @@ class BoxAxis(NamedTuple):
     scale: tf.Tensor
     size: tf.Tensor
     bins: int
-    numbers: np.ndarray  # Of the bins: [1, h, 1, 1] or [1, 1, w, 1].
+    numbers: np.ndarray  # The bins' numbers: [1, h, 1, 1] or [1, 1, w, 1].
 
 
 class Placement(NamedTuple):
     rows: BoxAxis
     columns: BoxAxis
     layout: BinLayout
-    filler: tf.Tensor  # To add to each box's result: NaN if it has diverged, else 0.
-    # Of rotated boxes: x, y, cos and sin. The axes are then those of each box's own frame.
-    turn: tuple[tf.Tensor, ...] | None
-
-
-def scales_of(options: RoiOptions) -> list[float]:
-    if isinstance(options, MultilevelRoiAlignOptions):
-        return [1 / stride for stride in options.strides]
-    assert isinstance(options, OneMapOptions)
-    return [options.spatial_scale]
+    fill_value: tf.Tensor  # To add to each box's result: NaN if it has diverged, else 0.
+    # For rotated boxes: x, y, cos and sin. The axes are then those of each box's own frame.
+    rotation: tuple[tf.Tensor, ...] | None
 
 
 def level_of(corners: Sequence[tf.Tensor], options: RoiOptions) -> tf.Tensor:
-    """Compares areas: a logarithm could put a box of exactly the canonical size a level off."""
+    """The pyramid level that each box reads.
+
+    It compares areas, as a logarithm could put a box of exactly the canonical size a level off.
+    """
     x1, y1, x2, y2 = corners
     level = tf.zeros_like(x1, tf.int32)
     if isinstance(options, MultilevelRoiAlignOptions):
@@ -70,10 +65,10 @@ def place(
     pooled_shape: Sequence[Length],
     options: RoiOptions,
 ) -> Placement:
-    """`sizes` has the height and width of each map."""
+    """Scales `[R, 4]` or `[R, 5]` boxes to their maps. `sizes` has each map's height and width."""
     real = boxes.dtype
     corners = numbers = tf.split(tf.reshape(boxes, [-1, 1, 1, boxes.shape[1]]), boxes.shape[1], 3)
-    if isinstance(options, BoxOptions):
+    if options.is_rotated:
         corners = [side * sign for sign in (-0.5, 0.5) for side in numbers[2:4]]
     batch_indices = tf.reshape(batch_indices, [-1, 1, 1, 1])
     level = level_of(corners, options)
@@ -81,14 +76,14 @@ def place(
     def of_level(values: Sequence[Length]) -> tf.Tensor:
         return tf.gather(tf.stack(values), level)
 
-    scale = of_level([constant(scale, real) for scale in scales_of(options)])
+    scale = of_level([constant(scale, real) for scale in options.scales])
     x1, y1, x2, y2 = (tf.abs(corner * scale) <= MAX_SCALED_COORDINATE for corner in numbers[:4])
-    counts = ~is_padding(batch_indices, images)
-    live, turn = counts & x1 & y1 & x2 & y2, None
-    if isinstance(options, BoxOptions):
+    counts = ~is_padding(batch_indices, images)  # [R, 1, 1, 1], like all that follows.
+    live, rotation = counts & x1 & y1 & x2 & y2, None
+    if options.is_rotated:
         live &= tf.abs(numbers[4]) < math.inf
         x, y, angle = (select(live, numbers[k], 0) for k in (0, 1, 4))
-        turn = x, y, *direction_of(angle, options.box_format)
+        rotation = x, y, *direction_of(angle, options.box_format)
     x1, y1, x2, y2 = (select(live, corner, 0) for corner in corners)
     height, width = (of_level(sides) for sides in zip(*sizes, strict=True))
     reads = tf.cast(live & (height > 0) & (width > 0), tf.int32)
@@ -98,15 +93,15 @@ def place(
         np.arange(bins_down).reshape(1, -1, 1, 1),
         np.arange(bins_across).reshape(1, 1, -1, 1),
     )
-    groups_down, groups_across = getattr(options, "group_size", (1, 1))
+    groups_down, groups_across = options.group_size
     groups = groups_down * groups_across
-    starts: list[Length] = [0]
+    starts: list[Length] = [0]  # Where each level starts in the table.
     for map_height, map_width in sizes:
         starts.append(starts[-1] + images * map_height * map_width)
     first_row = (
         of_level(starts[:-1]) + tf.cast(batch_indices, tf.int32) * reads * height * width
     ) * groups
-    if groups > 1:
+    if groups > 1:  # Each bin reads its own group: [R, h, w, 1].
         first_row += (down * groups_down // bins_down * groups_across).astype(np.int32)
         first_row += (across * groups_across // bins_across).astype(np.int32)
     return Placement(
@@ -114,5 +109,5 @@ def place(
         BoxAxis(x1, x2, scale, width * reads, bins_across, across.astype(real.as_numpy_dtype)),
         BinLayout(first_row, width, groups, starts[-1] * groups, pooled_shape),
         tf.where(counts & ~live, constant(math.nan, real), constant(0, real)),
-        turn,
+        rotation,
     )

@@ -8,17 +8,19 @@ import tensorflow as tf
 from tf_roi_ops._core.arithmetic import clip, divide, fusion_barrier
 from tf_roi_ops._core.loops import AxisLoop, Length, max_trip_count, trip_count_of_each_box
 from tf_roi_ops._core.public import TensorLike
-from tf_roi_ops._options import PositionSensitiveOptions, SampledOptions
-from tf_roi_ops._portable.placement import BoxAxis
+from tf_roi_ops._ops.roi.options import SampledOptions
+from tf_roi_ops._ops.roi.portable.placement import BoxAxis
 
 # Adaptive samples lie more than half a pixel apart, so at most four weigh a pixel. Two are spare.
 SAMPLES_NEAR_PIXEL = 6
 
 
 class Sample(NamedTuple):
+    """One sample of each bin, along one axis."""
+
     number: tf.Tensor
     position: tf.Tensor
-    inside: tf.Tensor  # Others are 0, and still count.
+    inside: tf.Tensor  # Whether it is on the map. Others are 0, and still count in a mean.
     lo: tf.Tensor  # The pixel before it, as a float.
     fraction: tf.Tensor
 
@@ -34,14 +36,17 @@ class Tap(NamedTuple):
 
 
 class SampledBins:
+    """The bins of all boxes along one axis. Its tensors are `[R, h, 1, 1]` or `[R, 1, w, 1]`."""
+
     def __init__(self, axis: BoxAxis, options: SampledOptions) -> None:
         self.axis, self.ratio, self.real = axis, options.sampling_ratio, axis.lo.dtype
         shift = 0.5 if options.aligned else 0
         start = fusion_barrier(axis.lo * axis.scale) - shift
         length = fusion_barrier(fusion_barrier(axis.hi * axis.scale) - shift) - start
-        self.stretched = None  # To the least length, which cuts the tie to the box's far edge.
+        # Which boxes got the least length, and so no longer depend on their far edge.
+        self.stretched = None
         if not options.aligned:
-            least = 0.1 if isinstance(options, PositionSensitiveOptions) else 1
+            least = options.min_length
             self.stretched, length = length < least, tf.maximum(length, least)
         self.length = divide(length, axis.bins)
         self.start = fusion_barrier(start + fusion_barrier(axis.numbers * self.length))
@@ -58,12 +63,12 @@ class SampledBins:
         return Sample(number, position, on_map & (number < self.count), lo, clamped - lo)
 
     def _last_before(self, position: TensorLike) -> tf.Tensor:
-        """About the number of the last adaptive sample before a position."""
+        """Roughly the number of the last adaptive sample before a position."""
         spacing = tf.maximum(self.length / self.divisor, 0.5)
         return tf.floor((position - self.start) / spacing - 0.5)
 
     def samples(self) -> AxisLoop[Sample]:
-        """Those on the map, and one or more of those off each end, if there are any."""
+        """A loop over the samples on the map, and one or more of those off each end, if any are."""
         if self.ratio:
             return AxisLoop(self.ratio, self.sample)
         margin = 2 + tf.floor(tf.abs(self.start) * 2.0**-20)  # Far out, positions are coarse.
@@ -75,7 +80,11 @@ class SampledBins:
         )
 
     def taps(self, slopes: bool = False) -> AxisLoop[Tap]:
-        """A bin goes through its samples, with two taps each, or its pixels if those are fewer."""
+        """A loop over the pixels that each bin weighs.
+
+        A bin goes through its samples, with two taps each, or through its pixels if those are
+        fewer. With `slopes`, a tap also has the derivatives of its weight.
+        """
 
         def of_sample(k: Length) -> tuple[tf.Tensor, Sample]:
             sample = self.sample(k // 2)
@@ -107,7 +116,7 @@ class SampledBins:
         return AxisLoop(trip_count_of_each_box(tf.minimum(span, 2 * self.ratio)), fixed)
 
     def _tap(self, pixel: tf.Tensor, samples: Sample, slopes: bool) -> Tap:
-        """What the samples, which lie along the last axis, put on the pixel."""
+        """The weight that the samples, which lie along the last axis, put on the pixel."""
 
         def mean(terms: tf.Tensor) -> tf.Tensor:
             total = terms if terms.shape[3] == 1 else tf.reduce_sum(terms, 3, keepdims=True)
@@ -123,8 +132,8 @@ class SampledBins:
         )
         if not slopes:
             return tap
-        moves = (samples.position >= 0) & (samples.lo < self.size - 1)
-        slope = (is_hi - is_lo) * tf.cast(moves, self.real)
+        follows_box = (samples.position >= 0) & (samples.lo < self.size - 1)
+        slope = (is_hi - is_lo) * tf.cast(follows_box, self.real)
         along = (self.axis.numbers + (samples.number + 0.5) / self.divisor) / self.axis.bins
         if self.stretched is not None:
             along *= tf.cast(~self.stretched, self.real)

@@ -1,4 +1,4 @@
-"""The maximum of each bin's cells or samples. Ties stay with the first, and NaN never wins."""
+"""The maximum of each bin's bilinear samples."""
 
 import math
 
@@ -9,13 +9,17 @@ from tf_roi_ops._core.gradients import with_gradient
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._maps.maximum import Best, numbered, scatter_to_winners, search_maximum, without_nan
 from tf_roi_ops._maps.table import BinLayout, read
-from tf_roi_ops._portable.samples import Sample, SampledBins
+from tf_roi_ops._ops.roi.portable.samples import Sample, SampledBins
 
 
 def maximum_of_samples(
     table: tf.Tensor, layout: BinLayout, rows: SampledBins, columns: SampledBins
 ) -> tf.Tensor:
-    """A sample's label is the number of the step that came to it."""
+    """The maxima, `[R, h, w, depth]`.
+
+    The gradient searches again and notes the iteration that found each winner, which gives its four
+    pixels.
+    """
     pixels, down, across = tf.stop_gradient(table), rows.samples(), columns.samples()
 
     def corners(y: Sample, x: Sample) -> list[tuple[tf.Tensor, tf.Tensor]]:

@@ -1,4 +1,4 @@
-"""Bins of whole pixels along one axis: RoIPool's, or the windows of max pooling."""
+"""RoIPool's geometry along one axis: bins of whole pixels, as in common/geometry/cells.h."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,12 +8,12 @@ import tensorflow as tf
 from tf_roi_ops._core.arithmetic import clip, divide, fusion_barrier, round_away
 from tf_roi_ops._core.loops import AxisLoop, trip_count_of_each_box
 from tf_roi_ops._maps.maximum import CellBins
-from tf_roi_ops._portable.placement import BoxAxis
-from tf_roi_ops._portable.samples import Tap
+from tf_roi_ops._ops.roi.portable.placement import BoxAxis
+from tf_roi_ops._ops.roi.portable.samples import Tap
 
 
-class Convention(NamedTuple):
-    """How a system turns a box into cells."""
+class Rounding(NamedTuple):
+    """How a library turns a box into cells."""
 
     before_scaling: Callable[[tf.Tensor], tf.Tensor] | None = None
     after_scaling: Callable[[tf.Tensor], tf.Tensor] | None = None
@@ -22,17 +22,17 @@ class Convention(NamedTuple):
     unread_edge: int = 0  # Last rows and columns of the map that no bin covers.
 
 
-ROI_POOL = Convention(after_scaling=round_away, end_extra=1, least_length=1)
 CONVENTIONS = {
-    "chainercv": Convention(),
-    "chainercv_0.9_gpu": Convention(before_scaling=round_away),
-    "chainercv_0.9_cpu": Convention(after_scaling=tf.round),
-    "paddle": Convention(before_scaling=round_away, end_extra=1),
-    "torchvision": Convention(after_scaling=round_away, least_length=1, unread_edge=1),
+    "roi_pool": Rounding(after_scaling=round_away, end_extra=1, least_length=1),
+    "chainercv": Rounding(),
+    "chainercv_0.9_gpu": Rounding(before_scaling=round_away),
+    "chainercv_0.9_cpu": Rounding(after_scaling=tf.round),
+    "paddle": Rounding(before_scaling=round_away, end_extra=1),
+    "torchvision": Rounding(after_scaling=round_away, least_length=1, unread_edge=1),
 }
 
 
-def cell_bins(axis: BoxAxis, rule: Convention) -> CellBins:
+def cell_bins(axis: BoxAxis, rule: Rounding) -> CellBins:
     def edge(value: tf.Tensor, extra: int) -> tf.Tensor:
         if rule.before_scaling:
             value = rule.before_scaling(value) + extra

@@ -2,19 +2,13 @@
 
 from tf_roi_ops._ops.gather.layers import Take
 from tf_roi_ops._ops.iou.layers import BoxIoU
+from tf_roi_ops._ops.masks.layers import CropMasks, PasteMasks
 from tf_roi_ops._ops.matching.layers import MatchBoxes
 from tf_roi_ops._ops.max_pool.layers import MaxPoolWithMask, MaxUnpool
 from tf_roi_ops._ops.nms.layers import NMS, MultiClassNMS
+from tf_roi_ops._ops.roi.layers import MultiLevelRoIAlign, PSRoIAlign, PSRoIPool, RoIAlign, RoIPool
 from tf_roi_ops._ops.sampling.deform_conv import DeformConv2D
 from tf_roi_ops._ops.sampling.layers import DeformableAttention, GridSample
-from tf_roi_ops.layers._mask_layers import CropMasks, PasteMasks
-from tf_roi_ops.layers._region_layers import (
-    MultiLevelRoIAlign,
-    PSRoIAlign,
-    PSRoIPool,
-    RoIAlign,
-    RoIPool,
-)
 
 __all__ = [
     "NMS",

@@ -1,28 +1,17 @@
-"""Each function's options, with their defaults and their limits.
+"""The options of the RoI ops."""
 
-Nothing here imports TensorFlow or the package, so the test harness can load the file on its own.
-The compiled ops repeat the limits for graphs that do not come from Python, in the same words.
-"""
-
-import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
-from ._boxes.options import BoxOptions, KernelFormat
-from ._core.options import (
-    MAX_SCALE,
-    Checks,
-    Options,
-    Scale,
-    Sides,
-    number,
-    or_none,
-    text_of,
-)
+from ..._boxes.options import BoxOptions, KernelFormat
+from ..._core.options import MAX_SCALE, Checks, Scale, Sides, number, text_of
 
-BOX_FORMAT = "xyxy"
-DATA_FORMAT = "channels_last"
+# Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
+CountSource: TypeAlias = Literal["boxes_per_image", "rows", "equal_rows", "one_image"]
+Convention: TypeAlias = Literal[
+    "chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision"
+]
 
 
 def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
@@ -37,21 +26,41 @@ def _strides(check: Checks, name: str, value: Any) -> tuple[float, ...]:
     return strides
 
 
-Mode: TypeAlias = Literal["avg", "max"]
+class _Traits(BoxOptions):
+    """What the shared code asks of every RoI op.
+
+    A subclass overrides these, or makes them fields.
+    """
+
+    mode = "avg"
+    group_size = (1, 1)
+    return_argmax = False
+    convention = ""  # For bins of cells: the rule by which a box is rounded.
+    min_length = 1.0  # For bins of samples: the least length of a box, unless `aligned` is set.
+    has_box_gradient = False  # In `avg` mode.
 
 
 @dataclass(frozen=True, kw_only=True)
-class RoiOptions(Options):
+class RoiOptions(_Traits):
     output_size: Sides
 
     @property
     def is_maximum(self) -> bool:
-        return getattr(self, "mode", None) == "max"
+        return self.mode == "max"
+
+    @property
+    def scales(self) -> list[float]:
+        """Map pixels for each image pixel, on each level."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
 class OneMapOptions(RoiOptions):
     spatial_scale: Scale = 1.0
+
+    @property
+    def scales(self) -> list[float]:
+        return [self.spatial_scale]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,27 +71,32 @@ class SampledOptions(RoiOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class RoiAlignOptions(SampledOptions, OneMapOptions):
-    function = "roi_align"
-    op = "RoiAlign"
-    mode: Mode = "avg"
+    function, op = "roi_align", "RoiAlign"
+    has_box_gradient = True
+    mode: Literal["avg", "max"] = "avg"
 
 
 @dataclass(frozen=True, kw_only=True)
 class MultilevelRoiAlignOptions(SampledOptions):
-    function = "multilevel_roi_align"
-    op = "MultilevelRoiAlign"
+    function, op = "multilevel_roi_align", "MultilevelRoiAlign"
+    has_box_gradient = True
     strides: Annotated[tuple[float, ...], _strides]
     canonical_size: Scale = 224
     canonical_stride: Scale = 16
+
+    @property
+    def scales(self) -> list[float]:
+        return [1 / stride for stride in self.strides]
 
     def check_levels(self, maps: int) -> None:
         self._check_levels(maps, "strides", self.strides)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RotatedRoiAlignOptions(RoiAlignOptions, BoxOptions):
+class RotatedRoiAlignOptions(RoiAlignOptions):
     op = "RotatedRoiAlign"
-    box_format: KernelFormat = "xyxy"
+    has_box_gradient = False
+    box_format: KernelFormat
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,26 +104,24 @@ class RotatedRoiAlignOptions(RoiAlignOptions, BoxOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RotatedMultilevelRoiAlignOptions(MultilevelRoiAlignOptions, BoxOptions):
+class RotatedMultilevelRoiAlignOptions(MultilevelRoiAlignOptions):
     op = "RotatedMultilevelRoiAlign"
-    box_format: KernelFormat = "xyxy"
+    has_box_gradient = False
+    box_format: KernelFormat
 
 
 @dataclass(frozen=True, kw_only=True)
 class RoiPoolOptions(OneMapOptions):
-    function = "roi_pool"
-    op = "RoiPool"
+    function, op = "roi_pool", "RoiPool"
+    mode, convention = "max", "roi_pool"
     return_argmax: bool = False
-
-    @property
-    def is_maximum(self) -> bool:
-        return True
 
 
 @dataclass(frozen=True, kw_only=True)
 class PositionSensitiveOptions(OneMapOptions):
+    min_length = 0.1
     group_size: Sides = None  # type: ignore[assignment]
-    mode: Mode = "avg"
+    mode: Literal["avg", "max"] = "avg"
 
     def __post_init__(self) -> None:
         if self.group_size is None:
@@ -119,28 +131,10 @@ class PositionSensitiveOptions(OneMapOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class PsRoiAlignOptions(PositionSensitiveOptions, SampledOptions):
-    function = "ps_roi_align"
-    op = "PsRoiAlign"
+    function, op = "ps_roi_align", "PsRoiAlign"
 
 
 @dataclass(frozen=True, kw_only=True)
 class PsRoiPoolOptions(PositionSensitiveOptions):
-    function = "ps_roi_pool"
-    op = "PsRoiPool"
-    convention: Literal[
-        "chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision"
-    ] = "chainercv"
-
-
-@dataclass(frozen=True, kw_only=True)
-class CropMasksOptions(Options):
-    function = "crop_masks"
-    op = "CropMasks"
-    output_size: Sides
-
-
-@dataclass(frozen=True, kw_only=True)
-class PasteMasksOptions(Options):
-    function = "paste_masks"
-    op = "PasteMasks"
-    threshold: Annotated[float | None, or_none(number(-math.inf, math.inf))] = 0.5
+    function, op = "ps_roi_pool", "PsRoiPool"
+    convention: Convention = "chainercv"

@@ -1,0 +1,1 @@
+"""Instance masks: cropped from whole images to boxes, and pasted back."""

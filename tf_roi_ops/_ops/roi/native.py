@@ -1,0 +1,127 @@
+"""Calls the compiled RoI ops, and registers their gradients.
+
+Pooling is linear in the maps once the winners of a maximum are fixed. So a forward op and its
+gradient op are each other's gradient, to any order.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core.options import options_class
+from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._core.tf_internals import should_record_backprop
+from tf_roi_ops._ops.roi import portable
+from tf_roi_ops._ops.roi.options import CountSource, RoiOptions
+
+
+def indices_from_counts(
+    function: str, features: tf.Tensor, boxes: tf.Tensor, counts: tf.Tensor, source: CountSource
+) -> tf.Tensor:
+    count = boxes.shape[0] if boxes.shape.rank else None
+    inputs = features, boxes, counts, tf.shape(boxes, tf.int64)[0] if count is None else count
+    source = "rows" if source == "equal_rows" else source
+    return raw_ops.call("IndicesFromCounts", *inputs, source=source, function=function)
+
+
+def indices_from_column(function: str, boxes: tf.Tensor) -> tf.Tensor:
+    return raw_ops.call("IndicesFromColumn", boxes, function=function)
+
+
+def pool(
+    maps: Sequence[tf.Tensor], boxes: tf.Tensor, batch_indices: tf.Tensor, options: RoiOptions
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """Returns the values, and the argmax if the options ask for it."""
+    inputs, attrs = (maps, boxes, batch_indices), options.attributes()
+    if maps[0].dtype == tf.uint8:
+        return raw_ops.call(f"{options.op}OfBytes", *inputs, **attrs).pooled, None
+    if options.is_maximum and should_record_backprop(maps):
+        attrs["return_argmax"] = True  # Or the gradient would have to pool again.
+    values, argmax = raw_ops.call(options.op, *inputs, **attrs)
+    return values, argmax if options.return_argmax else None
+
+
+class _Node:
+    """The inputs and attributes that a node shares with the other ops of its method."""
+
+    def __init__(self, op: tf.Operation) -> None:
+        self.op, self.levels = op, op.get_attr("levels")
+        self.maps = list(op.inputs[: self.levels])
+        self.attrs = raw_ops.attrs_of(op, but="return_argmax")
+        self.method = options_class(op.type.removeprefix(raw_ops.PREFIX))
+        self.is_max = self.attrs.get("mode", self.method.mode) in ("max", b"max")
+
+    def call(self, role: str, maps: Sequence[tf.Tensor], *inputs: tf.Tensor, **attrs: Any) -> Any:
+        """Calls the op of this method whose name ends in `role`, on the same boxes."""
+        inputs = (*self.op.inputs[self.levels : self.levels + 2], *inputs)
+        return raw_ops.call(self.method.op + role, maps, *inputs, **self.attrs, **attrs)
+
+    def box_gradient(self, maps: Sequence[tf.Tensor], upstream: tf.Tensor) -> tf.Tensor | None:
+        exists = self.method.has_box_gradient and not self.is_max
+        if not (exists and raw_ops.is_wanted(self.op, self.levels)):
+            return None
+        return self.call("BoxGrad", maps, upstream)
+
+
+@raw_ops.gradient_of(
+    "RoiAlign",
+    "MultilevelRoiAlign",
+    "PsRoiAlign",
+    "RoiPool",
+    "PsRoiPool",
+    "RotatedRoiAlign",
+    "RotatedMultilevelRoiAlign",
+)
+def _gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
+    node = _Node(op)
+    by_maps: Gradients = [None] * node.levels
+    if any(raw_ops.is_wanted(op, level) for level in range(node.levels)):
+        argmax = op.outputs[1]
+        if node.is_max and not op.get_attr("return_argmax"):
+            # The forward op could not know of this tape, as in a loaded model.
+            argmax = node.call("", node.maps, return_argmax=True).argmax
+        by_maps = node.call("Grad", node.maps, upstream, argmax)
+    return [*by_maps, node.box_gradient(node.maps, upstream), None]
+
+
+@raw_ops.gradient_of(
+    "RoiAlignGrad",
+    "MultilevelRoiAlignGrad",
+    "PsRoiAlignGrad",
+    "RoiPoolGrad",
+    "PsRoiPoolGrad",
+    "RotatedRoiAlignGrad",
+    "RotatedMultilevelRoiAlignGrad",
+)
+def _gradient_of_gradient(op: tf.Operation, *given: tf.Tensor | None) -> Gradients:
+    node, (upstream, argmax) = _Node(op), op.inputs[-2:]
+    maps = [tf.zeros_like(x) if g is None else g for g, x in zip(given, node.maps, strict=True)]
+    if node.is_max:
+        pooled = node.call("AtArgmax", maps, argmax)
+    else:
+        pooled = node.call("", maps, as_gradient=True).pooled
+    return [*[None] * node.levels, node.box_gradient(maps, upstream), None, pooled, None]
+
+
+@raw_ops.gradient_of(
+    "RoiAlignAtArgmax", "PsRoiAlignAtArgmax", "RoiPoolAtArgmax", "PsRoiPoolAtArgmax"
+)
+def _gradient_at_argmax(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
+    node = _Node(op)
+    return [*node.call("Grad", node.maps, upstream, op.inputs[-1]), None, None, None]
+
+
+@raw_ops.gradient_of("RoiAlignOfBytes")
+def _gradient_of_bytes(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
+    return [None, _Node(op).box_gradient([tf.cast(op.inputs[0], tf.float32)], upstream), None]
+
+
+@raw_ops.tangent_of("RoiAlignBoxGrad", "MultilevelRoiAlignBoxGrad")
+def _tangent(op: tf.Operation, direction: tf.Tensor) -> tf.Tensor:
+    *maps, boxes, batch_indices, _ = op.inputs
+    return portable.pool(maps, boxes, batch_indices, raw_ops.options_of(op), direction)[0]
+
+
+raw_ops.no_gradient("RotatedRoiAlignOfBytes", "IndicesFromCounts", "IndicesFromColumn")
