@@ -25,11 +25,11 @@ EMULATED := $(HARNESS) GPU=emulated
 SANITIZED := $(EMULATED) COUNT_STEPS=
 ASAN := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1
 TSAN := -fsanitize=thread -g1
-STAND_IN := $(CURDIR)/build/stand_in_gpu
+FAKE := $(CURDIR)/build/fake_gpu
 CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
 .PHONY: build help demo test test-slow test-oldest portable lint format wheel release-check bench \
-        sweep steps emulate stand-in fuzz gpu-check examples cuda bazel clean tools kernels harness \
+        sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
         asan-harness stock-cases
 
 build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
@@ -53,7 +53,7 @@ test-slow: build ## The tests that start new processes: a real rebuild, workers,
 test-oldest: $(OLDEST)/.ready ## Installs with pip beside the oldest TensorFlow and Keras, and tests that
 	$(OLDEST)/bin/python $(INSTALL) --no-deps --force-reinstall .
 	$(OLDEST)/bin/python -I -m tf_roi_ops
-	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) --ignore=tests/test_kernels.py $(ARGS)
+	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) -m 'not (slow or release or harness)' $(ARGS)
 
 portable: build $(VENV)/.export stock-cases ## The cases on stock ops, and exported files in their runtimes
 ifneq ($(TF_ROI_OPS_NATIVE),0)
@@ -102,12 +102,12 @@ emulate: asan-harness harness $(VENV)/.ready ## Runs the CUDA kernels on the CPU
 	$(RUN) -m tests.harness.check $(ASAN_ARGS) build/asan/emulated/harness
 	$(RUN) -m tests.harness.check --once --every=$(TSAN_EVERY) setarch -R build/tsan/emulated/harness
 
-stand-in: build $(VENV)/.ptxas ## Runs TensorFlow on two stand-in GPUs
-	@$(SUBMAKE) -f tests/stand_in_gpu/build.mk stand-in \
-	  OUT=build/stand_in_gpu/objects CPU_FROM=build/release OPTIMIZE=-O1 COUNT_STEPS= \
+fake-gpu: build $(VENV)/.ptxas ## Runs TensorFlow on two fake GPUs
+	@$(SUBMAKE) -f tests/gpu/fake_driver/build.mk fake-gpu \
+	  OUT=build/fake_gpu/objects CPU_FROM=build/release OPTIMIZE=-O1 COUNT_STEPS= \
 	  HEADERS="$$($(RUN) -c 'import tensorflow as tf; print(tf.sysconfig.get_include())')/external"
-	PYTHONPATH="$(STAND_IN)" LD_LIBRARY_PATH="$(STAND_IN)/lib" TF_CPP_MIN_LOG_LEVEL=3 \
-	  $(VENV)/bin/pytest --import-mode=append $(PARALLEL) tests/stand_in_gpu $(ARGS)
+	PYTHONPATH="$(FAKE)" LD_LIBRARY_PATH="$(FAKE)/lib" TF_CPP_MIN_LOG_LEVEL=3 \
+	  $(VENV)/bin/pytest --import-mode=append $(PARALLEL) tests/gpu/fake_driver $(ARGS)
 
 fuzz: build asan-harness ## Makes FUZZ_CASES hostile calls, from SEED
 	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) --stock-share $(STOCK_SHARE) $(ARGS) \
@@ -120,7 +120,7 @@ cuda: kernels $(VENV)/.ready build/sass/.ready ## Compiles the CUDA kernels, and
 	  NVCCFLAGS=-Xptxas=--warn-on-spills,--warning-as-error
 ifneq ($(filter 90,$(CAPABILITIES)),)
 	PATH="$(CURDIR)/build/sass/nvidia/cu13/bin:$$PATH" \
-	  $(RUN) -m tests.machine_code build/checked/cuda/libroi_kernels.so
+	  $(RUN) -m tests.gpu.machine_code build/checked/cuda/libroi_kernels.so
 endif
 
 gpu-check: ## Checks and times the kernels on a real GPU. GPU=emulated rehearses it.

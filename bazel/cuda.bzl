@@ -1,7 +1,7 @@
 """Compiles .cu files with nvcc."""
 
-def _code_for(chips):
-    return " ".join(["-gencode=arch=compute_%d,code=sm_%d" % (chip, chip) for chip in chips])
+def _code_for(capabilities):
+    return " ".join(["-gencode=arch=compute_%d,code=sm_%d" % (sm, sm) for sm in capabilities])
 
 _FLAGS = [
     "-std=c++17 -I. -DNDEBUG -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr",

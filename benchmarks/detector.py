@@ -46,7 +46,8 @@ def main() -> None:
     }
     models["crop_and_resize"].pool = CropAndResizePyramid(models["tf_roi_ops"].pool)
     batches = {
-        name: iter(prepare(model, scenes, 1000, xla=False)) for name, model in models.items()
+        name: iter(prepare(model, scenes, 1000, xla=False, with_masks=False))
+        for name, model in models.items()
     }
     steps = {name: tf.function(model.train_step) for name, model in models.items()}
     times: dict[str, list[float]] = {name: [] for name in models}

@@ -83,8 +83,8 @@ def prepare(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]:
 
     if work.is_rotated:  # It takes counterclockwise degrees, and has no gradient.
         unit = np.array([1, 1, 1, 1, -180 / np.pi], np.float32)
-        turned = [tensor(boxes * unit) for boxes in work.inputs.values()]
-        return lambda: [ops.box_iou(*turned, fmt="cxcywhr")], []
+        in_degrees = [tensor(boxes * unit) for boxes in work.inputs.values()]
+        return lambda: [ops.box_iou(*in_degrees, fmt="cxcywhr")], []
     if work.function == "box_iou":
         lists = [tensor(boxes).requires_grad_() for boxes in work.inputs.values()]
         return lambda: [ops.box_iou(*lists)], lists

@@ -14,13 +14,13 @@ import tf_roi_ops
 from benchmarks.limit import bytes_of
 from benchmarks.sweep import workload
 from benchmarks.timing import THREADS, in_new_process
-from benchmarks.workloads import WORKLOADS, Workload, anchors_and_targets, turned
+from benchmarks.workloads import WORKLOADS, Workload, anchors_and_targets, rotated
 
 CASES: dict[str, Callable[[], Workload]] = WORKLOADS | {
     "align_1000_boxes": partial(workload, "roi_align", boxes=1000),
     "align_10000_boxes": partial(workload, "roi_align", boxes=10_000),
     "match_million": partial(anchors_and_targets, 1_000_000, 2000),
-    "match_rotated": lambda: turned(anchors_and_targets(200_000, 500)),
+    "match_rotated": lambda: rotated(anchors_and_targets(200_000, 500)),
 }
 
 

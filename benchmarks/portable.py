@@ -66,7 +66,7 @@ class Call(keras.Model):
         return tf.nest.flatten(self.function(list(flat)))
 
 
-def runner(work: Workload, way: str) -> Callable[[], Any]:
+def runner(work: Workload, way: Any) -> Callable[[], Any]:
     """The first axis of each input is unknown to an exported file."""
     arrays, model = tf.nest.flatten(work.inputs), Call(work)
     tensors = list(map(tf.constant, arrays))

@@ -204,7 +204,7 @@ def deforming(*shape: int) -> Workload:
     return Workload("deform_conv2d", inputs, {"padding": 1})
 
 
-def turned(work: Workload, **options: Any) -> Workload:
+def rotated(work: Workload, **options: Any) -> Workload:
     """The same with long, rotated boxes. Neighbours point roughly the same way."""
     rng, inputs = np.random.default_rng(0), dict(work.inputs)
     for name in (name for name in inputs if name.startswith(("boxes", "targets"))):
@@ -248,7 +248,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "attend_encoder": attending,
     "attend_decoder": lambda: attending(900),
     "deform_conv": lambda: deforming(2, 50, 76, 256),
-    "rotated_iou": lambda: turned(pairs(100, 20000)),
-    "rotated_nms": lambda: turned(scored(6000), iou_threshold=0.5),
-    "rotated_align": lambda: turned(WORKLOADS["align_box"]()),
+    "rotated_iou": lambda: rotated(pairs(100, 20000)),
+    "rotated_nms": lambda: rotated(scored(6000), iou_threshold=0.5),
+    "rotated_align": lambda: rotated(WORKLOADS["align_box"]()),
 }

@@ -77,7 +77,7 @@ HOST_SOURCES := cc/kernels/operator.cc $(filter-out $(ISA_SOURCES),$(call KERNEL
 # The CPU's objects may come from another build, as for a test that runs only the CUDA kernels.
 CPU_FROM ?= $(OUT)
 # The linker keeps the first copy of an inline function, so wider instruction sets must come last.
-# tests/test_instruction_sets.py checks the result.
+# tests/install/test_instruction_sets.py checks the result.
 OBJECTS := $(HOST_SOURCES:%.cc=$(CPU_FROM)/host/%.o) $(CUDA_SOURCES:%.cu=$(OUT)/$(GPU)/%.cu.o) \
            $(foreach isa,$(ISAS),$(ISA_SOURCES:%.cc=$(CPU_FROM)/$(isa)/%.o))
 # A change in the list must link again, though no object is new.

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 Arrays = dict[str, np.ndarray]
-FILES = {"tf_saved_model": "saved_model", "onnx": "model.onnx", "litert": "model.tflite"}
+Format = Literal["tf_saved_model", "onnx", "litert"]
+FILES: dict[Format, str] = {
+    "tf_saved_model": "saved_model",
+    "onnx": "model.onnx",
+    "litert": "model.tflite",
+}
 
 
-def load(path: Path, format: str, threads: int | None = None) -> Callable[[Arrays], Arrays]:
+def load(path: Path, format: Format, threads: int | None = None) -> Callable[[Arrays], Arrays]:
     """A function from inputs to outputs, both by name."""
     if format == "onnx":
         import onnxruntime

@@ -1,4 +1,4 @@
-"""Cuts turned regions upright out of a photograph, after dropping near duplicates among them."""
+"""Cuts rotated regions upright out of a photograph, after dropping near duplicates among them."""
 
 from pathlib import Path
 from typing import Final

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -5,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.harness.fixtures"]
+
 # Where AutoGraph cannot convert the manual's code, users get a warning. Here it is an error.
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
-# Or the first of the tests' processes would reserve a whole card.
+# Or the first of the tests' processes would reserve a whole GPU.
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
 
 
@@ -39,3 +42,12 @@ def run_python(tmp_path):
 
     run.start = start
     return run
+
+
+@pytest.fixture(params=["native", "portable"])
+def backend(request):
+    """Runs a test once on each back end."""
+    import tf_roi_ops
+
+    with tf_roi_ops.portable() if request.param == "portable" else contextlib.nullcontext():
+        yield

@@ -26,9 +26,12 @@ def main() -> None:
             for use, name in [("training", args.train_split), ("evaluation", args.eval_split)]
         }
     else:
-        splits = training.read_splits(args)
+        splits = training.read_splits(args, with_masks=False)
     training.run(
-        partial(FasterRCNN, pooling=args.pooling, deformable=args.deformable), splits, args
+        partial(FasterRCNN, pooling=args.pooling, deformable=args.deformable),
+        splits,
+        args,
+        with_masks=False,
     )
 
 

@@ -57,7 +57,7 @@ def generate(count: int, canvas: Canvas, seed: int) -> list[Scene]:
 
 
 def batches(
-    scenes: Sequence[Scene], classes: Sequence[str], size: int, with_masks: bool = False
+    scenes: Sequence[Scene], classes: Sequence[str], size: int, with_masks: bool
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Endless batches of images, boxes, labels and masks, mirrored, shifted and tinted at random.
 

@@ -22,7 +22,7 @@ DETECTIONS = 100
 DRAWN_ANCHORS, DRAWN_PROPOSALS = 256, 96
 
 
-def feature_pyramid(finest_stride: int = STRIDES[0], deformable: bool = False) -> keras.Model:
+def feature_pyramid(finest_stride: int, deformable: bool) -> keras.Model:
     def block(x: Any, channels: int, stride: int, deforms: bool = False) -> Any:
         convolution = roi_layers.DeformConv2D if deforms else layers.Conv2D
         x = convolution(channels, 3, stride, "same", use_bias=False)(x)
@@ -40,7 +40,7 @@ def feature_pyramid(finest_stride: int = STRIDES[0], deformable: bool = False) -
     return keras.Model(images, maps, name="pyramid")
 
 
-def make_anchors(height: int, width: int, strides: tuple[int, ...] = STRIDES) -> np.ndarray:
+def make_anchors(height: int, width: int, strides: tuple[int, ...]) -> np.ndarray:
     """`[A, 4]`, in the order of the proposal network's outputs. Their shapes are in strides."""
     anchors = []
     for stride in strides:

@@ -66,7 +66,7 @@ def parse_arguments(
     return args
 
 
-def read_splits(args: argparse.Namespace, with_masks: bool = False) -> Splits:
+def read_splits(args: argparse.Namespace, with_masks: bool) -> Splits:
     """Those of `--train` and `--val`, or else generated ones."""
     if not args.train:
         return {"train": data.generate(2000, args.size, 1), "val": data.generate(100, args.size, 2)}
@@ -79,7 +79,7 @@ def read_splits(args: argparse.Namespace, with_masks: bool = False) -> Splits:
 
 
 def prepare(
-    model: FasterRCNN, scenes: list[data.Scene], steps: int, xla: bool, with_masks: bool = False
+    model: FasterRCNN, scenes: list[data.Scene], steps: int, xla: bool, with_masks: bool
 ) -> tf.data.Dataset:
     """Builds and compiles the model, and returns its training batches."""
     first = next(data.batches(scenes, model.classes, BATCH_SIZE, with_masks))
@@ -124,7 +124,7 @@ def quantising(kind: str, scenes: list[data.Scene]) -> dict[str, Any]:
 
 
 def exported(
-    model: FasterRCNN, size: data.Canvas, path: Path, format: str, **settings: Any
+    model: FasterRCNN, size: data.Canvas, path: Path, format: runtimes.Format, **settings: Any
 ) -> report.Detector:
     signature = [tf.TensorSpec([None, *size, 3], name="images")]
     tf_roi_ops.export(model, path, format, input_signature=signature, **settings)
@@ -136,7 +136,7 @@ def run(
     make_model: Callable[[list[str]], FasterRCNN],
     splits: Splits,
     args: argparse.Namespace,
-    with_masks: bool = False,
+    with_masks: bool,
 ) -> None:
     for name, scenes in splits.items():
         if not any(scene.names for scene in scenes):

@@ -13,8 +13,10 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 import tf_roi_ops
 from examples.runtimes import FILES, load
-from tests import test_docs
-from tests.models import later_layers, point_layers, rotated_layers, sample_inputs
+from tests.integration import test_docs
+from tests.ops.masks import model as masks
+from tests.ops.sampling import model as sampling
+from tests.support.models import rotated_layers, sample_inputs
 from tf_roi_ops import layers
 
 STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
@@ -69,8 +71,8 @@ def through_the_c_api(folder, inputs, output, tmp_path):
     return np.frombuffer(subprocess.check_output(list(map(str, command)), input=data), np.float32)
 
 
-def upright(batch):
-    """ONNX's nodes take only such boxes."""
+def in_order(batch):
+    """Puts the corners of each box in order, as ONNX's nodes need them."""
     near, far = np.split(batch["boxes"], 2, -1)
     return batch | {"boxes": np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1)}
 
@@ -83,7 +85,7 @@ def sampling_model():
     }
     images, grid = inputs["images"], inputs["boxes"][..., :2] / 4 - 1
     outputs = {
-        **point_layers(**inputs),
+        **sampling.outputs(**inputs),
         **rotated_layers(**inputs),
         "border": layers.GridSample(padding="border")(images, grid),
         "corners": layers.GridSample(align_corners=True)(images, grid),
@@ -108,14 +110,14 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     first = keras.saving.load_model(STORED / "model.keras")
     taken = layers.Take(fill=-1)(first.input["boxes"], first.output["kept"])
     model = keras.Model(
-        first.input, {**first.output, "taken": taken, **later_layers(**first.input)}
+        first.input, {**first.output, "taken": taken, **masks.outputs(**first.input)}
     )
     every = {getattr(layers, name) for name in layers.__all__}
     assert {type(layer) for layer in model.layers + sampling_model().layers} >= every
     batches = [
         sample_inputs(*size, boxes) for size in [(2, 9, 11), (1, 40, 34)] for boxes in (0, 3, 300)
     ]
-    batches += [upright(batch) for batch in batches[1:3] + batches[4:]] + batches[:1]
+    batches += [in_order(batch) for batch in batches[1:3] + batches[4:]] + batches[:1]
     path = check_export(model, format, batches)
 
     if format == "onnx":
@@ -173,7 +175,7 @@ def other_options():
 def test_other_options_on_hostile_input(format, check_export):
     rng = np.random.default_rng(0)
     images = rng.standard_normal((2, 30, 27, 4)).astype(np.float32)
-    boxes = upright(sample_inputs(1, 30, 27, 40))["boxes"][0]
+    boxes = in_order(sample_inputs(1, 30, 27, 40))["boxes"][0]
     tame = {"images": images, "boxes": boxes, "indices": rng.integers(-1, 2, 40)}
     wild = boxes.copy()
     wild[:5] = [

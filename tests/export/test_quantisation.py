@@ -36,7 +36,7 @@ def every_layer():
     shapes = {"features": (16, 16, 4), "boxes": (12, 4), "scores": (12,)}
     inputs = {name: keras.Input(shape, 1, name=name) for name, shape in shapes.items()}
     features, boxes, scores = inputs.values()
-    scale, turned = {"spatial_scale": 1 / STRIDE}, {"box_format": "rotated_degrees_cw"}
+    scale, degrees = {"spatial_scale": 1 / STRIDE}, {"box_format": "rotated_degrees_cw"}
     rotated = keras.ops.concatenate([boxes, scores[..., None] * 90], -1)
     coarse, mask = layers.MaxPoolWithMask(2)(features)
     kept = layers.NMS(6, iou_threshold=0.2)(boxes, scores).indices
@@ -54,7 +54,7 @@ def every_layer():
         "ps_align": layers.PSRoIAlign(2, **scale)(features, boxes),
         "unpooled": layers.MaxUnpool()(coarse, mask, like=features),
         "iou": layers.BoxIoU(mode="ciou")(boxes, boxes),
-        "rotated_iou": layers.BoxIoU(**turned)(rotated, rotated),
+        "rotated_iou": layers.BoxIoU(**degrees)(rotated, rotated),
         "matches": layers.MatchBoxes(positive_threshold=0.2)(boxes, boxes[:, :3]).indices,
         "taken": layers.Take()(boxes, kept),
         "soft": layers.MultiClassNMS(6, method="gaussian")(boxes, scores[..., None]).scores,

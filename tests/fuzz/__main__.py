@@ -18,14 +18,19 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from tests.families import FAMILIES
 from tests.fuzz import layers, reference, stock
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
-from tests.through_raw_ops import run_op
+from tests.ops import modules_named
+from tests.support.through_raw_ops import run_op
 
-ROUNDS = {each: weight for family in FAMILIES for each, weight in family.fuzz_rounds.items()}
-ROUNDS[layers.fuzz_long_sums] = 0.2
+# Each round, with the fuzz.py that checks its calls, and how often it is drawn.
+ROUNDS = {
+    (play, family): weight
+    for family in modules_named("fuzz")
+    for play, weight in family.ROUNDS.items()
+}
+ROUNDS[layers.fuzz_long_sums, None] = 0.2
 CUDA_SHARE = 0.05  # The emulation is slow.
 HANG_SECONDS = 120
 # Larger outputs are skipped. Larger working memory is a fault, for inputs this small.
@@ -52,18 +57,18 @@ class Fuzzer:
         return self.accepted.total() + self.refused
 
     def play_round(self, g):
-        [play] = g.random.choices(list(ROUNDS), ROUNDS.values())
+        [(play, family)] = g.random.choices(list(ROUNDS), ROUNDS.values())
         with contextlib.suppress(RefusedError, TooLargeError):
-            play(g, partial(self.run, g))
+            play(g, partial(self.run, g, family))
 
-    def run(self, g, *fields):
+    def run(self, g, family, *fields):
         call = RawCall(*fields)
         if g.chance(0.2):
             with contextlib.suppress(RefusedError):
-                self.check(g, g.spoil(call))
-        return self.check(g, call)
+                self.check(g, family, g.spoil(call))
+        return self.check(g, family, call)
 
-    def check(self, g, call):
+    def check(self, g, family, call):
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
         harness = g.pick(*self.harnesses)
         harness.threads, harness.misalign = g.pick(1, 3), g.chance(0.2)
@@ -84,8 +89,8 @@ class Fuzzer:
         self.accepted[call.op] += 1
         assert [x.shape for x in outputs] == [x.shape for x in run_op(call)]
         if g.chance(self.stock_share):
-            self.on_stock_ops += stock.compare(call)
-        self.by_reference += reference.compare(call, [outputs, *on_cuda])
+            self.on_stock_ops += stock.compare(family, call)
+        self.by_reference += reference.compare(family, call, [outputs, *on_cuda])
         return outputs
 
 

@@ -5,8 +5,8 @@ import random
 
 import numpy as np
 
-from tests.cases.inputs import DTYPES, ROTATED_FORMATS
 from tests.harness.client import Typed
+from tests.support.inputs import DTYPES, ROTATED_FORMATS
 
 SMALL_REALS = [0, -0.0, -1, 0.5, 1e-45, 1e-30]
 HUGE_REALS = [2**24, -(2**24), 2**24 + 2, 2**31, 1e19, -3e38, math.inf, -math.inf]

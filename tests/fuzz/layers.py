@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops
-from tests.through_tensorflow import in_mode
+from tests.support.through_tensorflow import in_mode
 from tf_roi_ops import layers
 
 

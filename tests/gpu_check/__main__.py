@@ -46,7 +46,7 @@ def run(step, limit):
         output = process.communicate(timeout=limit)[0]
         verdict = "FAILED" if process.returncode else "passed"
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)  # With its harness, which would hold the card.
+        os.killpg(process.pid, signal.SIGKILL)  # With its harness, which would hold the GPU.
         output, verdict = process.communicate()[0], f"FAILED: stopped after {limit} s"
     return Outcome(step.name, verdict, time.monotonic() - start, output.decode(errors="replace"))
 
@@ -73,10 +73,10 @@ def phases(rehearse):
         check = python("tests.harness.check", "--once", f"--every={share}")
         return Step(tool, [*check, program, *options, harness], lacks_tool(program))
 
-    card = ["nvidia-smi", "--format=csv", "--query-gpu=name,compute_cap,driver_version"]
+    query = ["nvidia-smi", "--format=csv", "--query-gpu=name,compute_cap,driver_version"]
     return {
         "build": [
-            Step("Card", card, lacks_tool(card[0])),
+            Step("GPU", query, lacks_tool(query[0])),
             Step("Build", python("tests.gpu_check.build", gpu)),
         ],
         "check": [

@@ -2,7 +2,7 @@
 
 python -m tests.gpu_check.build native|emulated
 
-"native" compiles for this machine's chip alone, which saves most of nvcc's time.
+"native" compiles for this machine's compute capability alone, which saves most of nvcc's time.
 """
 
 import os

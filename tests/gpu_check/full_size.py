@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks import in_harness
 from benchmarks.gpu_workloads import GPU_WORKLOADS, SMALL_WORKLOADS
-from tests.cases.case import RELATIVE_ERROR, assert_same_bits
 from tests.gpu_check.build import CORES
 from tests.harness.client import Harness
+from tests.support.case import RELATIVE_ERROR, assert_same_bits
 
 
 def compare(work, program):

@@ -7,7 +7,7 @@ namespace roi {
 #ifndef HARNESS_WITH_EMULATION
 XLA_FFI_DEFINE_HANDLER_SYMBOL(roi_ops_handler, OnStream, StreamBinding());
 #else
-// In a rehearsal, JAX's CPU stands for the card.
+// In a rehearsal, JAX's CPU stands for the GPU.
 class EmulatedContext : public Context {
   void* Allocate(size_t bytes) override { return scratch_.emplace_back(bytes).data(); }
   std::vector<std::vector<char> > scratch_;

@@ -12,10 +12,10 @@ from functools import partial
 import jax
 import numpy as np
 
-from tests.families import CASES, run_as_raw_ops
 from tests.gpu_check import build
 from tests.harness.check import check_all
 from tests.harness.client import Harness, attr_words
+from tests.ops import CASES, run_as_raw_ops
 
 TARGET = "tf_roi_ops"
 SHARE = 4  # One case in so many, as XLA compiles for each.
@@ -46,7 +46,7 @@ def run_op(call, harness, device):
 
 
 def main(gpu):
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Other checks share the card.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Other checks share the GPU.
     jax.config.update("jax_enable_x64", True)
     device = jax.devices("cpu" if gpu == "emulated" else "cuda")[0]
     register(gpu)

@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from tests.cases.case import assert_same_bits
-from tests.families import CASES, run_as_raw_ops
 from tests.harness.client import Harness
+from tests.ops import CASES, run_as_raw_ops
+from tests.support.case import assert_same_bits
 
 MOST_FAILURES = 20
 

@@ -1,8 +1,8 @@
 // The few calls of CUDA's runtime that the kernels make. They answer as for a build by nvcc 13, on
-// the stand-in card.
+// the fake GPU.
 #pragma once
 
-#include "tests/harness/stand_in_card.h"
+#include "tests/harness/fake_gpu.h"
 
 #define CUDART_VERSION 13000
 
@@ -26,10 +26,10 @@ namespace emulation {
 
 inline cudaError_t LaunchError() {
   if (DriverVersion() < CUDART_VERSION) return cudaErrorInsufficientDriver;
-  return Chip() < 75 ? cudaErrorNoKernelImageForDevice : cudaSuccess;
+  return Capability() < 75 ? cudaErrorNoKernelImageForDevice : cudaSuccess;
 }
 
-// In a namespace, to keep them apart from the stand-in driver's functions of the same names.
+// In a namespace, to keep them apart from the fake driver's functions of the same names.
 namespace runtime {
 
 inline const char* cudaGetErrorString(cudaError_t) { return "an emulated error"; }
@@ -45,7 +45,7 @@ inline cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  *value = attribute == cudaDevAttrComputeCapabilityMajor ? Chip() / 10 : Chip() % 10;
+  *value = attribute == cudaDevAttrComputeCapabilityMajor ? Capability() / 10 : Capability() % 10;
   return cudaSuccess;
 }
 

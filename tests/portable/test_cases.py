@@ -3,9 +3,9 @@
 import pytest
 
 import tf_roi_ops
-from tests.cases.cover import algorithm_traits, in_tiers
-from tests.families import CASES, EDGE, GOLDEN, SEEDED
-from tests.through_tensorflow import run_case
+from tests.ops import CASES, EDGE, GOLDEN, SEEDED
+from tests.support.cover import algorithm_traits, in_tiers
+from tests.support.through_tensorflow import run_case
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

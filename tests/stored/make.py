@@ -13,28 +13,28 @@ import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops as ops
-from tests.models import every_layer, sample_inputs
+from tests.support.models import every_layer, sample_inputs
 
 
 def sampling_ops(x, boxes):
-    turned, named = tf.concat([boxes, boxes[..., :1]], -1), {"box_format": "rotated_radians_cw"}
+    rotated, named = tf.concat([boxes, boxes[..., :1]], -1), {"box_format": "rotated_radians_cw"}
     points = tf.reshape(boxes / 6, [2, 3, 1, 1, 2, 2])
     with tf.GradientTape() as tape:
-        tape.watch([x, points, turned])
+        tape.watch([x, points, rotated])
         results = [
             ops.grid_sample(x, points, padding="border", align_corners=True),
             ops.roi_align(x, boxes, 2, data_format="channels_first"),
             ops.deformable_attention([x], points, points[..., 0]),
             ops.deform_conv2d(x, x[..., :2], tf.ones([1, 1, 6, 2]), mask=x[..., :1]),
-            ops.roi_align(x, turned, 2, **named),
-            ops.multilevel_roi_align([x], turned, 2, strides=[1], **named),
-            ops.box_iou(turned, turned[0] + 0.3, mode="diou", **named),
+            ops.roi_align(x, rotated, 2, **named),
+            ops.multilevel_roi_align([x], rotated, 2, strides=[1], **named),
+            ops.box_iou(rotated, rotated[0] + 0.3, mode="diou", **named),
         ]
         loss = tf.add_n([tf.reduce_mean(result**2) for result in results])
-    names = "sampled_by_features", "sampled_by_points", "sampled_by_turned"
+    names = "sampled_by_features", "sampled_by_points", "sampled_by_rotated"
     return {
-        **dict(zip(names, tape.gradient(loss, [x, points, turned]), strict=True)),
-        "turned_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), turned, 2, **named),
+        **dict(zip(names, tape.gradient(loss, [x, points, rotated]), strict=True)),
+        "rotated_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), rotated, 2, **named),
     }
 
 

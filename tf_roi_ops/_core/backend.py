@@ -28,6 +28,9 @@ def portable() -> AbstractContextManager[None]:
     Integer results are those of the compiled ops, and floats are close. It does not reach into a
     `tf.function` that was traced before.
 
+    Returns:
+        A context manager.
+
     >>> import tf_roi_ops
     >>> with portable():
     ...     tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy().tolist()

@@ -1,10 +1,12 @@
 """Writes a model to a file that runs without this package."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import tensorflow as tf
 
@@ -12,8 +14,11 @@ from tf_roi_ops._core import context
 from tf_roi_ops._core.options import Checks
 from tf_roi_ops._export import files, litert, onnx, quantisation
 
-FORMATS = ("tf_saved_model", "onnx", "litert")
-SUFFIXES = {".onnx": "onnx", ".tflite": "litert"}
+if TYPE_CHECKING:
+    import keras
+
+Format: TypeAlias = Literal["tf_saved_model", "onnx", "litert"]
+SUFFIXES: dict[str, Format] = {".onnx": "onnx", ".tflite": "litert"}
 LEAST_KERAS = {"tf_saved_model": (3, 10), "onnx": (3, 12), "litert": (3, 13)}
 
 _OUR_OPS = "RoiOps>"
@@ -25,7 +30,7 @@ _STILL_COMPILED = (
 
 
 def export(
-    model: Any, path: str | os.PathLike[str], format: str | None = None, **kwargs: Any
+    model: keras.Model, path: str | os.PathLike[str], format: Format | None = None, **kwargs: Any
 ) -> None:
     """Keras's `model.export` with stock ops in place of ours, for inference without this package.
 
@@ -41,12 +46,14 @@ def export(
 
     Raises:
         ImportError: If the format's extra is not installed.
-        ValueError: If a compiled op would be left in the file.
+        TypeError: If `model` is no Keras 3 model.
+        ValueError: If the path or a setting does not suit the format, or a compiled op would be
+            left in the file.
     """
     check = Checks("export")
     if format is None:
         format = SUFFIXES.get(Path(path).suffix, "tf_saved_model")
-    check.choice("format", format, FORMATS)
+    check.choice("format", format, get_args(Format))
     if "://" in os.fspath(path):
         raise check.error(ValueError, "path", "be local", path)
     path = Path(path).resolve()

@@ -9,11 +9,30 @@ from tf_roi_ops._runtime.loader import library
 
 
 class GpuInfo(TypedDict):
+    """The state of one GPU.
+
+    Attributes:
+        launches: Whether a trial kernel ran on it.
+        problem: If not, the cause and what mends it.
+    """
+
     launches: bool
     problem: str | None
 
 
 class BuildInfo(TypedDict):
+    """The result of `build_info`.
+
+    Attributes:
+        native: Whether the compiled ops are loaded. Without them no kernel is tried.
+        tensorflow: The version that they were built against.
+        cpu_isa: The instruction set that they use, such as `"avx2"`.
+        cuda: Whether they have GPU kernels.
+        xla: Whether XLA can run the ops on all of this machine's devices.
+        gpus: By physical name, such as `"GPU:0"`: whether a kernel `launches` there, and if not,
+            the `problem` and what mends it.
+    """
+
     native: bool
     tensorflow: str
     cpu_isa: str
@@ -26,11 +45,7 @@ def build_info() -> BuildInfo:
     """Describes the library that is loaded, and tries a kernel on each GPU that TensorFlow may use.
 
     Returns:
-        `native`, whether the compiled ops are loaded; `tensorflow`, the version that they were
-        built against; `cpu_isa`, their instruction set; `cuda`, whether they have GPU kernels;
-        `xla`, whether XLA can run them on all of this machine's devices; and `gpus`, by physical
-        name such as `"GPU:0"`. Of each it says whether the kernel `launches`, and if not, the
-        `problem` and what mends it. Without the compiled ops no kernel is tried, and `xla` is true.
+        A dict with the keys of `BuildInfo`.
 
     >>> sorted(build_info())
     ['cpu_isa', 'cuda', 'gpus', 'native', 'tensorflow', 'xla']

@@ -47,9 +47,9 @@ ROI_OUT_OF_LINE void AddIntersectionSlopes(const RotatedBox<V>& own, const Rotat
     inside.Limit(pose.y + out * normal_y, normal_x, other.half_height);
     lengths[edge] = inside.length() * factor;
     slopes[4] -= WherePositive(inside.length(), lengths[edge] * ((inside.from + inside.to) / 2));
-    const V turned = -normal_y;
+    const V next_x = -normal_y;
     normal_y = normal_x;
-    normal_x = turned;
+    normal_x = next_x;
   }
   const V along = lengths[0] - lengths[2], across = lengths[1] - lengths[3];
   slopes[0] += along * own.cos - across * own.sin;

@@ -1,0 +1,58 @@
+"""Checks the sm_90 machine code of a CUDA build. Needs cuobjdump and nvdisasm on PATH.
+
+python -m tests.gpu.machine_code LIBRARY
+"""
+
+import re
+import subprocess
+import sys
+
+
+def kernels_of(library):
+    """The opcodes of each kernel, by its name."""
+    dump = subprocess.check_output(
+        ["cuobjdump", "--dump-sass", "--gpu-architecture=sm_90", library]
+    )
+    text = subprocess.check_output(["c++filt"], input=dump).decode()
+    parts = [part.partition("\n") for part in text.split("Function : ")[1:]]
+    return {name: re.findall(r"\*/\s+(?:@\S+ )?([A-Z][\w.]*)", code) for name, _, code in parts}
+
+
+def starting(opcodes, *prefixes):
+    return [opcode for opcode in opcodes if opcode.startswith(prefixes)]
+
+
+def main(library):
+    kernels = kernels_of(library)
+    # The gradient of a box or a point is a few sums over all that was loaded. Kernels that
+    # turn boxes load no features: their wide loads are the coefficients of the toolkit's sine.
+    wide = {
+        name: starting(opcodes, "STG")
+        for name, opcodes in kernels.items()
+        if any(".128" in load for load in starting(opcodes, "LDG"))
+        and not re.search("BoxGradient|PointGradient|RotatedBox<|PlaceRotated", name)
+    }
+    selecting = [ops for name, ops in kernels.items() if "ranking::Select<float>" in name]
+    ranking = [test for ops in selecting for test in starting(ops, "FSETP")]
+    assert wide and ranking, "the kernels were not found"
+
+    for name, stores in wide.items():
+        narrow = [store for store in stores if ".128" not in store]
+        # Beside 16 bytes of float64 values, their argmax is only two int32.
+        may_be_narrow = len(stores) // 2 if "Traits<double" in name else 0
+        assert len(narrow) <= may_be_narrow, f"a narrow store in {name}"
+    for name, opcodes in kernels.items():
+        # The toolkit's sine of a huge angle keeps an array there.
+        assert "Rotated" in name or not starting(opcodes, "STL"), f"local memory in {name}"
+        # It marks a kernel that may start before the last one has ended, as CUB's merge sort does.
+        assert not starting(opcodes, "ACQBULK"), f"a programmatic dependent launch in {name}"
+        for atomic in starting(opcodes, "ATOM", "RED"):
+            # In shared memory, an atomic on a 64-bit integer is a compare-and-swap loop too.
+            floating = re.search(r"F(16|32|64)|CAS", atomic) and atomic != "ATOMS.CAST.SPIN.64"
+            assert not floating, f"a floating-point atomic in {name}"
+    assert all(".FTZ" in test for test in ranking), "subnormals are not flushed"
+    print(f"{len(kernels)} kernels passed. {len(wide)} load 16 bytes at a time, and store no less.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

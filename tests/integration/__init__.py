@@ -1,0 +1,1 @@
+"""Tests that run on every family, or on several together."""

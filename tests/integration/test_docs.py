@@ -1,0 +1,48 @@
+"""The examples in docstrings and in the manual run, and print what they say."""
+
+import doctest
+import importlib
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+import tf_roi_ops
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = Path(tf_roi_ops.__file__).parent
+MODULES = [
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+    for path in PACKAGE.rglob("*.py")
+    if path.stem != "__init__"
+]
+NEEDS_EXTRAS = ROOT / "docs" / "deployment.md"  # tests/export runs it.
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```python" in page.read_text() and page != NEEDS_EXTRAS
+]
+
+
+def test_docstrings():
+    results = [
+        doctest.testmod(importlib.import_module(name), extraglobs={"tf": tf}) for name in MODULES
+    ]
+    assert sum(result.attempted for result in results) > 20
+    assert sum(result.failed for result in results) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_in_the_manual(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_code_of(page)
+
+
+def run_code_of(page):
+    script = Path("page.py").resolve()  # AutoGraph wants the source in a file.
+    script.write_text(
+        "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
+    )
+    runpy.run_path(str(script))

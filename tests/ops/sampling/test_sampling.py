@@ -1,0 +1,118 @@
+"""What the table of cases does not show of the functions that sample at points."""
+
+import contextlib
+from functools import partial
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+import tf_roi_ops as ops
+from tests.ops.sampling import cases
+from tests.support.gradients import (
+    GradientTestCase,
+    gradient_of_a_tenth,
+    gradient_of_squares,
+    tangent_of,
+)
+from tests.support.through_tensorflow import outputs_of, tensors_of
+
+IMAGES = np.random.default_rng(0).standard_normal((2, 7, 8, 4)).astype(np.float32)
+SMALL = [
+    cases.warp("zeros", "float64", (2, 3, 4, 2), (3,)),
+    cases.warp("border", "float64", (1, 3, 4, 2), (2, 3), padding="border", align_corners=True),
+    cases.attention("even", "float64", [(3, 3), (1, 2)], 2, (1, 2, 2, 2, 3)),
+    cases.attention(
+        "uneven", "float64", [(3, 3), (1, 2)], 1, (1, 2, 2, 3), points_per_level=[1, 2]
+    ),
+    cases.convolution("v1", "float64", (1, 3, 3, 2), (2, 2, 2, 2), (2, 2), masked=False),
+    cases.convolution(
+        "v2", "float64", (1, 3, 2, 4), (2, 1, 2, 2), (2, 1), 2, strides=2, padding="same"
+    ),
+]
+
+
+def of_flat_inputs(case):
+    inputs = tensors_of(case)
+    return (
+        lambda *flat: outputs_of(case, tf.nest.pack_sequence_as(inputs, flat))[0],
+        tf.nest.flatten(inputs),
+    )
+
+
+class GradientTest(GradientTestCase):
+    def test_every_input(self):
+        for case in SMALL:
+            with self.subTest(str(case)):
+                function, inputs = of_flat_inputs(case)
+                self.check(function, *inputs)
+
+    def test_second_derivatives(self):
+        function, inputs = of_flat_inputs(SMALL[0])
+        self.check(partial(gradient_of_squares, function), *inputs)
+        self.check(lambda x, grid: gradient_of_squares(lambda p: function(x, p), grid), *inputs)
+
+    def test_forward_mode(self):
+        for case, mode in [(SMALL[2], contextlib.nullcontext), (SMALL[5], ops.portable)]:
+            function, inputs = of_flat_inputs(case)
+            nudged = [function(*(x + step for x in inputs)) for step in (1e-6, -1e-6)]
+            with mode():
+                direction = list(map(tf.ones_like, inputs))
+                tangent = tangent_of(lambda xs, f=function: f(*xs), inputs, direction)
+            self.assertAllClose(tangent, (nudged[0] - nudged[1]) / 2e-6)
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, ops.portable])
+@pytest.mark.parametrize("case", SMALL[1:], ids=str)
+def test_lengths_that_are_unknown_while_tracing(case, mode):
+    function, inputs = of_flat_inputs(case)
+    kernel = case.inputs.get("kernel", np.zeros(0)).shape
+    specs = [
+        tf.TensorSpec(kernel if x.shape == kernel else [None] * x.ndim, x.dtype) for x in inputs
+    ]
+    with mode():
+        traced = tf.function(function, input_signature=specs).get_concrete_function()
+    assert_allclose(traced(*inputs), case.expected.outputs[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("case", SMALL[1::2], ids=str)
+def test_channels_first(case):
+    def moved(x):
+        return tf.nest.map_structure(lambda x: np.moveaxis(x, 3, 1), x)
+
+    inputs = case.inputs | {
+        name: moved(case.inputs[name])
+        for name in case.inputs.keys() & {"features", "offsets", "mask"}
+    }
+    result = getattr(ops, case.function)(**inputs, **case.options, data_format="channels_first")
+    [expected] = case.expected.outputs
+    assert_allclose(result, moved(expected) if expected.ndim == 4 else expected, atol=1e-12)
+
+
+def test_a_million_points_do_not_drift():
+    shape = [1, 1, 1, 1, 10**6]
+    points, weights = tf.fill([*shape, 2], 0.41), tf.fill(shape, 1e-6)
+    assert_allclose(ops.deformable_attention([tf.ones([1, 3, 3, 1])], points, weights), 1, 1e-5)
+
+
+def test_a_number_of_queries_that_xla_learns_as_it_runs():
+    case = cases.attention("", "float32", [(3, 4)], 2, (1, 6, 2, 1, 2))
+
+    def step(features, points, weights):
+        chosen = (
+            tf.boolean_mask(x, points[0, :, 0, 0, 0, 0] > 0.5, axis=1) for x in (points, weights)
+        )
+        return gradient_of_squares(ops.deformable_attention, features, *chosen)
+
+    inputs = tensors_of(case)
+    assert_allclose(tf.function(step, jit_compile=True)(**inputs), step(**inputs), atol=1e-6)
+
+
+@pytest.mark.parametrize("channels", [1, 9])
+def test_many_points_on_one_pixel(channels):
+    grid = tf.fill([1, 2048 // channels, 2048, 2], 5.0)
+    gradient = gradient_of_a_tenth(
+        lambda x: ops.grid_sample(x, grid, padding="border"), tf.ones([1, 4, 4, channels])
+    )
+    np.testing.assert_allclose(gradient[0, 3, 3], 0.1 * grid.shape[1] * 2048, 1e-4)
