@@ -91,7 +91,8 @@ KERNELS ?= $(OUT)/$(GPU)/libroi_kernels.so
 # The handler's clash with them.
 HANDLER := cc/kernels/adapters/tensorflow/xla_handler.cc
 ADAPTER_OBJECTS := $(TF_OUT)/cc/ops/register.o $(HANDLER:%.cc=$(TF_OUT)/%.o)
-$(TF_OUT)/cc/ops/register.o: INCLUDED := $(filter-out $(HANDLER) cc/ops/register.cc,$(ADAPTER_SOURCES))
+UNITED := $(filter-out $(HANDLER) cc/ops/register.cc,$(ADAPTER_SOURCES))
+$(TF_OUT)/cc/ops/register.o: INCLUDED := $(UNITED)
 
 # Rules
 
@@ -147,5 +148,7 @@ $(OUT)/cuda/%.cu.o: %.cu $(RECIPE) $(CUDA_STAMP)
 $(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags $(RECIPE)
 	$(call compile,$(CXX) $(COMMON) -O1 -fPIC -Wall $(CXXFLAGS) @$(TF_OUT)/compile.flags \
 	  $(INCLUDED:%=-include %))
+# A new family's file is not yet among the recorded dependencies.
+$(TF_OUT)/cc/ops/register.o: $(UNITED)
 
 -include $(OBJECTS:.o=.d) $(ADAPTER_OBJECTS:.o=.d)
