@@ -158,9 +158,8 @@ def run(
     print(f"Wrote detector.keras and detections.png to {args.out}")
 
     for kind in args.export + args.quantize:
-        format, settings = (
-            ("litert", quantising(kind, training)) if kind in QUANTISED else (kind, {})
-        )
+        format: runtimes.Format = "litert" if kind in QUANTISED else kind
+        settings = quantising(kind, training) if kind in QUANTISED else {}
         path, picture = (
             args.out / runtimes.FILES.get(kind, f"{kind}.tflite"),
             f"detections_{kind}.png",
