@@ -10,6 +10,9 @@ SEED ?= 0
 STOCK_SHARE ?= 0.1
 TSAN_EVERY ?= 1
 CAPABILITIES ?= 90
+OLDEST_ORT := build/oldest-onnxruntime
+ORT_PACKAGE := build/onnxruntime
+ORT_INCLUDE ?= $(ORT_PACKAGE)/include/onnxruntime/core/session
 
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 RUN := $(VENV)/bin/python
@@ -28,7 +31,7 @@ TSAN := -fsanitize=thread -g1
 FAKE := $(CURDIR)/build/fake_gpu
 CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: build help demo test test-slow test-oldest portable lint format wheel release-check bench \
+.PHONY: build onnxruntime help demo test test-slow test-oldest portable lint format wheel release-check bench \
         sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
         asan-harness stock-cases
 
@@ -36,6 +39,15 @@ build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
 ifneq ($(TF_ROI_OPS_NATIVE),0)
 	@nvcc=$$($(RUN) tf_roi_ops/_runtime/nvcc.py) && $(RUN) tf_roi_ops/_runtime/build.py tf_roi_ops "$$nvcc"
 endif
+
+# Every instruction set, as the library is for other machines. The copy replaces the file in one step.
+onnxruntime: ## Builds the library for ONNX Runtime. Needs micromamba, or its headers in ORT_INCLUDE.
+	@test -e "$(ORT_INCLUDE)/onnxruntime_c_api.h" || $(if $(filter file,$(origin ORT_INCLUDE)), \
+	  micromamba create -qy --no-deps -p $(ORT_PACKAGE) -c conda-forge 'onnxruntime-cpp=1.24.2=*cpu', \
+	  false) || { echo "Set ORT_INCLUDE to a folder that holds onnxruntime_c_api.h." >&2; exit 1; }
+	@$(SUBMAKE) -f cc/build.mk onnxruntime ISA=$(or $(TF_ROI_OPS_ISA),all) ORT_INCLUDE="$(ORT_INCLUDE)"
+	@cp build/release/libroi_onnxruntime.so tf_roi_ops/onnxruntime.part
+	@mv tf_roi_ops/onnxruntime.part tf_roi_ops/libroi_onnxruntime.so
 
 help: ## Lists the targets. Those that run pytest or a benchmark pass ARGS on to it.
 	@sed -En 's/^([a-z-]+):.*## /\1\t/p' Makefile | expand -t 16
@@ -57,6 +69,7 @@ test-oldest: $(OLDEST)/.ready ## Installs with pip beside the oldest TensorFlow 
 
 portable: build $(VENV)/.export stock-cases ## The cases on stock ops, and exported files in their runtimes
 ifneq ($(TF_ROI_OPS_NATIVE),0)
+	@$(MAKE) --no-print-directory onnxruntime $(OLDEST_ORT)/.ready
 	$(RUN) -m pytest $(PARALLEL) tests/export $(ARGS)
 endif
 
@@ -159,8 +172,15 @@ $(VENV)/.lint: PACKAGES := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
 $(VENV)/.export: PACKAGES := 'tf2onnx>=1.17' onnxruntime 'ai-edge-quantizer==0.10.*'
 # XLA needs the ptxas that `tensorflow[and-cuda]` brings.
 $(VENV)/.ptxas: PACKAGES := nvidia-cuda-nvcc-cu12
-$(VENV)/.lint $(VENV)/.export $(VENV)/.ptxas: $(VENV)/.ready Makefile
+# OpenVINO's other dependency is its telemetry.
+$(VENV)/.openvino: PACKAGES := --no-deps openvino
+$(VENV)/.export: $(VENV)/.openvino
+$(VENV)/.lint $(VENV)/.export $(VENV)/.openvino $(VENV)/.ptxas: $(VENV)/.ready Makefile
 	$(RUN) $(INSTALL) $(PACKAGES)
+	@touch $@
+
+$(OLDEST_ORT)/.ready: | $(VENV)/.ready
+	$(RUN) $(INSTALL) --no-deps --upgrade --target $(@D) onnxruntime==1.17.3 'numpy<2'
 	@touch $@
 
 build/sass/.ready: | $(VENV)/.ready

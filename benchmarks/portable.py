@@ -1,34 +1,39 @@
-"""Times the stock ops in each runtime, as multiples of the compiled ops' time, and their memory.
+"""Times each way to deploy, as multiples of the compiled ops' time.
 
 python -m benchmarks.portable [WORKLOAD...]
+It needs `make onnxruntime`, and the runtimes that `make portable` installs.
 """
 
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 import tf_roi_ops
-from benchmarks import in_onnx_runtime
-from benchmarks.memory import peak_megabytes
-from benchmarks.timing import ROUNDS, THREADS, in_new_process, milliseconds
+from benchmarks.timing import THREADS, in_new_process, milliseconds
 from benchmarks.workloads import (
     IMAGE,
     PYRAMID_STRIDES,
     Workload,
+    attending,
+    deforming,
     detections,
     masks_to_crop,
     masks_to_paste,
     planes,
     regions,
     scored,
+    warping,
 )
 from examples import runtimes
+from examples.mask_rcnn.model import MaskRCNN
 
 
 def unpooling() -> Workload:
@@ -51,58 +56,88 @@ CASES: dict[str, Callable[[], Workload]] = {
     "paste_masks": partial(masks_to_paste, 100, (256, 320)),
     "max_pool": partial(planes, 1, 50, 76, 256),
     "max_unpool": unpooling,
+    "grid_sample": partial(warping, 1, 128, 160, 64),
+    "attention": partial(attending, 300, ((80, 80), (40, 40), (20, 20))),
+    "deform_conv": partial(deforming, 1, 50, 76, 64),
 }
-COLUMNS = {"stock": "TensorFlow", "xla": "XLA", "litert": "LiteRT", "onnx": "ONNX Runtime"}
+# By column: the runtime, and the kind of ONNX file.
+FILES: dict[str, tuple[Any, Any]] = {
+    "LiteRT": ("litert", None),
+    "ONNX Runtime: exact": ("onnx", "exact"),
+    "standard": ("onnx", "standard"),
+    "native": ("onnx", "native"),
+    "OpenVINO: exact": ("openvino", "exact"),
+    "standard ": ("openvino", "standard"),
+}
+COLUMNS = ["Stock ops", "with XLA", *FILES]
 
 
 class Call(keras.Model):
     def __init__(self, work: Workload) -> None:
         super().__init__()
-        self.function = lambda flat: getattr(tf_roi_ops, work.function)(
-            **tf.nest.pack_sequence_as(work.inputs, flat), **work.options
-        )
+        # A convolution's kernel is a weight of the model, and no input.
+        fixed = work.options | {k: x for k, x in work.inputs.items() if k == "kernel"}
+        inputs = {k: x for k, x in work.inputs.items() if k not in fixed}
+        function = partial(getattr(tf_roi_ops, work.function), **fixed)
+        self.function = lambda flat: function(**tf.nest.pack_sequence_as(inputs, flat))
+        self.arrays = lambda: tf.nest.flatten(inputs)
 
     def call(self, flat: list[tf.Tensor]) -> Any:
         return tf.nest.flatten(self.function(list(flat)))
 
 
-def runner(work: Workload, way: Any) -> Callable[[], Any]:
+class WholeModel(keras.Model):
+    """The example Mask R-CNN on one image. With random weights, it pastes all 100 masks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        keras.utils.set_random_seed(0)
+        self.detector = MaskRCNN(["object"])
+        images = np.random.default_rng(0).uniform(0, 255, (1, 256, 256, 3)).astype(np.float32)
+        self.arrays = lambda: [images]
+
+    def call(self, flat: list[tf.Tensor]) -> Any:
+        return self.detector(flat[0])
+
+
+def runners(model: Call | WholeModel, folder: Path) -> dict[str, Callable[[], Any]]:
     """The first axis of each input is unknown to an exported file."""
-    arrays, model = tf.nest.flatten(work.inputs), Call(work)
-    tensors = list(map(tf.constant, arrays))
-    if way not in runtimes.FILES:
-        function = tf.function(model.call, jit_compile=way == "xla")
-        if way != "compiled":
-            with tf_roi_ops.portable():
-                function.get_concrete_function(tensors)
-        return partial(function, tensors)
-    named = {f"input{k}": array for k, array in enumerate(arrays)}
+    named = {f"input{k}": array for k, array in enumerate(model.arrays())}
+    tensors = list(map(tf.constant, named.values()))
+    model(tensors)
+    runs: dict[str, Callable[[], Any]] = {}
+    for column in ("compiled", *COLUMNS[:2]):
+        function = tf.function(lambda flat: model.call(flat), jit_compile=column == "with XLA")
+        with nullcontext() if column == "compiled" else tf_roi_ops.portable():
+            function.get_concrete_function(tensors)
+        runs[column] = partial(function, tensors)
     specs = [tf.TensorSpec([None, *x.shape[1:]], x.dtype, name) for name, x in named.items()]
-    model([x[:1] for x in tensors])
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, runtimes.FILES[way])
-        tf_roi_ops.export(model, path, way, input_signature=[specs])
-        return partial(runtimes.load(path, way, THREADS), named)
+    library = tf_roi_ops.onnxruntime_library()
+    for column, (runtime, ops) in FILES.items():
+        path = folder / (f"{ops}.onnx" if ops else "model.tflite")
+        if not path.exists():
+            tf_roi_ops.export(model, path, ops=ops, input_signature=[specs])
+        runs[column] = partial(runtimes.load(path, runtime, THREADS, library), named)
+    runs["one thread"] = partial(runtimes.load(folder / "native.onnx", "onnx", 1, library), named)
+    return runs
 
 
 def measure(name: str) -> None:
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(THREADS)
-    work = CASES[name]()
-    runs = {way: runner(work, way) for way in ("compiled", *COLUMNS)}
-    memory = max(peak_megabytes(runs[way]) for way in COLUMNS)
-    rounds = [{way: milliseconds(run) for way, run in runs.items()} for _ in range(ROUNDS)]
+    with tempfile.TemporaryDirectory() as folder:
+        runs = runners(Call(CASES[name]()) if name in CASES else WholeModel(), Path(folder))
+        rounds = [{way: milliseconds(run) for way, run in runs.items()} for _ in range(2)]
     best = {way: min(times[way] for times in rounds) for way in runs}
     cells = [f"{best[way] / best['compiled']:.1f}x" for way in COLUMNS]
-    node = in_onnx_runtime.times(work) if work.function.startswith(("roi_", "multilevel")) else None
-    of_node = f"{best['onnx'] / node.forward:.2f}x" if node else ""
-    print(f"| `{name}` | {best['compiled']:.2f} | {' | '.join(cells)} | {of_node} | {memory:.0f} |")
+    gain = best["one thread"] / best["native"]
+    print(f"| `{name}` | {best['compiled']:.2f} | {' | '.join(cells)} | {gain:.1f}x |", flush=True)
 
 
 def main() -> None:
-    titles = ["Compiled, ms", *COLUMNS.values(), "Beside its bare node", "Most MB"]
+    titles = ["Compiled, ms", *COLUMNS, "Native gain from a second thread"]
     print(f"| Workload | {' | '.join(titles)} |\n| --- |{' ---: |' * len(titles)}", flush=True)
-    for name in sys.argv[1:] or CASES:
+    for name in sys.argv[1:] or [*CASES, "mask_rcnn"]:
         in_new_process(measure, name)
 
 

@@ -3,6 +3,7 @@
 #
 #   kernels   $(OUT)/$(GPU)/libroi_kernels.so, which knows nothing of TensorFlow
 #   adapter   $(TF_OUT)/adapter.so, from the flags that build.py has put in $(TF_OUT)
+#   onnxruntime  $(OUT)/libroi_onnxruntime.so, with the header in ORT_INCLUDE. GPU must be none.
 #
 # Objects go to a folder for each way of compiling: host, baseline, avx2, avx512, cuda and emulated.
 # None depends on which of the others are built (see kernels/common/backend.h).
@@ -109,7 +110,8 @@ define compile
 $(call produce,$(CCACHE) $(1) -MMD -MP -MT $@ -MF $(basename $@).d -c $<)
 endef
 
-.PHONY: kernels adapter
+.PHONY: kernels adapter onnxruntime
+onnxruntime: $(OUT)/libroi_onnxruntime.so
 kernels: $(KERNELS)
 adapter: $(TF_OUT)/adapter.so
 
@@ -121,6 +123,18 @@ KERNELS_LINK_FLAGS = -Wl,-soname,$(@F),--exclude-libs,ALL,--version-script=cc/ex
 $(TF_OUT)/adapter.so: $(ADAPTER_OBJECTS) | $(KERNELS)
 	$(call produce,$(CXX) -shared -s $^ $(KERNELS) $(LINK_FLAGS) $(ADAPTER_LINK_FLAGS))
 ADAPTER_LINK_FLAGS = @$(TF_OUT)/link.flags '-Wl,--exclude-libs,ALL,-rpath,$$ORIGIN'
+
+# It holds the kernels too, so that a server needs one file. It is never unloaded, as sessions
+# outlive the options that loaded it.
+ORT := cc/kernels/adapters/onnxruntime
+ORT_OBJECTS := $(patsubst %.cc,$(OUT)/onnxruntime/%.o,$(wildcard $(ORT)/*.cc cc/ops/*_ops.cc))
+$(OUT)/libroi_onnxruntime.so: $(LINK_INPUTS) $(ORT_OBJECTS) $(ORT)/exports.lds
+	$(call produce,$(CXX) -shared -s $(ORT_OBJECTS) $(OBJECTS) $(LINK_FLAGS) $(ORT_LINK_FLAGS))
+ORT_LINK_FLAGS = -Wl,--exclude-libs,ALL,--version-script=$(ORT)/exports.lds,-z,defs,-z,nodelete
+
+$(OUT)/onnxruntime/%.o: %.cc $(OUT)/host/precompiled.h.gch
+	$(call compile,$(CXX) $(FLAGS_host) $(call precompiled_in,host) -DROI_WITHOUT_TENSORFLOW \
+	  -isystem "$(ORT_INCLUDE)")
 
 $(CUDA_STAMP) $(LINK_STAMP):
 	@mkdir -p $(@D) && $(RM) $(@D)/*$(suffix $@) && touch $@
@@ -151,4 +165,4 @@ $(TF_OUT)/%.o: %.cc $(TF_OUT)/compile.flags $(RECIPE)
 # A new family's file is not yet among the recorded dependencies.
 $(TF_OUT)/cc/ops/register.o: $(UNITED)
 
--include $(OBJECTS:.o=.d) $(ADAPTER_OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(ADAPTER_OBJECTS:.o=.d) $(ORT_OBJECTS:.o=.d)

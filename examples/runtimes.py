@@ -15,18 +15,34 @@ FILES: dict[Format, str] = {
 }
 
 
-def load(path: Path, format: Format, threads: int | None = None) -> Callable[[Arrays], Arrays]:
-    """A function from inputs to outputs, both by name."""
-    if format == "onnx":
+def load(
+    path: Path,
+    runtime: Format | Literal["openvino"],
+    threads: int | None = None,
+    library: str | None = None,
+) -> Callable[[Arrays], Arrays]:
+    """A function from inputs to outputs, both by name. A native ONNX file needs `library`."""
+    if runtime == "onnx":
         import onnxruntime
 
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads or 0
+        if library:
+            settings.register_custom_ops_library(library)
         session = onnxruntime.InferenceSession(path, settings)
         names = [output.name for output in session.get_outputs()]
         return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
-    if format == "litert":
+    if runtime == "openvino":
+        import openvino
+
+        # By default, some CPUs compute in bfloat16, which cannot hold a coordinate.
+        hints = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads or 0}
+        model = openvino.Core().compile_model(path, "CPU", hints)
+        names = [min(output.names, key=len) for output in model.outputs]
+        return lambda inputs: dict(zip(names, model(inputs).values(), strict=True))
+
+    if runtime == "litert":
         from ai_edge_litert.interpreter import Interpreter
 
         runner = Interpreter(str(path), num_threads=threads).get_signature_runner()

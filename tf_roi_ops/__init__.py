@@ -4,6 +4,7 @@ from typing import Any
 
 from tf_roi_ops._core.backend import portable
 from tf_roi_ops._export import export
+from tf_roi_ops._export.native_onnx import onnxruntime_library
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.masks.api import crop_masks, paste_masks
@@ -59,6 +60,7 @@ __all__ = [
     "multiclass_nms",
     "multilevel_roi_align",
     "nms",
+    "onnxruntime_library",
     "paste_masks",
     "portable",
     "ps_roi_align",

@@ -22,7 +22,6 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
-        if: matrix.command == 'make wheel'
       - run: ${{ matrix.command }}
       - uses: actions/upload-artifact@v4
         if: matrix.command == 'make wheel'

@@ -13,6 +13,7 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 import tf_roi_ops
 from examples.runtimes import FILES, load
+from tests.export.helpers import in_order, node_types, symbolic_inputs
 from tests.integration import test_docs
 from tests.ops.masks import model as masks
 from tests.ops.sampling import model as sampling
@@ -20,41 +21,6 @@ from tests.support.models import rotated_layers, sample_inputs
 from tf_roi_ops import layers
 
 STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
-RUN_ELSEWHERE = """if True:
-    import sys
-    sys.modules["tf_roi_ops"] = None  # Importing it now fails.
-    import numpy as np
-    from examples import runtimes
-    run = runtimes.load(sys.argv[1], sys.argv[2])
-    for k in range(int(sys.argv[3])):
-        np.savez(f"out{k}.npz", **run(dict(np.load(f"in{k}.npz"))))
-"""
-
-
-@pytest.fixture
-def check_export(tmp_path, run_python):
-    def check(model, format, batches):
-        path = tmp_path / "my models" / FILES[format]
-        tf_roi_ops.export(model, path, format)
-        assert list(path.parent.iterdir()) == [path]
-        for k, batch in enumerate(batches):
-            np.savez(tmp_path / f"in{k}.npz", **batch)
-        run_python("-c", RUN_ELSEWHERE, path, format, len(batches))
-        for k, batch in enumerate(batches):
-            actual = np.load(tmp_path / f"out{k}.npz")
-            for name, expected in model(batch).items():
-                assert actual[name].dtype == expected.dtype
-                np.testing.assert_allclose(
-                    actual[name], expected, 1e-4, 1e-4, True, f"{name} {k}", strict=True
-                )
-        return path
-
-    return check
-
-
-def node_types(graph):
-    inner = (node_types(attribute.g) for node in graph.node for attribute in node.attribute)
-    return {node.op_type for node in graph.node}.union(*inner)
 
 
 def through_the_c_api(folder, inputs, output, tmp_path):
@@ -71,18 +37,9 @@ def through_the_c_api(folder, inputs, output, tmp_path):
     return np.frombuffer(subprocess.check_output(list(map(str, command)), input=data), np.float32)
 
 
-def in_order(batch):
-    """Puts the corners of each box in order, as ONNX's nodes need them."""
-    near, far = np.split(batch["boxes"], 2, -1)
-    return batch | {"boxes": np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1)}
-
-
 def sampling_model():
     """A file of its own, as the converters' time grows faster than a model does."""
-    inputs = {
-        "images": keras.Input((None, None, 3), name="images"),
-        "boxes": keras.Input((None, 4), name="boxes"),
-    }
+    inputs = symbolic_inputs()
     images, grid = inputs["images"], inputs["boxes"][..., :2] / 4 - 1
     outputs = {
         **sampling.outputs(**inputs),
@@ -145,6 +102,24 @@ def test_no_images_after_some_in_litert(check_export):
     check_export(keras.Model(inputs, outputs), "litert", [sample_inputs(n) for n in (2, 0)])
 
 
+def test_fixed_shapes_leave_no_dynamic_tensor_in_litert(tmp_path):
+    shapes = {"images": (1, 20, 30, 8), "boxes": (1, 40, 4), "points": (1, 40, 2, 2, 4, 2)}
+    images, boxes, points = inputs = [keras.Input(batch_shape=x, name=k) for k, x in shapes.items()]
+    outputs = [
+        layers.RoIAlign(7, sampling_ratio=2)(images, boxes),
+        layers.RoIAlign(7, sampling_ratio=3)(images, boxes),
+        layers.MultiLevelRoIAlign(7, strides=[1, 2], sampling_ratio=2)([images, images], boxes),
+        layers.DeformableAttention()([images, images], points, points[..., 0]),
+    ]
+    signature = [[tf.TensorSpec(x, name=k) for k, x in shapes.items()]]
+    tf_roi_ops.export(
+        keras.Model(inputs, outputs), tmp_path / "m.tflite", input_signature=signature
+    )
+    file = Interpreter(str(tmp_path / "m.tflite"))
+    tensors = [x for k in range(file.num_subgraphs()) for x in file.get_tensor_details(k)]
+    assert tensors and not [x["name"] for x in tensors if -1 in x["shape_signature"]]
+
+
 def other_options():
     """What the model with every layer leaves out."""
     images = keras.Input((None, None, 4), name="images")
@@ -159,7 +134,7 @@ def other_options():
         "groups": layers.PSRoIPool(2, convention="chainercv_0.9_cpu")(images, boxes, **named),
         "ciou": layers.BoxIoU(mode="ciou", offset=1)(boxes, boxes),
         "kept": layers.NMS(9, iou_threshold=0.1)(boxes, boxes[:, 1], classes=indices).indices,
-        "valid": layers.NMS(9)(boxes, boxes[:, 1], valid=indices >= 0).indices,
+        "valid": layers.NMS(9)(boxes, keras.ops.floor(boxes[:, 1] / 4), valid=indices >= 0).indices,
         "relative": layers.RoIAlign(1, box_format="rel_xyxy", sampling_ratio=1)(
             images, boxes / 32, valid=indices != 1, **named
         ),

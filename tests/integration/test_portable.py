@@ -114,6 +114,9 @@ def test_export_refuses_before_it_writes(path, format, words, tmp_path, monkeypa
     ("path", "settings", "words"),
     [
         ("m.onnx", {"opset_version": 13}, "opset_version must be at least 14"),
+        ("m.onnx", {"ops": "fast"}, "ops must be one of 'exact', 'standard', 'native', got 'fast'"),
+        ("m.onnx", {"ops": "standard", "opset_version": 15}, "opset_version must be at least 16"),
+        ("m.tflite", {"ops": "native"}, "ops must be 'exact' for litert, as only ONNX has"),
         ("m.tflite", {"inference_input_type": tf.int8}, "inference_input_type must be left at"),
         ("m.tflite", {"target_spec": {"supported_types": [tf.int16]}}, "supported_types must be"),
         (
@@ -142,3 +145,11 @@ def test_a_missing_extra_is_named_with_its_command(tmp_path):
         pytest.raises(ImportError, match="pip install 'tf2onnx"),
     ):
         ops.export(keras.Sequential(), tmp_path / "model.onnx", "onnx")
+
+
+def test_a_missing_library_for_onnx_runtime_is_named_with_its_command(tmp_path):
+    with (
+        mock.patch("tf_roi_ops._export.native_onnx._LIBRARY", tmp_path / "library.so"),
+        pytest.raises(FileNotFoundError, match="make onnxruntime"),
+    ):
+        ops.onnxruntime_library()

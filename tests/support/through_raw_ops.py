@@ -7,9 +7,8 @@ from tensorflow.python.framework import op_def_registry
 from tests.harness.client import attr_text
 from tests.support.through_tensorflow import in_mode, to_numpy
 from tf_roi_ops._core import raw_ops
-from tf_roi_ops._runtime.loader import library
 
-OP_NAMES = {name.removeprefix("RoiOps_") for name in dir(library.ops) if name.startswith("RoiOps_")}
+OP_NAMES = set(raw_ops.names())
 
 
 def tensors_for(call):

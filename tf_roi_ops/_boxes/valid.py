@@ -72,7 +72,7 @@ def require_values(check: Arguments, holds: tf.Tensor, rule: str) -> None:
     On a GPU, under XLA and in the portable back end, the caller takes a wrong value for padding.
     """
     on_cpu = "CPU" in holds.device or not tf.config.get_visible_devices("GPU")
-    if on_cpu and not context.in_xla() and not context.is_requested():
+    if on_cpu and not context.in_xla() and not context.wants_portable():
         tf.debugging.Assert(tf.reduce_all(holds), [f"{check.function}: {rule}."])
 
 

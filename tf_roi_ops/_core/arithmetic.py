@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._core import context
+
 
 def fusion_barrier(value: tf.Tensor) -> tf.Tensor:
     """Returns `value`, which must be finite, and keeps it apart from the next operation.
@@ -22,7 +24,16 @@ def divide(value: tf.Tensor, divisor: Any) -> tf.Tensor:
     With a constant divisor, optimisers multiply by its reciprocal, and 21 / 7 is then not 3. So
     this hides that the divisor is constant.
     """
-    return value / (tf.minimum(tf.abs(value), 0) + divisor)
+    quotient = value / (tf.minimum(tf.abs(value), 0) + divisor)
+    is_small = isinstance(divisor, int) and divisor <= 2**12
+    if not (is_small and value.dtype == tf.float32 and context.target().format == "onnx"):
+        return quotient
+    # OpenVINO multiplies by the reciprocal of any divisor, so the quotient is corrected by its
+    # remainder. Veltkamp's split gives two halves of 12 bits, whose products are exact.
+    scaled = fusion_barrier(quotient * (2**12 + 1))
+    high = scaled - fusion_barrier(scaled - quotient)
+    remainder = fusion_barrier(value - high * divisor) - (quotient - high) * divisor
+    return quotient + remainder / divisor
 
 
 def select(condition: tf.Tensor, chosen: tf.Tensor, other: float) -> tf.Tensor:

@@ -12,6 +12,7 @@ as floats in `xyxy` or a rotated format, and indices as int64.
 import functools
 import warnings
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 import tensorflow as tf
 
@@ -36,12 +37,13 @@ def portable() -> AbstractContextManager[None]:
     ...     tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy().tolist()
     [[0.5]]
     """
-    return context.requesting(context.target())
+    target = context.target()
+    return context.requesting(replace(target, ops="exact") if target.ops == "native" else target)
 
 
 def use_native() -> bool:
     """Whether the op that is being called or traced should use the native back end."""
-    if context.is_requested() or IS_TURNED_OFF:
+    if context.wants_portable() or IS_TURNED_OFF:
         return False
     if library is None:
         _warn_once("it was installed without its compiled ops, which need Linux and g++.")

@@ -17,6 +17,7 @@ UNQUANTISED = "tf_roi_ops_unquantised"
 class Target:
     format: str | None = None  # The format of the file that `export` is writing, if any.
     onnx_opset: int = 0
+    ops: str = "exact"  # The kind of ONNX file.
 
 
 _requested: ContextVar[Target | None] = ContextVar("tf_roi_ops.portable", default=None)
@@ -24,7 +25,7 @@ _requested: ContextVar[Target | None] = ContextVar("tf_roi_ops.portable", defaul
 
 @contextlib.contextmanager
 def requesting(target: Target) -> Iterator[None]:
-    """Within this context, ops use the portable back end, in the form that suits `target`."""
+    """Within this context, ops take the form that suits `target`: portable, unless it says not."""
     token = _requested.set(target)
     try:
         yield
@@ -32,15 +33,24 @@ def requesting(target: Target) -> Iterator[None]:
         _requested.reset(token)
 
 
-def is_requested() -> bool:
-    return _requested.get() is not None
+def wants_portable() -> bool:
+    return _requested.get() is not None and target().ops != "native"
 
 
 def target() -> Target:
     return _requested.get() or Target()
 
 
+def is_standard() -> bool:
+    """Whether this is for an ONNX file that may hold no control flow."""
+    return target().ops == "standard"
+
+
 def in_xla() -> bool:
     return not tf.executing_eagerly() and GraphOrParentsInXlaContext(
         tf.compat.v1.get_default_graph()
     )
+
+
+class NoStandardFormError(ValueError):
+    """An op needs a loop, which a standard ONNX file cannot hold. `public_op` adds its name."""

@@ -53,6 +53,9 @@ def trip_count_of_each_box(counts: tf.Tensor) -> tf.Tensor:
 def loop(condition: Callable[[Any, Any], Any], step: Callable[[Any, Any], Any], state: Any) -> Any:
     """`state = step(k, state)` for k from 0 on, while `condition(k, state)`."""
 
+    if context.is_standard():
+        raise context.NoStandardFormError
+
     def body(k: tf.Tensor, old: Any) -> Any:
         new = step(k, old)
         for after, before in zip(tf.nest.flatten(new), tf.nest.flatten(state), strict=True):

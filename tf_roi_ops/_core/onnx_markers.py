@@ -15,10 +15,14 @@ MARKER_OPSET = 16  # Before it, RoiAlign is half a pixel off, and there is no Gr
 
 
 def marker(
-    op: str, inputs: Sequence[tf.Tensor], attrs: dict[str, Any], shape: Sequence[int | None]
+    op: str,
+    inputs: Sequence[tf.Tensor],
+    attrs: dict[str, Any],
+    shape: Sequence[int | None],
+    dtype: tf.DType = tf.float32,
 ) -> tf.Tensor:
     token = _PREFIX + json.dumps([op, attrs])
-    [result] = tf.raw_ops.PyFunc(input=inputs, token=token, Tout=[tf.float32])
+    [result] = tf.raw_ops.PyFunc(input=inputs, token=token, Tout=[dtype])
     result.set_shape(shape)
     return result
 
@@ -32,3 +36,9 @@ def convert_marker(graph: Any, node: Any, **_: Any) -> None:
     node.attr.clear()
     for name, value in attrs.items():
         node.set_attr(name, value)
+
+
+def where(condition: tf.Tensor, chosen: Any, other: tf.Tensor) -> tf.Tensor:
+    """ONNX's own `Where`, in the shape of `other`. tf2onnx would make products of a `tf.where`."""
+    inputs = [condition, tf.convert_to_tensor(chosen, other.dtype), other]
+    return marker("Where", inputs, {}, other.shape, other.dtype)

@@ -7,11 +7,17 @@ from typing import Any, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._core.context import NoStandardFormError
+
 # Whatever `tf.convert_to_tensor` takes.
 TensorLike: TypeAlias = tf.Tensor | tf.Variable | np.ndarray | Sequence[Any] | float
 Size: TypeAlias = int | Sequence[int]  # One side of a square, or (height, width).
 DataFormat: TypeAlias = Literal["channels_last", "channels_first"]
 
+_NO_STANDARD_FORM = (
+    ", as it is called here, has no form in ONNX without a loop. docs/deployment.md lists what "
+    'ops="standard" covers. Use ops="exact", or ops="native" for ONNX Runtime.'
+)
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
@@ -30,8 +36,11 @@ def public_op(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def in_name_scope(*args: Any, **kwargs: Any) -> Any:
-        with tf.name_scope(kwargs.get("name") or function.__name__):
-            return function(*args, **kwargs)
+        try:
+            with tf.name_scope(kwargs.get("name") or function.__name__):
+                return function(*args, **kwargs)
+        except NoStandardFormError:
+            raise ValueError(f"export: {function.__name__}{_NO_STANDARD_FORM}") from None
 
     return no_autograph(cast(_Function, in_name_scope))
 

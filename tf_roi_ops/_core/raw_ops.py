@@ -17,6 +17,11 @@ PREFIX = "RoiOps>"
 Gradients: TypeAlias = list[tf.Tensor | None]  # One for each input of an op.
 
 
+def names() -> list[str]:
+    """All native ops, without the prefix."""
+    return [name.removeprefix("RoiOps_") for name in dir(library.ops) if name.startswith("RoiOps_")]
+
+
 @functools.cache
 def _wrapper_of(op: str) -> Callable[..., Any]:
     return getattr(library.ops, "roi_ops" + re.sub("([A-Z])", r"_\1", op).lower())

@@ -4,12 +4,14 @@ A new release of TensorFlow may move any of these, so they are gathered in one p
 """
 
 from tensorflow.python.eager.record import record_operation, should_record_backprop, stop_recording
+from tensorflow.python.framework import op_def_registry
 from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 __all__ = [
     "GraphOrParentsInXlaContext",
     "PossibleTapeGradientTypes",
+    "op_def_registry",
     "record_operation",
     "should_record_backprop",
     "stop_recording",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import keras
 
 Format: TypeAlias = Literal["tf_saved_model", "onnx", "litert"]
+Ops: TypeAlias = Literal["exact", "standard", "native"]
 SUFFIXES: dict[str, Format] = {".onnx": "onnx", ".tflite": "litert"}
 LEAST_KERAS = {"tf_saved_model": (3, 10), "onnx": (3, 12), "litert": (3, 13)}
 
@@ -30,7 +31,12 @@ _STILL_COMPILED = (
 
 
 def export(
-    model: keras.Model, path: str | os.PathLike[str], format: Format | None = None, **kwargs: Any
+    model: keras.Model,
+    path: str | os.PathLike[str],
+    format: Format | None = None,
+    *,
+    ops: Ops | None = None,
+    **kwargs: Any,
 ) -> None:
     """Keras's `model.export` with stock ops in place of ours, for inference without this package.
 
@@ -41,19 +47,29 @@ def export(
         path: A local folder for a SavedModel, or a local file. For LiteRT it ends in `.tflite`.
         format: `"tf_saved_model"`, `"onnx"` or `"litert"`. By default a path that ends in `.onnx`
             or `.tflite` chooses it, and any other gives a SavedModel.
+        ops: What stands for our ops in an ONNX file. `"exact"`, the default, gives our results for
+            every input. `"standard"` gives a small file with no control flow, for TensorRT and
+            quantisers. `"native"` calls our own kernels, in ONNX Runtime with
+            `onnxruntime_library`.
         **kwargs: For `model.export`, such as `input_signature`. For LiteRT, `optimizations`,
             `representative_dataset` and `target_spec` quantise convolutions and dense layers.
 
     Raises:
         ImportError: If the format's extra is not installed.
         TypeError: If `model` is no Keras 3 model.
-        ValueError: If the path or a setting does not suit the format, or a compiled op would be
-            left in the file.
+        ValueError: If the path or a setting does not suit the format, an op has no standard form,
+            or a compiled op would be left in the file.
     """
     check = Checks("export")
     if format is None:
         format = SUFFIXES.get(Path(path).suffix, "tf_saved_model")
     check.choice("format", format, get_args(Format))
+    ops = "exact" if ops is None else ops
+    if format == "onnx":
+        check.choice("ops", ops, get_args(Ops))
+    elif ops != "exact":
+        rule = f"be 'exact' for {format}, as only ONNX has 'standard' and 'native'"
+        raise check.error(ValueError, "ops", rule, repr(ops))
     if "://" in os.fspath(path):
         raise check.error(ValueError, "path", "be local", path)
     path = Path(path).resolve()
@@ -68,14 +84,14 @@ def export(
     to_quantise = None
     patch: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
     if format == "onnx":
-        kwargs = onnx.arguments(check, model, kwargs)
-        patch = onnx.handling_markers()
+        kwargs = onnx.arguments(check, model, ops, kwargs)
+        patch = onnx.handling_our_ops(ops)
     if format == "litert":
         kwargs, to_quantise = quantisation.split(check, kwargs)
         patch = litert.copying_outputs(model)
     with files.staged(path) as new:
         with patch:
-            _write(model, new, format, kwargs)
+            _write(model, new, context.Target(format, kwargs.get("opset_version", 0), ops), kwargs)
         if format == "onnx":
             onnx.finish(new)
         if to_quantise:
@@ -99,14 +115,14 @@ def _check_keras(check: Checks, model: Any, format: str) -> None:
         )
 
 
-def _write(model: Any, path: Path, format: str, kwargs: dict[str, Any]) -> None:
+def _write(model: Any, path: Path, target: context.Target, kwargs: dict[str, Any]) -> None:
     try:
-        with context.requesting(context.Target(format, kwargs.get("opset_version", 0))):
-            model.export(str(path), format=format, **kwargs)
+        with context.requesting(target):
+            model.export(str(path), format=target.format, **kwargs)
     except Exception as error:
-        if _OUR_OPS in str(error):
+        if target.ops != "native" and _OUR_OPS in str(error):
             raise ValueError(_STILL_COMPILED) from error
         raise
     graph = path / "saved_model.pb" if path.is_dir() else path
-    if _OUR_OPS.encode() in graph.read_bytes():
+    if target.ops != "native" and _OUR_OPS.encode() in graph.read_bytes():
         raise ValueError(_STILL_COMPILED)

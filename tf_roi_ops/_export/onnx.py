@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,23 @@ import tensorflow as tf
 
 from tf_roi_ops._core.onnx_markers import MARKER_OPSET, convert_marker
 from tf_roi_ops._core.options import Checks
+from tf_roi_ops._export import native_onnx
+from tf_roi_ops._runtime.loader import library
 
 LEAST_OPSET = 14  # Before it, `Reshape` cannot give a length of 0.
 OPSET = 18  # The last that tf2onnx writes.
 
 
-def arguments(check: Checks, model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+def arguments(check: Checks, model: Any, ops: str, kwargs: dict[str, Any]) -> dict[str, Any]:
     """Checks the arguments for ONNX, and completes them for `model.export`."""
     import keras
 
     opset = check.number("opset_version", kwargs.get("opset_version") or OPSET, whole=True)
-    if opset < LEAST_OPSET:
-        raise check.error(ValueError, "opset_version", f"be at least {LEAST_OPSET}", opset)
+    least = MARKER_OPSET if ops == "standard" else LEAST_OPSET
+    if opset < least:
+        raise check.error(ValueError, "opset_version", f"be at least {least}", opset)
+    if ops == "native" and library is None:
+        raise ImportError('export: ops="native" needs the compiled ops, and they are not loaded.')
     if any(layer.compute_dtype == "bfloat16" for layer in model._flatten_layers()):
         rule = "not compute in bfloat16, which tf2onnx cannot convert"
         advice = "one that does. Build it again under the float32 policy, and give it the weights"
@@ -37,40 +43,43 @@ def arguments(check: Checks, model: Any, kwargs: dict[str, Any]) -> dict[str, An
 
 
 @contextlib.contextmanager
-def handling_markers() -> Iterator[None]:
-    """Teaches tf2onnx our markers, for the time of one export.
+def handling_our_ops(ops: str) -> Iterator[None]:
+    """Teaches tf2onnx our markers or our native ops, for the time of one export.
 
     Its handlers are global, and Keras has no argument for them.
     """
     try:
         importlib.import_module("tf2onnx.onnx_opset")  # Registers its own.
         handlers = importlib.import_module("tf2onnx.handler")
+        optimizers = importlib.import_module("tf2onnx.optimizer")._optimizers
     except ImportError as error:
         raise ImportError(
             "export: ONNX needs the package's `onnx` extra. Run `pip install 'tf2onnx>=1.17'`."
         ) from error
-    of_opset = handlers.tf_op.get_opsets()[""][MARKER_OPSET]
-    with mock.patch.dict(of_opset, PyFunc=(convert_marker, {})):
+    ours = native_onnx.handlers() if ops == "native" else {"PyFunc": (convert_marker, {})}
+    with (
+        mock.patch.dict(handlers.tf_op.get_opsets()[""][LEAST_OPSET], ours),
+        mock.patch.dict(optimizers),
+        # It would warn of each marker, whose shape TensorFlow cannot infer.
+        mock.patch.object(logging.getLogger("tf2onnx.shape_inference"), "disabled", True),
+    ):
+        del optimizers["reshape_optimizer"]  # It writes shapes with -1, which no empty tensor fits.
         yield
 
 
 def finish(path: Path) -> None:
-    """Mends what tf2onnx gets wrong for empty tensors, and checks the file."""
+    """Completes what tf2onnx has written, and checks the file."""
     import onnx
 
+    from tf_roi_ops._export.onnx_repairs import graphs_in, repair
+
     model = onnx.load(path)
-    nodes = list(_nodes_of(model.graph))
-    # A length of 0, as with no boxes, would otherwise mean "as in the input".
-    made = {name for node in nodes if node.op_type != "Constant" for name in node.output}
-    for node in nodes:
-        if node.op_type == "Reshape" and node.input[1] in made and not node.attribute:
-            node.attribute.append(onnx.helper.make_attribute("allowzero", 1))
+    graphs = list(graphs_in(model.graph))
+    nodes = [node for graph in graphs for node in graph.node]
+    if any(node.domain == native_onnx.DOMAIN for node in nodes):
+        model.opset_import.append(onnx.helper.make_opsetid(native_onnx.DOMAIN, 1))
+        for graph in graphs:
+            native_onnx.declare_results(graph)
+    repair(model)
     onnx.checker.check_model(model)  # tf2onnx only logs what it cannot convert.
     onnx.save(model, path)
-
-
-def _nodes_of(graph: Any) -> Iterator[Any]:
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from _nodes_of(attribute.g)

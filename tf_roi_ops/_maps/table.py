@@ -52,6 +52,9 @@ class BinLayout(NamedTuple):
 
         The value should depend on the input, or an exported file may store the whole result.
         """
+        if context.target().format == "litert":  # Its BROADCAST_TO takes 30 times as long as ADD.
+            for_each_bin = value + tf.zeros([*self.shape[:3], 1], value.dtype)
+            return for_each_bin + tf.zeros([self.depth], value.dtype)
         return tf.broadcast_to(value, self.shape)
 
     def row_of(self, cell: tf.Tensor, reads: tf.Tensor) -> tf.Tensor:

@@ -16,8 +16,12 @@ class Context {
  public:
   virtual ~Context() = default;
 
-  // Has another thread run `task`, at any later time. Only called if `threads` is above 1.
-  virtual void Schedule(std::function<void()> task) { task(); }
+  // Runs `task` on this thread, and offers it to `count - 1` others. Those may start at any later
+  // time, even after this has returned. Only called if `threads` is above 1.
+  virtual void RunOn(int count, const std::function<void()>& task) {
+    for (int helper = 1; helper < count; ++helper) Schedule(task);
+    task();
+  }
 
   // Uninitialised memory on the device, valid for the work of this run. Only the thread that
   // started the run may ask.
@@ -34,6 +38,8 @@ class Context {
   void* stream = nullptr;
 
  private:
+  // Queues a task for another thread. A caller whose pool has no queue overrides RunOn instead.
+  virtual void Schedule(std::function<void()> task) { task(); }
   // Returns memory that is aligned to 16 bytes or more, or null on failure.
   virtual void* Allocate(size_t bytes) = 0;
 };

@@ -27,8 +27,8 @@ inline int64_t SizeOf(DType type) {
 }
 
 inline const char* NameOf(DType type) {
-  constexpr const char* kNames[] = {"float16", "bfloat16", "float32", "float64",
-                                    "int32",   "int64",    "uint8",   "bool"};
+  constexpr const char* kNames[] = {"float16", "bfloat16", "float32", "float64",     "int32",
+                                    "int64",   "uint8",    "bool",    "another type"};
   return kNames[static_cast<int>(type)];
 }
 

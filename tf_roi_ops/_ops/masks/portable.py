@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_roi_ops._core import backend, context
+from tf_roi_ops._core.arguments import lengths
 from tf_roi_ops._core.arithmetic import (
     as_float32,
     columns_of,
@@ -41,14 +42,37 @@ def crop_masks(
     each = tf.cast(shapes["M"], tf.int64)
     first = tf.expand_dims(tf.cast(tf.range(shapes["N"]), tf.int64) * each, 1)  # [N, 1]
     plane = tf.where((indices >= 0) & (indices < each), first + indices, tf.constant(-1, tf.int64))
-    planes = tf.reshape(as_float32(masks), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
     count = shapes.size("N", "K")
     boxes, plane = tf.reshape(boxes, [count, 4]), tf.reshape(plane, [count])
+    planes = tf.reshape(as_float32(masks), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
     with backend.portable():
-        crops = roi_align(
-            planes, boxes, options.output_size, batch_indices=plane
-        )  # [N * K, h, w, 1]
+        if context.target().format == "litert":
+            crops = _crop_by_axis(planes, boxes, plane, options.output_size)
+        else:
+            crops = roi_align(planes, boxes, options.output_size, batch_indices=plane)
     return shapes.shaped(tf.stop_gradient(tf.reshape(crops, shapes.of(*result))), *result)
+
+
+def _crop_by_axis(
+    planes: tf.Tensor, boxes: tf.Tensor, plane: tf.Tensor, size: Sequence[int]
+) -> tf.Tensor:
+    """RoIAlign of `[P, H, W, 1]` as two passes, in each of which the other axis is the channels.
+
+    A gather then copies whole rows and not single pixels, which LiteRT does slowly.
+    """
+    x1, y1, x2, y2 = columns_of(boxes)
+    is_live = (tf.abs(y1) <= 2.0**24) & (tf.abs(y2) <= 2.0**24)  # Or both passes must give NaN.
+    count = lengths(boxes, 2)[0]
+    for lo, hi, bins in [(y1, y2, size[0]), (select(is_live, x1, math.nan), x2, size[1])]:
+        images, height, width, _ = lengths(planes, 4)
+        strips = tf.stack([tf.zeros_like(lo), lo, tf.ones_like(lo), hi], 1)  # One pixel wide.
+        rows = tf.reshape(planes, [images, height, 1, width])
+        pooled = roi_align(rows, strips, (bins, 1), batch_indices=plane)  # [R, bins, 1, width]
+        planes = tf.expand_dims(
+            tf.transpose(tf.reshape(pooled, [count, bins, width]), [0, 2, 1]), 3
+        )
+        plane = tf.where(plane >= 0, tf.cast(tf.range(count), tf.int64), plane)
+    return planes
 
 
 def paste_masks(

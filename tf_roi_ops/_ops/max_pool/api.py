@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
+from tf_roi_ops._core import context
 from tf_roi_ops._core.arguments import Arguments, as_int32, lengths, options_from
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.loops import Length
@@ -141,6 +142,6 @@ def _from_planes(planes: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 def _reshape(tensor: tf.Tensor, shape: Sequence[Length]) -> tf.Tensor:
     """Keeps a mask on its device. TensorFlow reshapes int32 on the host, wherever the tensor is."""
-    if tensor.dtype != tf.int32 or not use_native():
+    if tensor.dtype != tf.int32 or not use_native() or context.target().format:
         return tf.reshape(tensor, shape)
     return tf.bitcast(tf.reshape(tf.bitcast(tensor, tf.uint32), shape), tf.int32)

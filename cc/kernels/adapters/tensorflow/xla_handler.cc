@@ -1,7 +1,7 @@
 // Answers the custom calls that xla_lowering.cc emits, on the host and on a GPU.
 #include "cc/kernels/adapters/tensorflow/bridge.h"
 #include "cc/kernels/adapters/tensorflow/xla_call.h"
-#include "cc/kernels/common/cpu/huge_pages.h"
+#include "cc/kernels/common/cpu/heap_context.h"
 #include "tsl/platform/denormal.h"
 
 namespace xla::ffi {
@@ -11,7 +11,7 @@ const XLA_FFI_Api* GetXlaFfiApi();  // Older releases export it and do not decla
 namespace roi {
 namespace {
 
-class HostContext : public Context {
+class HostContext : public HeapContext {
  public:
   explicit HostContext(ffi::ThreadPool& pool) : pool_(pool) {
     threads = Max<int>(pool.num_threads(), 1);
@@ -20,17 +20,7 @@ class HostContext : public Context {
   void Schedule(std::function<void()> task) override { pool_.Schedule(std::move(task)); }
 
  private:
-  static constexpr size_t kLine = 64;  // So that no vector straddles two.
-
-  // XLA lends no scratch on the host.
-  void* Allocate(size_t bytes) override {
-    char* const memory = scratch_.emplace_back(new char[bytes + kLine]).get();
-    PreferHugePages(memory, bytes);
-    return memory + -reinterpret_cast<uintptr_t>(memory) % kLine;
-  }
-
   ffi::ThreadPool& pool_;
-  std::vector<std::unique_ptr<char[]>> scratch_;
 };
 
 ffi::Error OnHost(ffi::ThreadPool pool, std::string_view name, std::string_view attrs,

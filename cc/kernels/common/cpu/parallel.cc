@@ -67,10 +67,7 @@ void ParallelFor(Context& context, int64_t count, double item_elements,
   job->body = &body;
   job->count = count;
   job->shards = shards;
-  for (int64_t helper = 1; helper < Min<int64_t>(context.threads, shards); ++helper) {
-    context.Schedule([job] { job->Work(); });
-  }
-  job->Work();
+  context.RunOn(Min<int64_t>(context.threads, shards), [job] { job->Work(); });
   job->Wait();
 }
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_roi_ops._core.arithmetic import constant, select
 from tf_roi_ops._core.shapes import MAX_INDEX, Shapes, batch_axis
 from tf_roi_ops._ops.nms.options import MulticlassNmsOptions, NmsOptions, Thresholds
+from tf_roi_ops._ops.nms.portable import onnx
 from tf_roi_ops._ops.nms.portable.decay import Decay
 from tf_roi_ops._ops.nms.portable.search import Pair, greedy_search, rows_of_each_image
 
@@ -38,6 +39,17 @@ def nms(
     images, count = shapes.size(*batch), shapes["N"]
     if shapes.is_empty(*batch, "N", "K"):
         kept = tf.fill(shapes.of(*batch, "K"), -1)
+    elif onnx.serves(boxes, scores, decay, options):
+        most = options.max_output_size
+        if not batch:
+            boxes, scores = tf.expand_dims(boxes, 0), tf.expand_dims(scores, 0)
+        if classes is None:
+            left = tf.squeeze(onnx.survivors(boxes, tf.expand_dims(scores, 1), most, decay), 1)
+        else:
+            left = onnx.of_labelled(
+                boxes, scores, tf.reshape(classes, [images, count]), most, decay
+            )
+        kept, _ = onnx.best_of(left, most)
     else:
         kept, _ = greedy_search(scores, [images, count], describe, decay, options)
     kept = _as_result(shapes, kept, *batch, "K")
@@ -74,9 +86,13 @@ def multiclass_nms(
         found = [zeros, tf.zeros_like(none, scores.dtype), none, none]
     else:
         images, classes = shapes.size(*batch), tf.maximum(shapes["C"], 1)
-        kept, final = greedy_search(
-            scores, [images, shapes.size("N", "C")], describe, decay, options
-        )
+        size = [images, shapes.size("N", "C")]
+        if onnx.serves(boxes, scores, decay, options):
+            most = min(options.max_per_class, options.max_output_size)
+            left = onnx.of_each_class(boxes, scores, [images, *shapes.of("N", "C")], most, decay)
+            kept, final = onnx.best_of(tf.reshape(left, size), options.max_output_size)
+        else:
+            kept, final = greedy_search(scores, size, describe, decay, options)
         kept_boxes, labels = describe(kept)
         is_box = kept >= 0
         labels, indices = (tf.where(is_box, x, -1) for x in (labels, kept // classes))

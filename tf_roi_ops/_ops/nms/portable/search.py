@@ -25,7 +25,8 @@ class Search(NamedTuple):
     """The state of the loop, for B images of n candidates and a result of K."""
 
     scores: tf.Tensor  # [B, n], and -inf for candidates that are out.
-    best: tf.Tensor  # [B, 1], the highest of those.
+    place: tf.Tensor  # [B, 1], where the highest of those is.
+    best: tf.Tensor  # [B, 1], its value.
     kept: tf.Tensor  # [B, K], like `kept_scores`.
     kept_scores: tf.Tensor
 
@@ -92,10 +93,13 @@ def _keep_in_turn(
         return tf.gather(tf.reshape(classes, [-1]), first_of_image + places)
 
     def searching(scores: tf.Tensor, kept: tf.Tensor, kept_scores: tf.Tensor) -> Search:
-        return Search(scores, tf.reduce_max(scores, 1, keepdims=True), kept, kept_scores)
+        place = tf.expand_dims(tf.argmax(scores, 1, tf.int32), 1)
+        # Not `reduce_max`, which in OpenVINO is never -inf.
+        best = tf.gather(tf.reshape(scores, [-1]), first_of_image + place)
+        return Search(scores, place, best, kept, kept_scores)
 
     def keep_best(k: tf.Tensor, search: Search) -> Search:
-        place = tf.expand_dims(tf.argmax(search.scores, 1, tf.int32), 1)  # [B, 1]
+        place = search.place
         is_slot = tf.equal(slots, k) & (search.best > constant(-math.inf, scores.dtype))  # [B, K]
         kept = tf.where(is_slot, place, search.kept)
         kept_scores = tf.maximum(search.kept_scores, eliminate(~is_slot, search.best))

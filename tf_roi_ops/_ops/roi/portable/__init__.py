@@ -12,13 +12,14 @@ from functools import partial
 import tensorflow as tf
 
 from tf_roi_ops._boxes.ragged import segment_ids
+from tf_roi_ops._core.arguments import lengths
 from tf_roi_ops._core.arithmetic import clip, select
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._maps.maximum import maximum_of_cells
 from tf_roi_ops._maps.table import Loops, table_of
 from tf_roi_ops._ops.roi.options import CountSource, RoiOptions, SampledOptions
-from tf_roi_ops._ops.roi.portable import onnx, rotated_samples
+from tf_roi_ops._ops.roi.portable import batches, onnx, rotated_samples
 from tf_roi_ops._ops.roi.portable.cells import CONVENTIONS, cell_bins, cell_taps
 from tf_roi_ops._ops.roi.portable.mean import Mean
 from tf_roi_ops._ops.roi.portable.placement import Placement, place
@@ -58,10 +59,18 @@ def pool(
     def from_table(maps: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor | None]:
         images, depth = shapes.of("N", "D")
         table = table_of(maps, [images * h * w for h, w in sizes], depth, groups)
-        placement = place(
-            tf.stop_gradient(boxes), batch_indices, images, sizes, shapes.of(*POOLED), options
-        )
-        return _reduce(table, boxes, placement, options, direction)
+
+        def of_boxes(boxes: tf.Tensor, indices: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+            shape = [lengths(boxes, 2)[0], *shapes.of(*POOLED[1:])]
+            placement = place(tf.stop_gradient(boxes), indices, images, sizes, shape, options)
+            return _reduce(table, boxes, placement, options, direction)
+
+        if not batches.helps(boxes, options):
+            return of_boxes(boxes, batch_indices)
+        shape = shapes.of(*POOLED)
+        return batches.pool_in_batches(
+            lambda *xs: of_boxes(*xs)[0], boxes, batch_indices, shape, options
+        ), None
 
     if onnx.serves(maps, options):
         values = onnx.pool(maps, boxes, batch_indices, options, lambda x: from_table(x)[0])

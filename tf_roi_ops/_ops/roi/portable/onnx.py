@@ -1,18 +1,20 @@
 """The RoI ops as ONNX's own `RoiAlign` and `MaxRoiPool`, for which runtimes have tuned kernels.
 
 The nodes give our numbers on finite maps, for boxes whose corners are in order and not far off
-their map. The file checks that as it runs, and falls back on the stock ops for all other input.
+their map. An exact file checks that as it runs, and falls back on the stock ops for all other
+input. A standard file has the nodes alone.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import context
 from tf_roi_ops._core.arguments import lengths
-from tf_roi_ops._core.arithmetic import select
-from tf_roi_ops._core.onnx_markers import MARKER_OPSET, marker
+from tf_roi_ops._core.arithmetic import columns_of
+from tf_roi_ops._core.onnx_markers import MARKER_OPSET, marker, where
 from tf_roi_ops._ops.roi.options import RoiOptions, SampledOptions
 from tf_roi_ops._ops.roi.portable.placement import is_padding, level_of
 
@@ -28,7 +30,7 @@ def serves(maps: Sequence[tf.Tensor], options: RoiOptions) -> bool:
         return False
     if isinstance(options, SampledOptions):  # The node is a plain, axis-aligned mean.
         is_plain = options.op in ("RoiAlign", "MultilevelRoiAlign") and not options.is_maximum
-        return is_plain and options.sampling_ratio <= MOST_SAMPLES
+        return is_plain and (options.sampling_ratio <= MOST_SAMPLES or context.is_standard())
     return options.op == "RoiPool" and not options.return_argmax
 
 
@@ -41,17 +43,45 @@ def pool(
 ) -> tf.Tensor:
     # The transposition stands outside the branches, where it cancels the one after a convolution.
     maps = [tf.transpose(features, [0, 3, 1, 2]) for features in maps]
-    images, scales = lengths(maps[0], 4)[0], options.scales
-    padding = is_padding(batch_indices, images)
-    off_map = -MOST_OVERHANG / 2 / min(scales)
-    boxes = select(tf.expand_dims(~padding, 1), boxes, off_map)
-    batch_indices *= tf.cast(~padding, tf.int64)
-    x1, y1, x2, y2 = corners = tf.unstack(boxes, 4, axis=1)
-    level = level_of(corners, options)
-    level = tf.where(padding, len(maps) - 1, level)
+    corners = columns_of(boxes)
+    is_zero = is_padding(batch_indices, lengths(maps[0], 4)[0])  # [R]
+    if isinstance(options, SampledOptions) and options.aligned and not options.sampling_ratio:
+        # A box with no width or height has no samples, and OpenVINO divides by their number.
+        is_zero |= tf.equal(corners[0], corners[2]) | tf.equal(corners[1], corners[3])
+    # A box of one pixel that lies off every map gives zeros.
+    off_map = np.array([-8, -8, -7, -7], np.float32) / min(options.scales)
+    boxes = where(tf.expand_dims(is_zero, 1), off_map, boxes)
+    batch_indices *= tf.cast(~is_zero, tf.int64)
+    level = tf.where(is_zero, len(maps) - 1, level_of(corners, options))
 
-    scale = tf.gather(scales, level)
-    suits = tf.ones_like(padding)
+    def by_nodes() -> tf.Tensor:
+        if len(maps) == 1:
+            return _node(maps[0], boxes, batch_indices, options.scales[0], options)
+        parts, place, done = [], 0, 0  # `place` is each box's row among all parts.
+        for k, (features, scale) in enumerate(zip(maps, options.scales, strict=True)):
+            is_own = tf.equal(level, k)
+            rows, ones = tf.reshape(tf.where(is_own), [-1]), tf.cast(is_own, tf.int32)
+            own = tf.gather(boxes, rows), tf.gather(batch_indices, rows)
+            parts.append(_node(features, *own, scale, options))
+            place += ones * (done + tf.cumsum(ones) - 1)
+            done += tf.size(rows)
+        return tf.gather(tf.concat(parts, 0), place)
+
+    if context.is_standard():
+        return by_nodes()
+    return tf.cond(
+        _all_suit(maps, boxes, level, options),
+        by_nodes,
+        lambda: fall_back([tf.transpose(x, [0, 2, 3, 1]) for x in maps]),
+    )
+
+
+def _all_suit(
+    maps: Sequence[tf.Tensor], boxes: tf.Tensor, level: tf.Tensor, options: RoiOptions
+) -> tf.Tensor:
+    """Whether the nodes give our numbers for these `[N, C, H, W]` maps and these boxes."""
+    x1, y1, x2, y2 = columns_of(boxes)
+    scale, suits = tf.gather(options.scales, level), tf.ones_like(level, tf.bool)
     for axis, near, far in [(2, y1, y2), (3, x1, x2)]:
         size = tf.cast(tf.gather(tf.stack([lengths(x, 4)[axis] for x in maps]), level), tf.float32)
         overhang = size + MOST_OVERHANG
@@ -61,23 +91,7 @@ def pool(
     all_suit = tf.reduce_all(tf.concat([suits, [tf.size(boxes) > 0]], 0))
     for features in maps:
         all_suit &= (tf.size(features) > 0) & (tf.abs(tf.reduce_sum(features)) <= tf.float32.max)
-
-    def by_nodes() -> tf.Tensor:
-        if len(maps) == 1:
-            return _node(maps[0], boxes, batch_indices, scales[0], options)
-        own = [
-            tf.cast(tf.reshape(tf.where(tf.equal(level, k)), [-1]), tf.int32)
-            for k in range(len(maps))
-        ]
-        parts = [
-            _node(features, tf.gather(boxes, rows), tf.gather(batch_indices, rows), scale, options)
-            for features, rows, scale in zip(maps, own, scales, strict=True)
-        ]
-        return tf.gather(tf.concat(parts, 0), tf.argsort(tf.concat(own, 0)))
-
-    return tf.cond(
-        all_suit, by_nodes, lambda: fall_back([tf.transpose(x, [0, 2, 3, 1]) for x in maps])
-    )
+    return all_suit
 
 
 def _node(

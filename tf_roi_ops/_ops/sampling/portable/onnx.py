@@ -78,10 +78,12 @@ def _node(
         planes = tf.pad(planes, [[0, 0], [0, 0], *gaps])
     images, channels, *size = lengths(planes, 4)
     planes = tf.reshape(planes, [images * heads, channels // heads, *size])
-    diverged = is_nan(grid)
     attrs = {"align_corners": int(options.align_corners), "padding_mode": options.padding}
-    tame = clip(select(~diverged, grid, OFF_MAP), -OFF_MAP, OFF_MAP)
     shape = [grid.shape[0], planes.shape[1], *grid.shape[1:3]]
+    if context.is_standard():
+        return marker("GridSample", [planes, clip(grid, -OFF_MAP, OFF_MAP)], attrs, shape)
+    diverged = is_nan(grid)
+    tame = clip(select(~diverged, grid, OFF_MAP), -OFF_MAP, OFF_MAP)
     values = marker("GridSample", [planes, tame], attrs, shape)
 
     def of_points(flags: tf.Tensor) -> tf.Tensor:
