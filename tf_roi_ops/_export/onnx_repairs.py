@@ -29,6 +29,11 @@ def repair(model: onnx.ModelProto) -> None:
     for graph in graphs:  # Outer ones first, as a nested loop may refer to what they rename.
         for node in [node for node in graph.node if node.op_type == "Loop"]:
             _hoist_invariants(node, graph)
+    used = {name for graph in graphs for node in graph.node for name in node.input}
+    for graph in graphs:  # ONNX Runtime warns of each constant that is no longer used.
+        kept = used | {value.name for value in graph.output}
+        for tensor in [tensor for tensor in graph.initializer if tensor.name not in kept]:
+            graph.initializer.remove(tensor)
 
 
 def _hoist_invariants(loop: onnx.NodeProto, graph: onnx.GraphProto) -> None:

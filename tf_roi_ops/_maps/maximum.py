@@ -104,7 +104,8 @@ def maximum_of_cells(
 
     def in_pairs() -> Best:
         """Takes half the iterations, from a second table of the larger of each two neighbours."""
-        following = tf.concat([pixels[layout.groups :], pixels[: layout.groups]], 0)
+        next_rows = tf.minimum(tf.range(layout.zero_row + 1) + layout.groups, layout.zero_row)
+        following = tf.gather(pixels, next_rows)  # Not a slice, which LiteRT does slowly.
         both = tf.concat([pixels, tf.maximum(pixels, following)], 0)  # [2 * rows, depth]
         is_wide = has_cells & (columns.end - columns.begin > 1)
         second = tf.cast(is_wide, tf.int32) * (layout.zero_row + 1)

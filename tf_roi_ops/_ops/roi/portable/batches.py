@@ -51,7 +51,8 @@ def pool_in_batches(
     def append(k: tf.Tensor, done: tf.Tensor) -> tf.Tensor:
         rows = tf.gather(batches, k)
         pooled = pool(tf.gather(boxes, rows), tf.gather(batch_indices, rows))
-        return tf.concat([done[size:], pooled], 0)  # A loop's state must keep its shape.
+        # A loop's state must keep its shape. LiteRT's gather is far quicker than its slice.
+        return tf.concat([tf.gather(done, tf.range(size, size * BATCHES)), pooled], 0)
 
     # Any value will do that depends on the input, so that the file does not store the tensor.
     start = tf.fill([size * BATCHES, *shape[1:]], tf.cast(taps[0], boxes.dtype))
