@@ -29,6 +29,8 @@ def detect(boxes: torch.Tensor, scores: torch.Tensor, options: dict[str, Any]) -
 
 
 def has_peer(work: Workload) -> bool:
+    if work.function == "linear_assignment":
+        return False
     if work.is_rotated:
         return work.function == "box_iou"
     scores = work.inputs.get("scores", np.zeros(0))

@@ -39,10 +39,13 @@ class Peers:
 def serve() -> None:
     while request := pickle.load(sys.stdin.buffer):
         work, names = request
-        results = {
-            name: importlib.import_module(f"benchmarks.{MODULES[name]}").times(work)
-            for name in names
-        }
+        if work.function == "linear_assignment":
+            results = importlib.import_module("benchmarks.in_solvers").times(work)
+        else:
+            modules = {
+                name: importlib.import_module(f"benchmarks.{MODULES[name]}") for name in names
+            }
+            results = {name: module.times(work) for name, module in modules.items()}
         pickle.dump({name: times for name, times in results.items() if times}, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 

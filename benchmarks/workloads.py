@@ -67,7 +67,7 @@ class Workload:
 
 
 def proposals(rng: np.random.Generator, count: int, image: Sequence[int] = IMAGE) -> np.ndarray:
-    """Boxes clustered round objects and in shuffled order, as a proposal network gives them."""
+    """Boxes clustered around objects and in shuffled order, as a proposal network gives them."""
     height, width = image
     objects = max(count // 25, 1)
     side = np.exp(rng.uniform(np.log(24), np.log(0.75 * height), objects))
@@ -215,6 +215,38 @@ def rotated(work: Workload, **options: Any) -> Workload:
     return Workload(work.function, inputs, options)
 
 
+def detr_costs(rng: np.random.Generator, queries: int, targets: int, crowded: bool) -> np.ndarray:
+    """2 focal + 5 L1 - 2 GIoU, as from an untrained DETR."""
+    truth, guess = (
+        np.hstack([rng.uniform(0.1, 0.9, (n, 2)), np.exp(rng.uniform(-3.5, -0.5, (n, 2)))])
+        for n in (targets, queries)
+    )
+    labels = rng.integers(0, 80, targets)
+    if crowded:  # Small targets of one class in one corner all want the same queries.
+        truth, labels = truth * 0.15 + (0.1, 0.1, 0, 0), labels * 0
+    p = 1 / (1 + np.exp(-rng.normal(-4.6, 0.5, (queries, 80))[:, labels]))
+    focal = -0.25 * (1 - p) ** 2 * np.log(p) + 0.75 * p**2 * np.log(1 - p)
+    a, b = guess[:, None], truth[None]
+    near, far = ([x[..., :2] + side * x[..., 2:] for x in (a, b)] for side in (-0.5, 0.5))
+    both = (np.minimum(*far) - np.maximum(*near)).clip(0).prod(-1)
+    union = a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - both
+    giou = both / union + union / (np.maximum(*far) - np.minimum(*near)).prod(-1) - 1
+    return 2 * focal + 5 * np.abs(a - b).sum(-1) - 2 * giou
+
+
+def assigning(
+    images: int, queries: int, targets: tuple[int, int], crowded: bool, seed: int = 0
+) -> Workload:
+    """`targets` are the fewest and the most of an image."""
+    rng, (fewest, most) = np.random.default_rng(seed), targets
+    counts, costs = rng.integers(fewest, most + 1, images), np.zeros((images, queries, most), "f")
+    for image, count in enumerate(counts):
+        costs[image, :, :count] = detr_costs(rng, queries, count, crowded)
+    return Workload(
+        "linear_assignment", {"costs": costs, "valid": np.arange(most) < counts[:, None]}
+    )
+
+
 def eight_calls(make: Callable[..., Workload], *args: Any) -> Workload:
     return replace(make(*args), later_inputs=[make(*args, seed=k).inputs for k in range(1, 8)])
 
@@ -236,6 +268,9 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "iou_rpn": lambda: eight_calls(pairs, 30, 242991),
     "iou_rpn_swapped": lambda: eight_calls(pairs, 30, 242991, True),
     "match_rpn": lambda: anchors_and_targets(242991, 30),
+    "assign_detr": lambda: eight_calls(assigning, 56, 300, (1, 50), False),  # 8 images, 7 outputs.
+    "assign_dino": lambda: eight_calls(assigning, 8, 900, (100, 100), False),
+    "assign_crowded": lambda: eight_calls(assigning, 8, 900, (100, 100), True),
     "nms_rpn": lambda: eight_calls(scored, 6000),
     "nms_huge": lambda: scored(1_000_000, 100),
     "detect_rcnn": lambda: eight_calls(detections, (4, 1000, 80), True, 0.05, 100),

@@ -5,6 +5,7 @@ from typing import Any
 from tf_roi_ops._core.backend import portable
 from tf_roi_ops._export import export
 from tf_roi_ops._export.native_onnx import onnxruntime_library
+from tf_roi_ops._ops.assignment.api import Assignment, linear_assignment
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.masks.api import crop_masks, paste_masks
@@ -39,6 +40,7 @@ except ImportError as _error:  # Keras is set to a back end that is not installe
 __version__ = "0.2.0"
 
 __all__ = [
+    "Assignment",
     "BuildInfo",
     "Detections",
     "Matches",
@@ -53,6 +55,7 @@ __all__ = [
     "export",
     "grid_sample",
     "layers",
+    "linear_assignment",
     "losses",
     "match_boxes",
     "max_pool_with_mask",

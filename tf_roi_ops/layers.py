@@ -1,5 +1,6 @@
 """Keras layers. Options go to the constructor under the functions' names, tensors to the call."""
 
+from tf_roi_ops._ops.assignment.layers import LinearAssignment
 from tf_roi_ops._ops.gather.layers import Take
 from tf_roi_ops._ops.iou.layers import BoxIoU
 from tf_roi_ops._ops.masks.layers import CropMasks, PasteMasks
@@ -17,6 +18,7 @@ __all__ = [
     "DeformConv2D",
     "DeformableAttention",
     "GridSample",
+    "LinearAssignment",
     "MatchBoxes",
     "MaxPoolWithMask",
     "MaxUnpool",

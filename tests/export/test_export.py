@@ -15,6 +15,7 @@ import tf_roi_ops
 from examples.runtimes import FILES, load
 from tests.export.helpers import in_order, node_types, symbolic_inputs
 from tests.integration import test_docs
+from tests.ops.assignment.cases import random_costs
 from tests.ops.masks import model as masks
 from tests.ops.sampling import model as sampling
 from tests.support.models import rotated_layers, sample_inputs
@@ -69,7 +70,7 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     model = keras.Model(
         first.input, {**first.output, "taken": taken, **masks.outputs(**first.input)}
     )
-    every = {getattr(layers, name) for name in layers.__all__}
+    every = {getattr(layers, name) for name in layers.__all__} - {layers.LinearAssignment}
     assert {type(layer) for layer in model.layers + sampling_model().layers} >= every
     batches = [
         sample_inputs(*size, boxes) for size in [(2, 9, 11), (1, 40, 34)] for boxes in (0, 3, 300)
@@ -118,6 +119,18 @@ def test_fixed_shapes_leave_no_dynamic_tensor_in_litert(tmp_path):
     file = Interpreter(str(tmp_path / "m.tflite"))
     tensors = [x for k in range(file.num_subgraphs()) for x in file.get_tensor_details(k)]
     assert tensors and not [x["name"] for x in tensors if -1 in x["shape_signature"]]
+
+
+def test_linear_assignment_goes_to_onnx_and_not_to_litert(tmp_path):
+    costs = keras.Input((None, None), name="costs")
+    model = keras.Model(costs, {"indices": layers.LinearAssignment()(costs).indices})
+    with pytest.raises(ValueError, match="linear_assignment needs float64, which LiteRT lacks"):
+        tf_roi_ops.export(model, tmp_path / "m.tflite")
+    tf_roi_ops.export(model, tmp_path / "m.onnx")
+    run, rng = load(tmp_path / "m.onnx", "onnx"), np.random.default_rng(0)
+    for kind, shape in enumerate([(2, 0, 3), (2, 9, 4), (2, 4, 9), (0, 2, 2), (9, 7, 7)]):
+        given = random_costs(rng, shape, kind).astype(np.float32)
+        np.testing.assert_array_equal(run({"costs": given})["indices"], model(given)["indices"])
 
 
 def other_options():

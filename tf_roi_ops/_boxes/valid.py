@@ -30,7 +30,7 @@ def _axes(rank: int) -> list[str]:
     return ["B", "N"][2 - rank :] if rank <= 2 else [f"N{axis}" for axis in range(rank)]
 
 
-def _bools(check: Arguments, name: str, value: Any) -> tf.Tensor:
+def check_bools(check: Arguments, name: str, value: Any) -> tf.Tensor:
     bools = check.tensor(name, value, tf.bool)
     if bools.dtype != tf.bool:
         raise check.error(TypeError, name, "hold bools", bools.dtype.name)
@@ -42,7 +42,7 @@ def check_valid_mask(
     check: Arguments, valid: Any, boxes: tf.Tensor, name: str = "valid"
 ) -> tf.Tensor:
     """Converts a mask that must have one bool for each box."""
-    valid, shapes = _bools(check, name, valid), Shapes(check.function)
+    valid, shapes = check_bools(check, name, valid), Shapes(check.function)
     axes = _axes(max(shapes.rank("boxes", boxes) - 1, 0))
     shapes.input("boxes", boxes, *axes, "coordinates")
     return shapes.input(name, valid, *axes)
@@ -50,7 +50,7 @@ def check_valid_mask(
 
 def check_score_mask(check: Arguments, valid: Any, scores: tf.Tensor) -> tf.Tensor:
     """Converts a mask with one bool for each row of `[B, N, C]` scores, or for each score."""
-    valid, shapes = _bools(check, "valid", valid), Shapes(check.function)
+    valid, shapes = check_bools(check, "valid", valid), Shapes(check.function)
     axes = [*batch_axis(shapes.rank("scores", scores) >= 3), "N", "C"]
     shapes.input("scores", scores, *axes)
     return shapes.input("valid", valid, *(axes if valid.shape.rank == len(axes) else axes[:-1]))

@@ -8,6 +8,7 @@ namespace roi {
 constexpr int kMaxSide = 16384;  // Of an output, a group grid, a window or a stride.
 constexpr int kMaxSamplingRatio = 256;
 constexpr int kMaxLevels = 16;
+constexpr int kMaxAssignedPairs = 8192;  // The shorter side of a cost matrix.
 constexpr int kMaxKeptBoxes = 1 << 24;
 constexpr double kMaxScale = 1 << 20;
 constexpr double kMaxScaledCoordinate = 1 << 24;

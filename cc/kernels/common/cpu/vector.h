@@ -47,6 +47,16 @@ ROI_HD Vector<RealOf<T>> LoadVector(const T* from) {
   }
 }
 
+// Loads a whole vector of doubles. By itself, GCC would widen floats in two halves.
+template <typename Real>
+ROI_HD Doubles LoadDoubles(const Real* from) {
+  const auto values = Read<Lanes<Real, kLanes<double>>>(from);
+#ifdef ROI_X86
+  if constexpr (std::is_same_v<Real, float>) return ROI_X86(cvtps_pd)(values);
+#endif
+  return __builtin_convertvector(values, Doubles);
+}
+
 // The vector as memory holds it in type T.
 template <typename T>
 ROI_HD auto Stored(Vector<RealOf<T>> value) {

@@ -1,0 +1,1 @@
+"""Exact bipartite matching, by which a DETR pairs its queries with the targets."""
