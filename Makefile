@@ -79,6 +79,7 @@ examples: build $(VENV)/.export ## Runs each example for a few steps
 	$(RUN) -m examples.segnet --epochs 1
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --quantize int8
 	$(RUN) -m examples.mask_rcnn $(BRIEF)
+	$(RUN) -m examples.detr $(BRIEF) --export onnx
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling roi_pool
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling ps_roi_pool
 BRIEF := --steps 5 --size 64 64

@@ -24,12 +24,16 @@ from tf_roi_ops._ops.sampling.api import deform_conv2d, deformable_attention, gr
 from tf_roi_ops._runtime.build_info import BuildInfo, build_info
 
 try:
-    from tf_roi_ops import layers, losses  # Now, so that stored models find their classes.
+    from tf_roi_ops import (  # Now, so that stored models find their classes.
+        callbacks,
+        layers,
+        losses,
+    )
 except ImportError as _error:  # Keras is set to a back end that is not installed.
     _cause = _error
 
     def __getattr__(name: str) -> Any:
-        if name not in ("layers", "losses"):
+        if name not in ("callbacks", "layers", "losses"):
             raise AttributeError(f"module 'tf_roi_ops' has no attribute '{name}'")
         message = (
             f"tf_roi_ops.{name} needs Keras's TensorFlow back end: set KERAS_BACKEND=tensorflow."
@@ -49,6 +53,7 @@ __all__ = [
     "ValuesAndMask",
     "box_iou",
     "build_info",
+    "callbacks",
     "crop_masks",
     "deform_conv2d",
     "deformable_attention",

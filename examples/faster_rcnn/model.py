@@ -7,37 +7,17 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
+from examples.detection.detector import CHANNELS, DETECTIONS, Detector, decode
 from tf_roi_ops import layers as roi_layers
 from tf_roi_ops import match_boxes, multiclass_nms, nms, sample_matches, take
 from tf_roi_ops.losses import IoULoss
 
-STRIDES = (8, 16, 32)
 ANCHOR_SHAPES = [
     (side * aspect, side / aspect) for side in (2.5, 3.5) for aspect in (0.75, 1, 1.33)
 ]
 POOLINGS = ("roi_align", "roi_pool", "ps_roi_pool")
-CHANNELS = 64
 BINS = 7
-DETECTIONS = 100
 DRAWN_ANCHORS, DRAWN_PROPOSALS = 256, 96
-
-
-def feature_pyramid(finest_stride: int, deformable: bool) -> keras.Model:
-    def block(x: Any, channels: int, stride: int, deforms: bool = False) -> Any:
-        convolution = roi_layers.DeformConv2D if deforms else layers.Conv2D
-        x = convolution(channels, 3, stride, "same", use_bias=False)(x)
-        return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
-
-    images = keras.Input((None, None, 3))
-    x = block(block(layers.Rescaling(1 / 128, -1)(images), 16, 2), 32, finest_stride // 4)
-    maps = []
-    for channels in (64, 96, 128):
-        x = block(x, channels, 2)
-        x = x + block(x, channels, 1, deformable)
-        maps.append(layers.Conv2D(CHANNELS, 1)(x))
-    for level in (1, 0):
-        maps[level] = maps[level] + layers.UpSampling2D()(maps[level + 1])
-    return keras.Model(images, maps, name="pyramid")
 
 
 def make_anchors(height: int, width: int, strides: tuple[int, ...]) -> np.ndarray:
@@ -50,11 +30,6 @@ def make_anchors(height: int, width: int, strides: tuple[int, ...]) -> np.ndarra
     return np.concatenate(anchors, dtype=np.float32)
 
 
-def decode(references: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
-    bounded = tf.clip_by_value(deltas * 0.2, -3, 3)  # They pass through exp.
-    return keras.utils.bounding_boxes.decode_deltas_to_boxes(references, bounded, "xyxy", "xyxy")
-
-
 def class_loss(classes: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     """Class 0 is the background, and -1 is padding."""
     return keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1)(
@@ -63,23 +38,13 @@ def class_loss(classes: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 @keras.saving.register_keras_serializable(package="examples")
-class FasterRCNN(keras.Model):
-    """Takes `[N, H, W, 3]` images from 0 to 255, whose sides are multiples of 32."""
-
-    strides = STRIDES
+class FasterRCNN(Detector):
     training_proposals, proposals = 96, 150
     loss_names: tuple[str, ...] = ("objectness", "proposal_giou", "class", "box_giou")
 
-    def __init__(
-        self,
-        classes: list[str],
-        pooling: str = "roi_align",
-        deformable: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.classes, self.pooling, self.deformable = list(classes), pooling, deformable
-        self.pyramid = feature_pyramid(self.strides[0], deformable)
+    def __init__(self, classes: list[str], pooling: str = "roi_align", **kwargs: Any) -> None:
+        super().__init__(classes, **kwargs)
+        self.pooling = pooling
         self.proposer = keras.Sequential(
             [
                 layers.Conv2D(CHANNELS, 3, padding="same", activation="relu"),
@@ -103,11 +68,6 @@ class FasterRCNN(keras.Model):
                 layers.Dense(5 + len(classes), kernel_initializer="zeros"),
             ]
         )
-        self.means = [keras.metrics.Mean(name=name) for name in ("loss", *self.loss_names)]
-
-    @property
-    def metrics(self) -> list[keras.Metric]:
-        return self.means
 
     def score_anchors(
         self, maps: list[tf.Tensor], anchors: np.ndarray
@@ -128,11 +88,7 @@ class FasterRCNN(keras.Model):
         )
         return decode(proposals, outputs[..., :4]), outputs[..., 4:]
 
-    def call(self, images: tf.Tensor) -> dict[str, tf.Tensor]:
-        return self.detect(self.pyramid(images, training=False), tuple(images.shape[1:3]))
-
     def detect(self, maps: list[tf.Tensor], size: tuple[int, int]) -> dict[str, tf.Tensor]:
-        """The best `DETECTIONS` boxes of each image. Padding has a score of 0 and a label of -1."""
         boxes, logits = self.score_anchors(maps, make_anchors(*size, self.strides))
         proposed = nms(boxes, logits, self.proposals, iou_threshold=0.7).indices
         boxes, logits = self.refine(maps, take(boxes, proposed), proposed >= 0)
@@ -180,19 +136,5 @@ class FasterRCNN(keras.Model):
         ]
         return losses, proposals, matches
 
-    def train_step(self, data: tuple[tf.Tensor, ...]) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            losses = self.detection_losses(*data)
-            total = tf.add_n(losses)
-        self.optimizer.apply(tape.gradient(total, self.trainable_weights), self.trainable_weights)
-        for mean, loss in zip(self.means, [total, *losses], strict=True):
-            mean.update_state(loss)
-        return {mean.name: mean.result() for mean in self.means}
-
     def get_config(self) -> dict[str, Any]:
-        own = {
-            "classes": list(self.classes),
-            "pooling": self.pooling,
-            "deformable": self.deformable,
-        }
-        return {**super().get_config(), **own}
+        return super().get_config() | {"pooling": self.pooling}

@@ -18,7 +18,7 @@ DRAWN_MASKS = 24
 class MaskRCNN(FasterRCNN):
     """Also gives `masks`, `[N, DETECTIONS, H, W]` bools."""
 
-    strides = (4, 8, 16)
+    strides, has_masks = (4, 8, 16), True
     training_proposals, proposals = 160, 300
     loss_names = (*FasterRCNN.loss_names, "mask")
 

@@ -9,8 +9,8 @@ pytest.importorskip("pycocotools", reason="the examples need pycocotools")
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from examples.faster_rcnn import data
-from examples.faster_rcnn.coco import read_coco
+from examples.detection import data
+from examples.detection.coco import read_coco
 
 NOISE = np.random.default_rng(0).random((32, 64)) < np.linspace(-0.5, 1.5, 64)
 SQUARE = [4, 2, 12, 2, 12, 10, 4, 10]

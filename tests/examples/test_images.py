@@ -7,8 +7,8 @@ pytest.importorskip("tifffile", reason="it comes with the examples' scikit-image
 import tifffile
 from PIL import Image
 
-from examples.faster_rcnn.data import DataError
-from examples.faster_rcnn.images import open_image
+from examples.detection.data import DataError
+from examples.detection.images import open_image
 
 OBJECT = np.pad(np.ones((4, 4), bool), 3)
 

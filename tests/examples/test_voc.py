@@ -8,8 +8,8 @@ import pytest
 pytest.importorskip("PIL", reason="the examples need Pillow")
 from PIL import Image
 
-from examples.faster_rcnn import data
-from examples.faster_rcnn.voc import read_voc
+from examples.detection import data
+from examples.detection.voc import read_voc
 
 OBJECT = """<object><name> {} </name><bndbox>
 <xmin>{}</xmin><ymin>10</ymin><xmax>40.5</xmax><ymax>30</ymax></bndbox></object>"""

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tf_roi_ops
-from examples.faster_rcnn import data
+from examples.detection import data
 from examples.mask_rcnn.model import MaskRCNN
 from examples.runtimes import FILES, load
 

@@ -75,3 +75,9 @@ def test_defaults_and_choices_are_those_of_the_options(op):
                 annotation = eval(parameter.annotation, vars(sys.modules[function.__module__]))
                 assert get_args(annotation) == get_args(option.type), (function, option.name)
     assert compared
+
+
+def test_the_callback_documents_its_arguments():
+    kind = tf_roi_ops.callbacks.COCOEvaluation
+    assert documented(kind, "Args") == list(parameters(kind.__init__))
+    assert documented(kind.evaluate, "Args") == list(parameters(kind.evaluate))

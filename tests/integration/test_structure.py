@@ -7,7 +7,15 @@ from tests.harness.client import ROOT
 
 PACKAGE = ROOT / "tf_roi_ops"
 # A package may import those of a lower level. The top-level modules may import all.
-LEVELS = {"_runtime": 0, "_core": 1, "_boxes": 2, "_maps": 2, "_ops": 3, "_export": 4}
+LEVELS = {
+    "_runtime": 0,
+    "_core": 1,
+    "_boxes": 2,
+    "_maps": 2,
+    "_ops": 3,
+    "_export": 4,
+    "_evaluation": 4,
+}
 
 
 def python_imports():
@@ -42,7 +50,7 @@ def test_cpp_includes():
     assert len(paths) > 100
     for path in paths:
         own, text = path.relative_to(kernels).parts[0], path.read_text()
-        assert text.startswith("// "), f"{path} does not say what it is for"
+        assert text.startswith(("// ", "/* ")), f"{path} does not say what it is for"
         assert own == "adapters" or '#include "tensorflow' not in text, path
         for folder, name in re.findall(r'#include "cc/kernels/(\w+)/(.*)"', text):
             is_family = own not in ("common", "adapters")

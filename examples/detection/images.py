@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from examples.faster_rcnn.data import Canvas, DataError
+from examples.detection.data import Canvas, DataError
 
 
 def open_image(path: Path) -> Image.Image:

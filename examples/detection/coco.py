@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 
-from examples.faster_rcnn.data import Canvas, DataError, Scene, encode
-from examples.faster_rcnn.images import fit_image, open_image
+from examples.detection.data import Canvas, DataError, Scene, encode
+from examples.detection.images import fit_image, open_image
 
 FAULTS = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
 

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
-from examples.faster_rcnn.data import Canvas, DataError, Scene
-from examples.faster_rcnn.images import fit_image, open_image
+from examples.detection.data import Canvas, DataError, Scene
+from examples.detection.images import fit_image, open_image
 
 
 def read_voc(folder: Path, split: str, canvas: Canvas) -> list[Scene]:

@@ -57,7 +57,7 @@ def generate(count: int, canvas: Canvas, seed: int) -> list[Scene]:
 
 
 def batches(
-    scenes: Sequence[Scene], classes: Sequence[str], size: int, with_masks: bool
+    scenes: Sequence[Scene], classes: Sequence[str], size: int, with_masks: bool = False
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Endless batches of images, boxes, labels and masks, mirrored, shifted and tinted at random.
 
@@ -92,3 +92,18 @@ def _moved(pixels: np.ndarray, mirror: bool, dx: int, dy: int) -> np.ndarray:
     image = Image.fromarray(pixels)
     image = ImageOps.mirror(image) if mirror else image
     return np.asarray(image.crop((dx, dy, dx + image.width, dy + image.height)))
+
+
+class HeldOut:
+    """The scenes as `COCOEvaluation` reads them. It goes one at a time, as masks are large."""
+
+    def __init__(self, scenes: Sequence[Scene], classes: Sequence[str], with_masks: bool) -> None:
+        self.scenes, self.classes, self.with_masks = scenes, classes, with_masks
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
+        for scene in self.scenes:
+            labels = [self.classes.index(name) for name in scene.names]
+            targets = {"boxes": [scene.boxes], "labels": [labels], "iscrowd": [scene.difficult]}
+            if self.with_masks:
+                targets["masks"] = [list(map(coco_mask.decode, scene.masks))]
+            yield scene.image[None].astype(np.float32), targets

@@ -14,9 +14,11 @@ import tensorflow as tf
 
 import tf_roi_ops
 from examples import runtimes
-from examples.faster_rcnn import data, report
-from examples.faster_rcnn.coco import read_coco
-from examples.faster_rcnn.model import STRIDES, FasterRCNN
+from examples.detection import data, drawing
+from examples.detection.coco import read_coco
+from examples.detection.detector import Detector
+from examples.detection.voc import read_voc
+from tf_roi_ops._evaluation.callback import COCOEvaluation
 
 BATCH_SIZE = 4
 STEPS_PER_EPOCH = 200
@@ -25,6 +27,7 @@ EXTRAS = {"onnx": ["tf2onnx", "onnxruntime"], "litert": ["ai_edge_litert"]}
 QUANTISED = ("int8", "float16", "dynamic_range")
 CALIBRATION_IMAGES = 32
 
+Run = Callable[[np.ndarray], runtimes.Arrays]  # From images to their detections.
 Splits = dict[str, list[data.Scene]]  # To train on and to evaluate, by what errors call them.
 
 
@@ -33,9 +36,14 @@ def parse_arguments(
     name: str,
     steps: tuple[int, int],
     size: data.Canvas,
+    with_masks: bool,
 ) -> argparse.Namespace:
     """Adds the options of all detectors. `steps` are the defaults with a data set and without."""
     add = parser.add_argument
+    if not with_masks:
+        add("--voc", type=Path, metavar="DIR", help="holds Annotations, ImageSets and JPEGImages")
+        add("--train-split", default="train", help="a list in ImageSets/Main (default: train)")
+        add("--eval-split", default="val", help="likewise (default: val)")
     add("--train", type=Path, metavar="JSON", help="the annotations to train on, in COCO's format")
     add("--val", type=Path, metavar="JSON", help="those to evaluate on")
     add("--images", type=Path, metavar="DIR", help="the folder that file names start from")
@@ -43,6 +51,7 @@ def parse_arguments(
     add("--steps", type=int, help=f"default: {steps[0]} with a data set, else {steps[1]}")
     add("--size", type=int, nargs=2, help=f"height and width: {size}, or {GENERATED_SIZE} likewise")
     add("--export", nargs="+", default=[], choices=runtimes.FILES, help="and run those files too")
+    add("--onnx-ops", choices=("exact", "standard", "native"), help="the kind of ONNX file")
     add("--quantize", nargs="+", default=[], choices=QUANTISED, help="likewise, LiteRT files")
     add("--no-xla", action="store_true")
     add("--out", type=Path, default=Path("out", name), help="for the model and the picture")
@@ -56,18 +65,29 @@ def parse_arguments(
         args.steps = steps[is_generated]
     if args.steps < 1:
         parser.error(f"--steps must be at least 1, got {args.steps}")
-    if any(side < 1 or side % STRIDES[-1] for side in args.size):
-        parser.error(f"--size must be positive multiples of {STRIDES[-1]}, got {args.size}")
+    if any(side < 1 or side % 32 for side in args.size):
+        parser.error(f"--size must be positive multiples of 32, got {args.size}")
     for format in args.export:  # Now, and not after the training.
         if not all(map(find_spec, EXTRAS.get(format, []))):
             parser.error(f"--export {format} needs `pip install {' '.join(EXTRAS[format])}`")
+    if args.onnx_ops == "native":
+        try:
+            tf_roi_ops.onnxruntime_library()
+        except FileNotFoundError as error:
+            parser.error(str(error))
     if args.quantize and not find_spec("ai_edge_quantizer"):
         parser.error("--quantize needs `pip install ai-edge-quantizer`")
     return args
 
 
 def read_splits(args: argparse.Namespace, with_masks: bool) -> Splits:
-    """Those of `--train` and `--val`, or else generated ones."""
+    """Those of `--voc`, or of `--train` and `--val`, or else generated ones."""
+    if getattr(args, "voc", None):
+        print(f"Reading {args.voc}")
+        return {
+            f"{args.voc}: the {use} split {name}": read_voc(args.voc, name, args.size)
+            for use, name in [("training", args.train_split), ("evaluation", args.eval_split)]
+        }
     if not args.train:
         return {"train": data.generate(2000, args.size, 1), "val": data.generate(100, args.size, 2)}
     print(f"Reading {args.train} and {args.val}")
@@ -78,11 +98,9 @@ def read_splits(args: argparse.Namespace, with_masks: bool) -> Splits:
     }
 
 
-def prepare(
-    model: FasterRCNN, scenes: list[data.Scene], steps: int, xla: bool, with_masks: bool
-) -> tf.data.Dataset:
+def prepare(model: Detector, scenes: list[data.Scene], steps: int, xla: bool) -> tf.data.Dataset:
     """Builds and compiles the model, and returns its training batches."""
-    first = next(data.batches(scenes, model.classes, BATCH_SIZE, with_masks))
+    first = next(data.batches(scenes, model.classes, BATCH_SIZE, model.has_masks))
     model(first[0])
     warmup = steps // 20 + 1
     rate = keras.optimizers.schedules.CosineDecay(
@@ -92,12 +110,12 @@ def prepare(
         keras.optimizers.AdamW(rate, weight_decay=0.05, global_clipnorm=5), jit_compile=xla
     )
     return tf.data.Dataset.from_generator(
-        lambda: data.batches(scenes, model.classes, BATCH_SIZE, with_masks),
+        lambda: data.batches(scenes, model.classes, BATCH_SIZE, model.has_masks),
         output_signature=tuple(tf.TensorSpec(x.shape, x.dtype) for x in first),
     ).prefetch(2)
 
 
-def fit(model: FasterRCNN, batches: tf.data.Dataset, steps: int) -> None:
+def fit(model: Detector, batches: tf.data.Dataset, steps: int, evaluation: COCOEvaluation) -> None:
     epochs, start = -(-steps // STEPS_PER_EPOCH), time.perf_counter()
     history = model.fit(
         batches,
@@ -105,7 +123,7 @@ def fit(model: FasterRCNN, batches: tf.data.Dataset, steps: int) -> None:
         steps_per_epoch=steps // epochs,
         shuffle=False,
         verbose=1 if sys.stdout.isatty() else 2,
-        callbacks=[keras.callbacks.TerminateOnNaN()],
+        callbacks=[evaluation, keras.callbacks.TerminateOnNaN()],
     )
     if not np.isfinite(history.history["loss"]).all():
         sys.exit("The loss is not finite.")
@@ -123,53 +141,76 @@ def quantising(kind: str, scenes: list[data.Scene]) -> dict[str, Any]:
     return settings
 
 
+def report(detect: Run, evaluation: COCOEvaluation, held_out: data.HeldOut, picture: Path) -> None:
+    """Prints the AP of a model or of an exported file, and draws the first of its detections."""
+    first: list[drawing.Detections] = []
+
+    def noting(images: np.ndarray) -> runtimes.Arrays:
+        found = detect(images)
+        if len(first) < 6:
+            first.append({name: rows[0] for name, rows in found.items()})
+        return found
+
+    figures = evaluation.evaluate(noting)
+    for kind in ("", "mask_") if held_out.with_masks else [""]:
+        names = {"AP": "AP", "AP50": "AP50"}
+        if len(held_out.classes) > 1:
+            names |= {f"AP50/{k}": f"AP50 {name}" for k, name in enumerate(held_out.classes)}
+        shown = [
+            f"{kind}{name} {figures[kind + key]:.3f}"
+            for key, name in names.items()
+            if kind + key in figures
+        ]
+        print(", ".join(shown))
+    drawing.draw(held_out.scenes, first, held_out.classes, picture)
+    print(f"Drew {picture}")
+
+
 def exported(
-    model: FasterRCNN, size: data.Canvas, path: Path, format: runtimes.Format, **settings: Any
-) -> report.Detector:
-    signature = [tf.TensorSpec([None, *size, 3], name="images")]
-    tf_roi_ops.export(model, path, format, input_signature=signature, **settings)
-    run_file = runtimes.load(path, format)
+    model: Detector, kind: str, training: list[data.Scene], args: argparse.Namespace
+) -> Run:
+    """Writes a file in a format, or a LiteRT file with a kind of quantisation, and opens it."""
+    format: Any = "litert" if kind in QUANTISED else kind
+    path = args.out / (f"{kind}.tflite" if kind in QUANTISED else runtimes.FILES[format])
+    settings = quantising(kind, training) if kind in QUANTISED else {}
+    ops = args.onnx_ops if format == "onnx" else None
+    signature = [tf.TensorSpec([None, *args.size, 3], name="images")]
+    tf_roi_ops.export(model, path, format, ops=ops, input_signature=signature, **settings)
+    print(f"Wrote {path}")
+    library = tf_roi_ops.onnxruntime_library() if ops == "native" else None
+    run_file = runtimes.load(path, format, library=library)
     return lambda images: run_file({"images": images})
 
 
-def run(
-    make_model: Callable[[list[str]], FasterRCNN],
-    splits: Splits,
-    args: argparse.Namespace,
-    with_masks: bool,
+def train(
+    make_model: Callable[[list[str]], Detector], args: argparse.Namespace, with_masks: bool
 ) -> None:
+    splits = read_splits(args, with_masks)
     for name, scenes in splits.items():
         if not any(scene.names for scene in scenes):
             raise data.DataError(f"{name} has no labelled object.")
-    training, held_out = splits.values()
-    classes = sorted({name for scene in training + held_out for name in scene.names})
-    print(f"{len(training)} images to train on and {len(held_out)} to evaluate")
+    training, scenes = splits.values()
+    classes = sorted({name for scene in training + scenes for name in scene.names})
+    print(f"{len(training)} images to train on and {len(scenes)} to evaluate")
     print(f"Classes: {', '.join(classes)}")
     args.out.mkdir(parents=True, exist_ok=True)
 
     keras.utils.set_random_seed(0)
-    model = make_model(classes)
-    fit(model, prepare(model, training, args.steps, not args.no_xla, with_masks), args.steps)
+    model, held_out = make_model(classes), data.HeldOut(scenes, classes, with_masks)
+    evaluation = COCOEvaluation(held_out)
+    fit(model, prepare(model, training, args.steps, not args.no_xla), args.steps, evaluation)
     model.save(args.out / "detector.keras")
-    found = report.detect(model.predict_on_batch, held_out)
-    for name, value in report.average_precision(held_out, found, classes).items():
-        print(f"{name}: {value:.3f}")
-    report.draw(held_out, found, classes, args.out / "detections.png")
-    print(f"Wrote detector.keras and detections.png to {args.out}")
-
+    print(f"Wrote {args.out / 'detector.keras'}")
+    report(model.predict_on_batch, evaluation, held_out, args.out / "detections.png")
     for kind in args.export + args.quantize:
-        format: runtimes.Format = "litert" if kind in QUANTISED else kind
-        settings = quantising(kind, training) if kind in QUANTISED else {}
-        path, picture = (
-            args.out / runtimes.FILES.get(kind, f"{kind}.tflite"),
-            f"detections_{kind}.png",
-        )
-        by_file = report.detect(exported(model, args.size, path, format, **settings), held_out)
-        report.draw(held_out, by_file, classes, args.out / picture)
-        scores = report.average_precision(held_out, by_file, classes).items()
-        summary = ", ".join(
-            f"{name} {value:.3f}" for name, value in scores if name.endswith("AP50")
-        )
-        print(f"Wrote {path.name}, which found {picture}: {summary}")
-        if kind not in QUANTISED:
-            print(report.agreement(found, by_file))
+        run_file = exported(model, kind, training, args)
+        report(run_file, evaluation, held_out, args.out / f"detections_{kind}.png")
+
+
+def run(
+    make_model: Callable[[list[str]], Detector], args: argparse.Namespace, with_masks: bool
+) -> None:
+    try:
+        train(make_model, args, with_masks)
+    except data.DataError as error:
+        sys.exit(str(error))

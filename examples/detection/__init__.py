@@ -1,0 +1,1 @@
+"""What the three detectors share: a backbone, readers of data sets, training and drawing."""
