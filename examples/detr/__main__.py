@@ -8,7 +8,7 @@ from examples.detr.model import DETR
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m examples.detr", description=__doc__)
-    args = training.parse_arguments(parser, "detr", (2000, 2400), (256, 320), with_masks=False)
+    args = training.parse_arguments(parser, "detr", (1200, 2400), (256, 320), with_masks=False)
     training.run(DETR, args, with_masks=False)
 
 
