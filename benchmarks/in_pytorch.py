@@ -65,7 +65,8 @@ def at_points(work: Workload, device: str) -> tuple[Forward, list[torch.Tensor]]
     x = source(features, 0, 3, 1, 2)
     if work.function == "grid_sample":
         grid = source(*rest)
-        return lambda: [grid_sample(x, grid, align_corners=False)], [x, grid]
+        rule = work.options.get("mode", "bilinear"), work.options.get("padding", "zeros")
+        return lambda: [grid_sample(x, grid, *rule, align_corners=False)], [x, grid]
     offsets, mask = (source(array, 0, 3, 1, 2) for array in rest[:2])
     kernel = source(rest[2], 3, 2, 0, 1)
     convolve = partial(

@@ -166,11 +166,11 @@ def pixel_centres(height: int, width: int) -> np.ndarray:
     return (np.mgrid[:height, :width][::-1].transpose(1, 2, 0) + 0.5) / (width, height)
 
 
-def warping(*shape: int) -> Workload:
+def warping(*shape: int, **options: Any) -> Workload:
     rng = np.random.default_rng(0)
     features = rng.standard_normal(shape, np.float32)
     grid = pixel_centres(*shape[1:3]) * 2 - 1 + rng.normal(0, 0.03, (*shape[:3], 2))
-    return Workload("grid_sample", {"features": features, "grid": grid.astype(np.float32)})
+    return Workload("grid_sample", {"features": features, "grid": grid.astype(np.float32)}, options)
 
 
 def attending(
@@ -275,11 +275,17 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "nms_huge": lambda: scored(1_000_000, 100),
     "detect_rcnn": lambda: eight_calls(detections, (4, 1000, 80), True, 0.05, 100),
     "detect_dense": lambda: detections((1, 49104, 90), False, 0.001, 300),
+    "detect_agnostic": lambda: replace(
+        WORKLOADS["detect_dense"](),
+        options={"max_output_size": 300, "score_threshold": 0.001, "class_agnostic": True},
+    ),
     "soft_nms": lambda: softly(scored(6000)),
     "crop_masks": lambda: masks_to_crop(20, 128),
     "paste_masks": lambda: masks_to_paste(100),
     "mask_segnet": lambda: planes(4, 360, 480, 64),
     "warp": lambda: warping(4, 128, 160, 64),
+    "warp_nearest": lambda: warping(4, 128, 160, 64, mode="nearest"),
+    "warp_bicubic": lambda: warping(4, 128, 160, 64, mode="bicubic"),
     "attend_encoder": attending,
     "attend_decoder": lambda: attending(900),
     "deform_conv": lambda: deforming(2, 50, 76, 256),

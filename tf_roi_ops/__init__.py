@@ -6,6 +6,7 @@ from tf_roi_ops._core.backend import portable
 from tf_roi_ops._export import export
 from tf_roi_ops._export.native_onnx import onnxruntime_library
 from tf_roi_ops._ops.assignment.api import Assignment, linear_assignment
+from tf_roi_ops._ops.corners.api import corners_to_rotated, rotated_to_corners
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.masks.api import crop_masks, paste_masks
@@ -54,6 +55,7 @@ __all__ = [
     "box_iou",
     "build_info",
     "callbacks",
+    "corners_to_rotated",
     "crop_masks",
     "deform_conv2d",
     "deformable_attention",
@@ -75,6 +77,7 @@ __all__ = [
     "ps_roi_pool",
     "roi_align",
     "roi_pool",
+    "rotated_to_corners",
     "sample_matches",
     "take",
 ]

@@ -15,20 +15,21 @@
       .Output("count: int32")            \
       .Attr(BOX_FORMAT)
 
-#define MULTICLASS_NMS_OP(name)        \
-  REGISTER_ROI_OP(name)                \
-      .Input("boxes: Tboxes")          \
-      .Input("scores: Tboxes")         \
-      .Attr(BOX_TYPE)                  \
-      .Attr("max_output_size: int")    \
-      .Attr("max_per_class: int")      \
-      .Attr("method: string = 'hard'") \
-      .Attr("sigma: string = '0.5'")   \
-      .Output("kept_boxes: Tboxes")    \
-      .Output("kept_scores: Tboxes")   \
-      .Output("classes: int32")        \
-      .Output("indices: int32")        \
-      .Output("count: int32")          \
+#define MULTICLASS_NMS_OP(name)             \
+  REGISTER_ROI_OP(name)                     \
+      .Input("boxes: Tboxes")               \
+      .Input("scores: Tboxes")              \
+      .Attr(BOX_TYPE)                       \
+      .Attr("max_output_size: int")         \
+      .Attr("max_per_class: int")           \
+      .Attr("method: string = 'hard'")      \
+      .Attr("sigma: string = '0.5'")        \
+      .Attr("class_agnostic: bool = false") \
+      .Output("kept_boxes: Tboxes")         \
+      .Output("kept_scores: Tboxes")        \
+      .Output("classes: int32")             \
+      .Output("indices: int32")             \
+      .Output("count: int32")               \
       .Attr(BOX_FORMAT)
 
 #define FIXED_THRESHOLDS \

@@ -68,7 +68,6 @@ class SelfAttention(layers.Layer):
     """Attention among the queries, by which all but one of those on an object learn to give way.
 
     Its logits are told how much two boxes overlap and which scores higher, as in Relation DETR.
-    Without that, it takes many times as long to learn.
     """
 
     def __init__(self, width: int, heads: int) -> None:

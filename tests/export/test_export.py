@@ -18,7 +18,9 @@ from tests.integration import test_docs
 from tests.ops.assignment.cases import random_costs
 from tests.ops.masks import model as masks
 from tests.ops.sampling import model as sampling
+from tests.ops.sampling.cases import READ_RULES
 from tests.support.models import rotated_layers, sample_inputs
+from tests.support.rotated import CW
 from tf_roi_ops import layers
 
 STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
@@ -131,6 +133,37 @@ def test_linear_assignment_goes_to_onnx_and_not_to_litert(tmp_path):
     for kind, shape in enumerate([(2, 0, 3), (2, 9, 4), (2, 4, 9), (0, 2, 2), (9, 7, 7)]):
         given = random_costs(rng, shape, kind).astype(np.float32)
         np.testing.assert_array_equal(run({"costs": given})["indices"], model(given)["indices"])
+
+
+@pytest.mark.parametrize("format", ["onnx", "litert"])
+def test_every_mode_of_grid_sample_and_other_ported_options(format, check_export):
+    class Corners(keras.layers.Layer):
+        def call(self, boxes):
+            corners = tf_roi_ops.rotated_to_corners(tf.concat([boxes, boxes[..., :1] * 9], 2), **CW)
+            return corners, tf_roi_ops.corners_to_rotated(corners, **CW)
+
+    images, boxes = (inputs := symbolic_inputs()).values()
+    grid, labels = boxes[..., :2] / 2 - 2, keras.ops.cast(images * 2.0**25, "int32")
+    outputs = {
+        **{
+            "_".join(map(str, x.values())): layers.GridSample(**x)(images, grid) for x in READ_RULES
+        },
+        **dict(
+            zip(
+                ("corners", "rectangles"),
+                Corners()(keras.ops.clip(boxes[:, 3:], 1, 9) * np.float32([1, 1, 2, 0.1])),
+                strict=True,
+            )
+        ),
+        "labels": layers.GridSample(mode="nearest")(labels, grid),
+        "agnostic": layers.MultiClassNMS(5, class_agnostic=True)(boxes, boxes).classes,
+        "paired": layers.BoxIoU(paired=True)(
+            boxes, keras.ops.mean(images, (1, 2))[:, None, :1] + keras.ops.arange(4.0)
+        ),
+    }
+    batches = [sample_inputs(*sizes) for sizes in [(2, 9, 11, 30), (1, 1, 2, 9), (2, 9, 11, 0)]]
+    batches[0]["boxes"][0, :3, 1] = np.nan, 1e11, np.inf
+    check_export(keras.Model(inputs, outputs), format, batches)
 
 
 def other_options():

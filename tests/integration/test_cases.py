@@ -16,7 +16,7 @@ needs_gpu = pytest.mark.skipif(
 
 
 def test_all_recorded_cases_are_found():
-    assert len(GOLDEN) == 151
+    assert len(GOLDEN) == 169
 
 
 @pytest.mark.parametrize("case", GOLDEN, ids=str)

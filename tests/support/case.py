@@ -40,7 +40,7 @@ class Case:
     options: dict
     wrt: tuple = ()  # The inputs whose gradients are checked.
     dtype: str = "float32"  # Of the features, or of the boxes where there are none.
-    result_dtype: str | None = None  # Of float results, where it is not `dtype`.
+    result_dtype: str | None = None  # Of the first result, where it is not `dtype`.
     given: Result | None = None
     given_upstream: np.ndarray | None = field(default=None, repr=False)
     error: float | None = None  # Allowed, where that is less than usual for the type.
@@ -76,7 +76,7 @@ class Case:
         for name, expected in self.expected.arrays().items():
             expected, label = np.asarray(expected), f"{self}: {name}"
             assert actual[name].shape == expected.shape, label
-            if expected.dtype in (np.int32, bool):
+            if expected.dtype.kind in "biu":
                 assert actual[name].dtype == expected.dtype, label
                 np.testing.assert_array_equal(actual[name], expected, label)
                 continue

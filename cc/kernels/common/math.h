@@ -94,6 +94,14 @@ ROI_HD V Abs(V value) {
   }
 }
 
+// Rounds halves to even. Adding 2^23 leaves a float no bits for a fraction.
+template <typename V>
+ROI_HD V RoundToEven(V value) {
+  const V whole = Splat<V>(LaneOf<V>(sizeof(LaneOf<V>) == 4 ? 0x1p23 : 0x1p52));
+  const V rounded = (Abs(value) + whole) - whole;
+  return Abs(value) < whole ? (value < 0 ? -rounded : rounded) : value;
+}
+
 template <typename To, typename From>
 ROI_HD To BitCast(From from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -117,7 +117,11 @@ class MulticlassNmsOp : public SuppressionOp {
       : SuppressionOp(attrs, at_run_time),
         max_per_class_(attrs.Int("max_per_class", 0, kMaxKeptBoxes)),
         method_(Suppression(attrs.Choice("method", {"hard", "linear", "gaussian"}))),
-        sigma_(attrs.Real("sigma", 1 / kMaxScale, kMaxScale)) {}
+        sigma_(attrs.Real("sigma", 1 / kMaxScale, kMaxScale)),
+        class_agnostic_(attrs.Flag("class_agnostic")) {
+    Require(!class_agnostic_ || max_per_class_ == kMaxKeptBoxes,
+            "max_per_class must be left out with class_agnostic, got ", max_per_class_, ".");
+  }
 
   void Shapes(ShapeRules& rules) const override {
     std::optional<Axes> batch, boxes;
@@ -144,13 +148,30 @@ class MulticlassNmsOp : public SuppressionOp {
     args.kept_boxes = call.outputs[0].data;
     args.kept_scores = call.outputs[1].data;
     args.kept_classes = call.outputs[2].as<int32_t>();
-    Nms(args, context);
+    class_agnostic_&& args.classes > 1 ? AcrossClasses(args, context) : Nms(args, context);
   }
 
  private:
+  static void AcrossClasses(NmsArgs args, Context& context) {
+    BestClassArgs best{args, args.candidates / args.classes};
+    const int64_t bytes = args.images * best.rows * SizeOf(args.score_type);
+    args.scores = best.best_scores = context.Scratch<char>(bytes);
+    if (!args.shares_boxes) {
+      args.boxes = best.best_boxes = context.Scratch<char>(bytes * args.format.numbers());
+    }
+    args.candidates = args.box_count = best.rows;
+    args.classes = 1;
+    args.shares_boxes = false;
+    args.most_kept = Min(args.max_output_size, best.rows);
+    FindBestScores(best, context);
+    Nms(args, context);
+    NameKeptClasses(best, context);
+  }
+
   int max_per_class_;
   Suppression method_;
   double sigma_;
+  bool class_agnostic_;
 };
 
 const OpRegistration kOps = {

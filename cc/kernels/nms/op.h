@@ -104,6 +104,50 @@ ROI_HD B ReadCandidate(const NmsArgs& args, int64_t image, int candidate) {
   return box.area > 0 ? box : B{};
 }
 
+// Class-agnostic NMS searches as if there were one class, with each row's best score. One kernel
+// finds those before the search, and another the classes of the few rows that were kept.
+struct BestClassArgs {
+  NmsArgs given;
+  int rows;                        // Of one image.
+  void *best_scores, *best_boxes;  // The latter is null if the classes share their boxes.
+
+  template <typename Real>
+  ROI_HD const Real* ScoresOf(int64_t row) const {
+    return static_cast<const Real*>(given.scores) + row * given.classes;
+  }
+
+  // The first class with the row's best score. A row of nothing but NaN has the last.
+  template <typename Real>
+  ROI_HD int ClassOf(int64_t row) const {
+    const Real *scores = ScoresOf<Real>(row), best = static_cast<const Real*>(best_scores)[row];
+    int label = 0;
+    while (label < given.classes - 1 && Flushed(scores[label]) != Flushed(best)) ++label;
+    return label;
+  }
+
+  template <typename Real>
+  ROI_HD void SetBest(int64_t row, Real score) const {
+    static_cast<Real*>(best_scores)[row] = score;
+    if (!best_boxes) return;
+    const int numbers = given.format.numbers();
+    const int64_t box = row * given.classes + ClassOf<Real>(row);
+    for (int k = 0; k < numbers; ++k) {
+      static_cast<Real*>(best_boxes)[row * numbers + k] =
+          static_cast<const Real*>(given.boxes)[box * numbers + k];
+    }
+  }
+
+  // `at` counts the rows of all images' results.
+  template <typename Real>
+  ROI_HD void NameKeptClass(int64_t at) const {
+    const int index = given.indices[at];
+    if (index >= 0)
+      given.kept_classes[at] = ClassOf<Real>(at / given.max_output_size * rows + index);
+  }
+};
+
 ROI_KERNEL(Nms, NmsArgs);
+ROI_KERNEL(FindBestScores, BestClassArgs);
+ROI_KERNEL(NameKeptClasses, BestClassArgs);
 
 }  // namespace roi

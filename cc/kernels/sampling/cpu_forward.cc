@@ -67,7 +67,38 @@ void Sum(const PointArgs& args, Context& context) {
   });
 }
 
+template <typename Real, typename Bits>
+void Copy(const PointArgs& args, Bits nan, Context& context) {
+  const AlignedVector<Bits> zeros(args.depth);
+  const MapViews views = MapViews::Of(args, zeros.data());
+  const auto copy = [&, depth = args.depth](const TapTable<Real>& table) {
+    // The rows of a batch follow one another, as grid_sample has one head.
+    Bits* __restrict to = static_cast<Bits*>(args.sums) + table.batch->sums[0] * depth;
+    for (int lane = 0, size = table.batch->size; lane < size; ++lane, to += depth) {
+      const Bits* from = table.template Pixel<const Bits>(0, lane);
+      if (table.fill_values[lane] != table.fill_values[lane]) {
+        std::fill_n(to, depth, nan);
+      } else if (depth > 4) {
+        memcpy(to, from, depth * sizeof(Bits));
+      } else {  // Too short to be worth a call.
+        ROI_UNROLL for (int c = 0; c < 4; ++c) {
+          if (c < depth) to[c] = from[c];
+        }
+      }
+    }
+  };
+  const WorkList work(args);
+  ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
+    ForEachTapTable<Real>(args, work.Items(begin, end), views, copy);
+  });
+}
+
 }  // namespace
+
+void CopyNearest(ThisIsa, const PointArgs& args, Context& context) {
+  WithNearestTypes(args.type,
+                   [&](auto real, auto nan) { Copy<decltype(real)>(args, nan, context); });
+}
 
 void SumAtPoints(ThisIsa, const PointArgs& args, Context& context) {
   if (args.type == DType::kUInt8) return Sum<uint8_t>(args, context);

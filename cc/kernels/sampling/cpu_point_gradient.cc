@@ -59,13 +59,21 @@ void GradientsOf(const PointArgs& args, SumBlock block, const MapViews& views,
                  DotsOf<Real> dots_of) {
   GivenBatch<Real>::ForEach(args, block, [&](const GivenBatch<Real>& batch) {
     args.given.ForEachPoint([&](int k, int level) {
-      const auto point = batch.At(args, k, level);
-      const auto corners = args.CornersOf(point);
-      uintptr_t pixels[4][kLanes<Real>];
-      batch.Locate(corners, views, level, args.sizes[level].width, pixels);
-      Vector<Real> dots[4];
-      dots_of(args, batch, pixels, dots);
-      const auto by = point.Gradient(corners, dots);
+      auto point = batch.At(args, k, level);
+      const auto gradient_of =
+          [&](const Corners<Vector<Real>>& corners) __attribute__((always_inline)) {
+            uintptr_t pixels[4][kLanes<Real>];
+            batch.Locate(corners, views, level, args.sizes[level].width, pixels);
+            Vector<Real> dots[4];
+            dots_of(args, batch, pixels, dots);
+            return point.Gradient(corners, dots);
+          };
+      Point<Vector<Real>> by{};
+      if (args.given.rule.is_bicubic()) {
+        for (; point.block < 4; ++point.block) by += gradient_of(args.CornersOf(point));
+      } else {
+        by = gradient_of(args.CornersOf</*may_be_bicubic=*/false>(point));
+      }
       for (int lane = 0; lane < batch.size; ++lane) {
         args.WriteGradient(batch.first_points[lane] + k, by.y[lane], by.x[lane], by.weight[lane]);
       }

@@ -18,18 +18,22 @@ class TableWriter {
     Clear(/*is_first=*/true);
   }
 
+  template <Interpolation mode = Interpolation::kBilinear>
   ROI_HD void Add(const Point<Vector<Real>>& point) {
     if (table_.taps == table_.kMostTaps) {
       use_(table_);
       Clear(/*is_first=*/false);
     }
     const int width = args_.sizes[point.level].width, at = table_.taps;
-    const auto corners = args_.CornersOf(point, views_.levels[point.level].rows);
-    table_.batch->Locate(corners, views_, point.level, width, table_.pixels + at);
-    ROI_UNROLL for (int k = 0; k < 4; ++k) table_.weights[at + k] = corners.Weight(k, point.weight);
+    const auto corners =
+        args_.CornersOf<mode == Interpolation::kBicubic>(point, views_.levels[point.level].rows);
+    constexpr int kTaps = mode == Interpolation::kNearest ? 1 : 4;
+    table_.batch->template Locate<kTaps>(corners, views_, point.level, width, table_.pixels + at);
+    ROI_UNROLL for (int k = 0; k < kTaps; ++k) table_.weights[at + k] =
+        corners.Weight(k, point.weight);
     table_.reaching |= LaneBits(corners.any());
     table_.fill_values += point.fill_value();
-    table_.taps = at + 4;
+    table_.taps = at + kTaps;
   }
 
   ROI_HD void Finish() {
@@ -121,7 +125,12 @@ void ForEachTapTable(const PointArgs& args, SumBlock block, const MapViews& view
   }
   GivenBatch<Real>::ForEach(args, block, [&](const GivenBatch<Real>& batch) {
     writer.Start(batch);
-    args.given.ForEachPoint([&](int k, int level) { writer.Add(batch.At(args, k, level)); });
+    args.given.ForEachPoint([&](int k, int level) {
+      Point<Vector<Real>> point = batch.At(args, k, level);
+      if (args.given.rule.is_nearest()) return writer.template Add<Interpolation::kNearest>(point);
+      if (!args.given.rule.is_bicubic()) return writer.Add(point);
+      for (; point.block < 4; ++point.block) writer.template Add<Interpolation::kBicubic>(point);
+    });
     writer.Finish();
   });
 }

@@ -41,10 +41,9 @@ struct MapViews {
   }
 
   // All of the maps that are read. `zeros` is as deep as a head.
-  template <typename T>
-  static MapViews Of(const PointArgs& args, const T* zeros) {
+  static MapViews Of(const PointArgs& args, const void* zeros) {
     MapViews views{{}, zeros};
-    const uint64_t head = args.depth * sizeof(T), pixel = head * args.heads.value();
+    const uint64_t head = args.depth * SizeOf(args.type), pixel = head * args.heads.value();
     for (int l = 0; l < args.level_count; ++l) {
       views.levels[l] = {{0, args.sizes[l].height},
                          reinterpret_cast<uintptr_t>(args.maps[l]),
@@ -66,7 +65,8 @@ struct SumBatch {
   int64_t sums[kSize];
   uint64_t images[kSize], heads[kSize];
 
-  // The addresses of the four corners of a point in each sum.
+  // The addresses of the first `count` corners of a point in each sum.
+  template <int count = 4>
   ROI_HD void Locate(const Corners<Vector<Real>>& corners, const MapViews& views, int level,
                      int width, uintptr_t (*__restrict pixels)[kSize]) const {
     using Unsigned = Vector<BitsOf<Real>>;
@@ -76,7 +76,7 @@ struct SumBatch {
     for (int lane = 0; lane < kSize; ++lane) {
       origins[lane] = view.origin + images[lane] * view.image_bytes + heads[lane] * view.head_bytes;
     }
-    ROI_UNROLL for (int k = 0; k < 4; ++k) {
+    ROI_UNROLL for (int k = 0; k < count; ++k) {
       const Unsigned cell = Unsigned(corners.Y(k)) * width + Unsigned(corners.X(k));
       std::make_signed_t<BitsOf<Real>> cells[kSize];
       const Unsigned marked = cell | Unsigned(~corners.Has(k));
@@ -88,7 +88,7 @@ struct SumBatch {
     }
     for (int byte = 0; byte < view.prefetched_bytes; byte += 64) {
       for (int lane = 0; lane < kSize; ++lane) {
-        ROI_UNROLL for (int k = 0; k < 4; ++k) {
+        ROI_UNROLL for (int k = 0; k < count; ++k) {
           __builtin_prefetch(reinterpret_cast<const void*>(pixels[k][lane] + byte), 0, /*L2*/ 2);
         }
       }

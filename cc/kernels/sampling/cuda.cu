@@ -59,25 +59,48 @@ void PointGradientOf(const PointArgs& args, Context& context) {
     const int level =
         FirstWhere(args.level_count, [&](int l) { return args.given.levels[l].end > k; });
     const auto sum = args.given.Of<Real>(row, head, args.heads.value());
-    const auto point = args.given.At(sum, k, level, args.sizes[level]);
-    const Corners<Real> corners = args.CornersOf(point);
+    auto point = args.given.At(sum, k, level, args.sizes[level]);
+    Point<Real> by{};
+    ROI_ROLLED for (; point.block < args.given.rule.blocks(); ++point.block) {
+      if (point.block > 0) __syncthreads();  // The sums use the same shared memory again.
+      const Corners<Real> corners = args.CornersOf(point);
 
-    Real dots[4] = {};
-    const int step = members * Pack::kChannels;
-    ROI_ROLLED for (int64_t c = member * Pack::kChannels; c < args.depth; c += step) {
-      const Pack given = Pack::Load(upstream + c);
-      Pack values[4];
-      LoadCorners<T>(args, level, sum.image, head, c, corners, values);
-      ROI_UNROLL for (int corner = 0; corner < 4; ++corner) {
-        ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
-          dots[corner] = std::fma(values[corner].unit[u], given.unit[u], dots[corner]);
+      Real dots[4] = {};
+      const int step = members * Pack::kChannels;
+      ROI_ROLLED for (int64_t c = member * Pack::kChannels; c < args.depth; c += step) {
+        const Pack given = Pack::Load(upstream + c);
+        Pack values[4];
+        LoadCorners<T>(args, level, sum.image, head, c, corners, values);
+        ROI_UNROLL for (int corner = 0; corner < 4; ++corner) {
+          ROI_UNROLL for (int u = 0; u < Pack::kUnits; ++u) {
+            dots[corner] = std::fma(values[corner].unit[u], given.unit[u], dots[corner]);
+          }
         }
       }
+      SumOverTeams(dots, members, 1);
+      by += point.Gradient(corners, dots);
     }
-    SumOverTeams(dots, members, 1);
     if (member > 0 || item >= count) return;
-    const Point<Real> by = point.Gradient(corners, dots);
     args.WriteGradient(sum.first_point + k, by.y, by.x, by.weight);
+  });
+}
+
+// A thread has one element.
+template <typename Real, typename Bits>
+void Copy(const PointArgs& args, Bits nan, Context& context) {
+  const Divisor depth(args.depth);
+  ForEachItem(context, args.rows * args.depth, [=] __device__(int64_t item) {
+    int64_t row = item;
+    const int64_t channel = DivMod(row, depth);
+    const auto sum = args.given.Of<Real>(row, 0, 1);
+    const Point<Real> point = args.given.At(sum, 0, 0, args.sizes[0]);
+    const auto corners = args.CornersOf</*may_be_bicubic=*/false>(point);
+    Bits value = point.fill_value() == 0 ? 0 : nan;
+    if (corners.Has(0)) {
+      const int64_t cell = args.CellOf(0, sum.image, corners.Y(0), corners.X(0), 0);
+      value = static_cast<const Bits*>(args.maps[0])[cell * args.depth + channel];
+    }
+    static_cast<Bits*>(args.sums)[item] = value;
   });
 }
 
@@ -106,6 +129,11 @@ void SumAtPoints(Cuda, const PointArgs& args, Context& context) {
   WithTypes(args, [&](auto element, auto pack) {
     Sum<decltype(element), decltype(pack)>(args, context);
   });
+}
+
+void CopyNearest(Cuda, const PointArgs& args, Context& context) {
+  WithNearestTypes(args.type,
+                   [&](auto real, auto nan) { Copy<decltype(real)>(args, nan, context); });
 }
 
 void PointGradient(Cuda, const PointArgs& args, Context& context) {

@@ -3,7 +3,7 @@
 
 #include "cc/kernels/common/divide.h"
 #include "cc/kernels/common/limits.h"
-#include "cc/kernels/sampling/bilinear.h"
+#include "cc/kernels/sampling/corners.h"
 
 namespace roi {
 
@@ -47,7 +47,8 @@ struct GivenPoints {
   int count;                          // Points in one sum.
   Level levels[kMaxLevels];
   double origin, shift;
-  bool clamps, is_convolution;
+  ReadRule rule;
+  bool is_convolution;
   ConvolutionTaps taps;
   Divisor rows_per_image;
 
@@ -95,13 +96,26 @@ struct GivenPoints {
  private:
   template <typename V, typename Real = LaneOf<V>>
   ROI_HD void PlaceOnAxis(LaneOf<V> scale, V shift, int length, V& at, V& slope) const {
-    // An infinite coordinate stays so, even with a scale of 0.
-    at = Abs(at) == INFINITY ? at : Flushed((Flushed(at) + Real(origin)) * scale) + shift;
     slope = Splat<V>(scale);
-    if (!clamps) return;
-    const V last = Splat<V>(Real(length - 1));
-    slope = (at < 0) | (at >= last) ? V{} : slope;
-    at = Clamp(at, V{}, last);
+    const auto is_infinite = Abs(at) == INFINITY;  // It stays so, even with a scale of 0.
+    V given = Flushed(at);
+    if (rule.padding == Padding::kReflection) {
+      // The mirrored map repeats every 4 units of the grid. Each step here is exact.
+      given -= 4 * RoundToEven(given * Real(0.25));
+      const auto is_mirrored = Abs(given) > 1;
+      given = is_mirrored ? (given < 0 ? -2 - given : 2 - given) : given;
+      slope = is_mirrored ? -slope : slope;
+    }
+    at = is_infinite ? at : Flushed((given + Real(origin)) * scale) + shift;
+    if (rule.padding != Padding::kZeros) {
+      // A bicubic read pads each of its pixels instead, so it still changes off the map.
+      const V margin = Splat<V>(Real(rule.is_bicubic())), last = Real(length - 1) + margin;
+      slope = (at < -margin) | (at >= last) ? V{} : slope;
+      at = Clamp(at, -margin, last);
+      // No mirror shows an infinite point.
+      if (rule.padding == Padding::kReflection) at = is_infinite ? Splat<V>(Real(INFINITY)) : at;
+    }
+    if (rule.is_nearest()) at = RoundToEven(at), slope = V{};
   }
 };
 

@@ -21,7 +21,7 @@ enum class Role {
 PointArgs ArgsOfMaps(const Call& call, int levels) {
   PointArgs args{};
   args.type = call.inputs[0].type;
-  const DType real = args.type == DType::kFloat64 ? args.type : DType::kFloat32;
+  const DType real = args.real_type();
   Require(call.inputs[levels].type == real, "positions must be ", NameOf(real), " beside ",
           NameOf(args.type), " features, got ", NameOf(call.inputs[levels].type), ".");
   args.images = call.inputs[0].shape[0];
@@ -67,6 +67,8 @@ class PointOp : public Op {
     switch (role_) {
       case Role::kForward:
         args.sums = sums.data;
+        if (args.given.rule.is_nearest()) return CopyNearest(args, context);
+        WithFeatureType(args.type, [](auto) {});  // Refuses integers.
         return SumAtPoints(args, context);
       case Role::kMapGradient:
         args.upstream = sums.data;
@@ -105,8 +107,9 @@ class GridSampleOp : public PointOp {
  public:
   GridSampleOp(const Attrs& attrs, Role role)
       : PointOp(attrs, role, 1),
-        align_corners_(attrs.Flag("align_corners")),
-        clamps_(attrs.Choice("padding", {"zeros", "border"}) == 1) {}
+        rule_{Interpolation(attrs.Choice("mode", {"bilinear", "nearest", "bicubic"})),
+              Padding(attrs.Choice("padding", {"zeros", "border", "reflection"})),
+              attrs.Flag("align_corners")} {}
 
  private:
   std::optional<Axes> PointShapes(ShapeRules& rules) const override {
@@ -119,15 +122,15 @@ class GridSampleOp : public PointOp {
   }
 
   void Describe(const Shape&, PointArgs& args) const override {
-    const auto scale = [&](int length) { return (length - align_corners_) / 2.0; };
+    const auto scale = [&](int length) { return (length - rule_.align_corners) / 2.0; };
     args.given.count = 1;
     args.given.levels[0] = {1, scale(args.sizes[0].height), scale(args.sizes[0].width)};
     args.given.origin = 1;
-    args.given.shift = align_corners_ ? 0 : -0.5;
-    args.given.clamps = clamps_;
+    args.given.shift = rule_.align_corners ? 0 : -0.5;
+    args.given.rule = rule_;
   }
 
-  const bool align_corners_, clamps_;
+  const ReadRule rule_;
 };
 
 class AttentionOp : public PointOp {

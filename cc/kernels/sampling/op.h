@@ -35,6 +35,7 @@ struct PointArgs {
   ROI_HD int64_t sum_count() const { return rows * heads.value(); }
   ROI_HD int64_t channels() const { return heads.value() * depth; }
 
+  DType real_type() const { return type == DType::kFloat64 ? type : DType::kFloat32; }
   int64_t MapElements() const {
     int64_t pixels = 0;
     for (int l = 0; l < level_count; ++l) pixels += sizes[l].area();
@@ -46,24 +47,31 @@ struct PointArgs {
     return ((image * sizes[level].height + y) * sizes[level].width + x) * heads.value() + head;
   }
 
-  template <typename V>
+  // The CPU leaves bicubic reads out of the code that the other modes run.
+  template <bool may_be_bicubic = true, typename V>
   ROI_HD Corners<V> CornersOf(const Point<V>& point, Range rows) const {
+    if constexpr (may_be_bicubic) {
+      if (given.rule.is_bicubic()) return {point, rows, sizes[point.level], given.rule};
+    }
     Corners<V> corners(point, rows, sizes[point.level].width);
-    if (is_rotated()) corners.DropZeroWeights();
+    if (is_rotated() || given.rule.is_nearest()) corners.DropZeroWeights();
     return corners;
   }
-  template <typename V>
+
+  template <bool may_be_bicubic = true, typename V>
   ROI_HD Corners<V> CornersOf(const Point<V>& point) const {
-    return CornersOf(point, {0, sizes[point.level].height});
+    return CornersOf<may_be_bicubic>(point, {0, sizes[point.level].height});
   }
 
-  // Calls `visit(image, point)`.
+  // Calls `visit(image, point)`, and does so for each block of a bicubic read.
   template <typename Real, typename Visit>
   ROI_HD void ForEachPoint(int64_t row, int64_t head, Visit visit) const {
     if (is_rotated()) return rotated.ForEachPoint<Real>(row, visit);
     const auto sum = given.Of<Real>(row, head, heads.value());
-    given.ForEachPoint(
-        [&](int k, int level) { visit(sum.image, given.At(sum, k, level, sizes[level])); });
+    given.ForEachPoint([&](int k, int level) {
+      Point<Real> point = given.At(sum, k, level, sizes[level]);
+      ROI_ROLLED for (; point.block < given.rule.blocks(); ++point.block) visit(sum.image, point);
+    });
   }
 
   template <typename Real>
@@ -75,8 +83,20 @@ struct PointArgs {
   }
 };
 
+// Calls `body(real, nan)` for a `nearest` read, which only moves bits. `real` has the type of the
+// positions. `nan` is what a NaN position gives, as an unsigned integer of an element's size.
+template <typename Body>
+void WithNearestTypes(DType type, Body body) {
+  if (type == DType::kFloat64) return body(0.0, uint64_t{0x7ff8} << 48);
+  if (SizeOf(type) == 8) return body(0.f, uint64_t{0});
+  if (SizeOf(type) == 4) return body(0.f, uint32_t(type == DType::kFloat32 ? 0x7fc00000 : 0));
+  if (SizeOf(type) == 2) return body(0.f, uint16_t(type == DType::kFloat16 ? 0x7e00 : 0x7fc0));
+  body(0.f, uint8_t{0});
+}
+
 ROI_KERNEL(PlaceRotatedBoxes, PlacementArgs);
 ROI_KERNEL(SumAtPoints, PointArgs);
+ROI_KERNEL(CopyNearest, PointArgs);  // In place of the sums, for maps of any type.
 ROI_KERNEL(PointMapGradient, PointArgs);
 ROI_KERNEL(PointGradient, PointArgs);
 

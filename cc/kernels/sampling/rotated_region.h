@@ -4,7 +4,7 @@
 
 #include "cc/kernels/common/geometry/angle.h"
 #include "cc/kernels/common/geometry/region.h"
-#include "cc/kernels/sampling/bilinear.h"
+#include "cc/kernels/sampling/corners.h"
 
 namespace roi {
 

@@ -49,3 +49,16 @@ def test_iou_that_is_written_past_the_cache_equals_that_of_few_boxes(harness, co
         for x in (first, first[::37])
     )
     np.testing.assert_array_equal(many.outputs[0][::37], few.outputs[0])
+
+
+@pytest.mark.parametrize("shapes", [((3, 1, 4), (5, 4)), ((4,), (2, 3, 4)), ((2, 1, 4), (1, 0, 4))])
+def test_paired_lists_broadcast(shapes, backend):
+    rng, compare = np.random.default_rng(0), partial(ops.box_iou, mode="giou", paired=True)
+    lists = [tf.constant(random_boxes(rng, shape[:-1], 9)) for shape in shapes]
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(lists)
+        repeated = [x + tf.zeros(np.broadcast_shapes(*shapes)) for x in lists]
+        actual, expected = compare(*lists), compare(*repeated)
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    for pair in zip(tape.gradient(actual, lists), tape.gradient(expected, lists), strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-6)

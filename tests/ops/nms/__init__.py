@@ -19,6 +19,7 @@ FAMILY = Family(
         cases.round_cases,
         multiclass_cases.seeded_cases,
         multiclass_cases.long_cases,
+        multiclass_cases.agnostic_cases,
         cases.rotated_cases,
     ],
     threaded_cases=[cases.threaded_cases],

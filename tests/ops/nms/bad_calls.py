@@ -11,6 +11,11 @@ GOOD_CALLS = {
 BAD_CALLS = {
     "multiclass_nms": [
         (
+            {"class_agnostic": True, "max_per_class": 2},
+            ValueError,
+            "left out with class_agnostic, got 2",
+        ),
+        (
             {"scores": ones(3, 3)},
             ValueError,
             "scores must have shape [N, C] with N = 2, got [3, 3]",

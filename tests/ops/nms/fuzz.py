@@ -44,6 +44,7 @@ def fuzz_multiclass(g, run):
         "sigma": g.scale(),
         "box_format": box_format,
     }
+    attrs["class_agnostic"] = attrs["max_per_class"] == 2**24 and g.chance(0.6)
     run(*multiclass_call([boxes, g.tensor(shape, real)], attrs, thresholds))
 
 

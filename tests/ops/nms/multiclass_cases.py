@@ -8,6 +8,7 @@ import numpy as np
 from tests.ops.nms.reference import METHODS
 from tests.support.case import Case, stated
 from tests.support.inputs import INF, NAN, floats, ints, ramp, random_boxes
+from tests.support.rotated import draw_rotated
 
 
 def edge_cases():
@@ -84,3 +85,14 @@ def long_cases():
         case.inputs["scores"][:-12] = np.linspace(2, 3, 988)[:, None]
         case.inputs["scores"][:, 2:] /= 1 if method == "hard" else 4
         yield replace(case, name=f"deep-{method}")
+
+
+def agnostic_cases():
+    options = {"max_output_size": 20, "class_agnostic": True}
+    for seed, (method, shape) in enumerate(
+        itertools.product(METHODS, [(2, 40, 3), (30, 19), (2, 9, 1), (2, 0, 3), (2, 3, 0)])
+    ):
+        yield replace(tied_case(seed, shape, 30, method=method, **options), name=f"agnostic{seed}")
+    rng, dtype, boxes, rotated = draw_rotated(0)
+    inputs = {"boxes": boxes(2, 30, 3), "scores": rng.random((2, 30, 3)).astype(dtype)}
+    yield Case("agnostic-rotated", "multiclass_nms", inputs, options | rotated, dtype=dtype)

@@ -53,6 +53,7 @@ def multiclass_nms(
     max_per_class=None,
     method="hard",
     sigma=0.5,
+    class_agnostic=False,
     box_format="xyxy",
 ):
     """Each class to its end, and then the best of all."""
@@ -61,6 +62,12 @@ def multiclass_nms(
     most = min(max_output_size, max_output_size if max_per_class is None else max_per_class)
     if boxes.ndim == scores.ndim:
         boxes = np.broadcast_to(boxes[..., None, :], (*scores.shape, boxes.shape[-1]))
+
+    labels = np.broadcast_to(np.arange(classes), scores.shape)
+    if class_agnostic and classes:
+        labels = np.where(np.isnan(scores), -np.inf, scores).argmax(-1, keepdims=True)
+        boxes = np.take_along_axis(boxes, labels[..., None], -2)
+        scores, classes = np.take_along_axis(scores, labels, -1), 1
 
     def of_class(boxes, scores):
         left = np.flatnonzero(scores > least)
@@ -95,6 +102,8 @@ def multiclass_nms(
             )
         )
         for row, (score, box, c) in enumerate(kept[:max_output_size]):
-            for column, value in zip(found, (boxes[image][box, c], -score, c, box), strict=True):
+            for column, value in zip(
+                found, (boxes[image][box, c], -score, labels[image][box, c], box), strict=True
+            ):
                 column[image][row] = value
     return [*found, np.asarray((found[3] >= 0).sum(-1), np.int32)], {}

@@ -50,6 +50,8 @@ def test_brute_force_agrees_exactly_on_many_ties(method):
             "max_per_class": rng.choice([None, 2, 30]),
             "iou_threshold": rng.choice([0, 1 / 3, 0.5, 1]),
         }
+        if seed % 3 == 0:
+            options |= {"class_agnostic": True, "max_per_class": None}
         shape = rng.choice([5, 90, 1200]), rng.choice([1, 3])
         case = tied_case(seed, shape, rng.choice([4, 30]), method=method, **options)
         assert_all_equal(run_case(case).outputs, case.expected.outputs)

@@ -28,7 +28,8 @@ BAD_CALLS = {
         ({"grid": ones(1, 3, 3)}, "grid must have shape [N, Q0, 2] with N = 1, got [1, 3, 3]"),
         ({"grid": ones(2)}, "grid must have shape [N, 2] with N = 1, got [2]"),
         ({"features": ones(4, 5, 6)}, "features must have shape [N, H, W, C]"),
-        ({"padding": "reflection"}, "padding must be one of 'zeros', 'border', got 'reflection'"),
+        ({"padding": "wrap"}, "padding must be one of 'zeros', 'border', 'reflection', got 'wrap'"),
+        ({"mode": "cubic"}, "mode must be one of 'bilinear', 'nearest', 'bicubic', got 'cubic'"),
     ),
     "deformable_attention": [
         ({"features": MAP}, TypeError, "features must be a list of maps"),

@@ -170,3 +170,34 @@ def threaded_cases():
     yield with_inputs(crowd, grid=crowd.inputs["grid"] / 100)
     yield attention("many", "float32", [(20, 30), (3, 5)], 16, (1, 500, 2, 2, 3))
     yield convolution("large", "float32", (1, 30, 40, 24), (3, 3, 24, 4), (28, 38), 3)
+
+
+MODES, PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
+READ_RULES = [
+    {"mode": mode, "padding": padding, "align_corners": align}
+    for mode, padding, align in itertools.product(MODES, PADDINGS, [False, True])
+    if mode != "bilinear" or padding == "reflection"
+]
+
+
+def mode_cases():
+    far = [NAN, INF, -INF, 3e38, -1e9, 2.0**24 + 2, 1001.3, -1, 1, 0, 3, 0.25, -0.5]
+    for k, rule in enumerate(READ_RULES):
+        name = "-".join(map(str, rule.values()))
+        case = warp(name, DTYPES[k % 4], (2, 5, 4, CHANNELS[k % len(CHANNELS)]), (3, 7), **rule)
+        yield with_inputs(case, grid=case.inputs["grid"] * 3)
+        case = warp(f"far-{name}", "float32", (1, [1, 2, 4][k % 3], [4, 2][k % 2], 2), (1,), **rule)
+        yield with_inputs(case, grid=floats([list(itertools.product(far, far))]))
+    for k, dtype in enumerate(["bool", "uint8", "int32", "int64"]):
+        case = warp(
+            dtype,
+            "float32",
+            (2, 5, 4, [1, 3, 7][k % 3]),
+            (20,),
+            mode="nearest",
+            padding=PADDINGS[k % 3],
+        )
+        case.inputs["grid"][0, 0] = NAN
+        labels = np.random.default_rng(k).integers(0, 2**30 + 1, case.inputs["features"].shape)
+        inputs = case.inputs | {"features": (labels % 2 if k == 0 else labels).astype(dtype)}
+        yield Case(dtype, "grid_sample", inputs, case.options, result_dtype=dtype)

@@ -7,6 +7,7 @@ import numpy as np
 from tests.fuzz.oracles import MOST_STEPS, has_small_maps, is_finite, largest_finite, options_of
 from tests.harness.client import RawCall
 from tests.ops import REFERENCES
+from tests.ops.sampling.cases import MODES, PADDINGS
 from tests.ops.sampling.raw_ops import gradient_calls
 from tests.ops.sampling.reference import deform_columns
 from tests.support.inputs import real_of
@@ -31,7 +32,7 @@ def fuzz(g, run, op, maps, points, weights, attrs, reach):
 def fuzz_grid(g, run):
     shape = g.lengths(4)
     grid = [shape[0], *g.lengths(g.pick(0, 1, 2, 2)), 2]
-    attrs = {"align_corners": g.chance(0.5), "padding": g.pick("zeros", "border")}
+    attrs = {"align_corners": g.chance(0.5), "padding": g.pick(*PADDINGS), "mode": g.pick(*MODES)}
     fuzz(g, run, "GridSample", [shape], grid, [0], attrs, (-1.5, 1.5))
 
 

@@ -50,7 +50,8 @@ def as_raw_ops(case, run, second_order):
         options |= {"kernel_size": kernel.shape[:2], "modulated": weights in inputs}
     attrs = options_class(op)(**options).attributes() | {"levels": len(maps)}
     reals = [Typed(x, real_of(case.dtype)) for x in (inputs[points], inputs.get(weights, ones(0)))]
-    forward = RawCall(op, [*(Typed(x, case.dtype) for x in maps), *reals], attrs, [case.dtype])
+    dtype = case.result_dtype or case.dtype
+    forward = RawCall(op, [*(Typed(x, dtype) for x in maps), *reals], attrs, [dtype])
     [values] = run(forward)
     product = None if kernel is None else Product(values, kernel)
     outputs = [product.result() if product else values]

@@ -7,15 +7,20 @@ import numpy as np
 from tests.support.formulas import pair
 
 
-def read_at(features, y, x, weights):
-    """Positions are `[N, rows, heads, points]`. Also gives the gradients of all four."""
+def read_at(features, y, x, weights, whole=False):
+    """Positions are `[N, rows, heads, points]`. Also gives the gradients of all four.
+
+    With `whole`, they are whole pixels, whose neighbours are not read.
+    """
     images, height, width, channels = features.shape
     heads = y.shape[2]
     depth = channels // max(heads, 1)
     table = features.reshape(images, height, width, heads, depth).astype(float)
     y, x, weights = np.broadcast_arrays(y.astype(float), x.astype(float), weights)
     top, left, corners = np.floor(y), np.floor(x), []
-    for row, column in itertools.product((top, top + 1), (left, left + 1)):
+    for row, column in (
+        [(top, left)] if whole else itertools.product((top, top + 1), (left, left + 1))
+    ):
         with np.errstate(invalid="ignore"):
             on_map = np.nonzero((row >= 0) & (row < height) & (column >= 0) & (column < width))
         row, column = row[on_map], column[on_map]
@@ -53,24 +58,82 @@ def by_name(gradients, *names):
     return {name: lambda upstream, k=k: gradients(upstream)[k] for k, name in enumerate(names)}
 
 
-def grid_sample(features, grid, *, align_corners=False, padding="zeros", data_format=None):
-    if data_format == "channels_first":
-        [sums], of = grid_sample(
-            np.moveaxis(features, 1, 3), grid, align_corners=align_corners, padding=padding
+def keys_kernel(distance):
+    """A bicubic weight and its derivative, for a signed distance of at most 2."""
+    d = abs(distance)
+    near = 1.25 * d**3 - 2.25 * d**2 + 1, 3.75 * d**2 - 4.5 * d
+    far = -0.75 * d**3 + 3.75 * d**2 - 6 * d + 3, -2.25 * d**2 + 7.5 * d - 6
+    weight, slope = np.where(d <= 1, near, far)
+    return weight, slope * np.sign(distance)
+
+
+def read_bicubic(features, at, padding, align_corners):
+    """As 16 reads of whole pixels. `at` is `[N, rows, 1, 1, 2]` of (x, y)."""
+    axes = []
+    for position, size in zip(
+        np.moveaxis(at.astype(float), -1, 0), features.shape[2:0:-1], strict=True
+    ):
+        pixels = np.floor(position) + np.arange(-1, 3)
+        weights = np.nan_to_num(keys_kernel(position - pixels))
+        if padding == "reflection":
+            period = max(2 * (size - align_corners), 1)
+            pixels = np.minimum(pixels % period, (period - (not align_corners) - pixels) % period)
+        if padding != "zeros":
+            pixels = np.where(np.isfinite(position), pixels.clip(0, size - 1), position)
+        axes.append((pixels, *weights))
+    x, across, x_slopes = (np.tile(each, 4) for each in axes[0])
+    y, down, y_slopes = (np.repeat(each, 4, -1) for each in axes[1])
+    sums, by_upstream = read_at(features, y, x, down * across, whole=True)
+
+    def gradients(upstream):
+        of_map, _, _, dots = by_upstream(upstream)
+        of_y, of_x = (
+            np.sum(dots * each, -1, keepdims=True) for each in (y_slopes * across, down * x_slopes)
         )
-        return [np.moveaxis(sums, -1, 1)], {
-            "features": lambda up: np.moveaxis(of["features"](np.moveaxis(up, 1, -1)), 3, 1),
-            "grid": lambda up: of["grid"](np.moveaxis(up, 1, -1)),
-        }
+        return of_map, of_y, of_x, None
+
+    return sums, gradients
+
+
+def grid_sample(features, grid, *, data_format=None, **options):
+    if data_format != "channels_first":
+        return sample_grid(features, grid, **options)
+    [sums], of = sample_grid(np.moveaxis(features, 1, 3), grid, **options)
+    return [np.moveaxis(sums, -1, 1)], {
+        "features": lambda up: np.moveaxis(of["features"](np.moveaxis(up, 1, -1)), 3, 1),
+        "grid": lambda up: of["grid"](np.moveaxis(up, 1, -1)),
+    }
+
+
+def sample_grid(features, grid, mode="bilinear", align_corners=False, padding="zeros"):
     size = np.array(features.shape[2:0:-1], grid.dtype)
     given = grid.reshape(len(grid), int(np.prod(grid.shape[1:-1])), 1, 1, 2)
     slope = (size - align_corners) / 2 + np.zeros_like(given)
     with np.errstate(all="ignore"):
-        at = np.where(np.isinf(given), given, (given + 1) * slope - (not align_corners) / 2)
-    if padding == "border":
-        slope[(at < 0) | (at >= size - 1)] = 0
-        at = np.clip(at, 0, size - 1)
-    sums, by_upstream = read_at(features, at[..., 1], at[..., 0], 1)
+        inside = given
+        if padding == "reflection":
+            inside = given - 4 * np.round(given / 4)
+            is_mirrored = abs(inside) > 1
+            inside = np.where(is_mirrored, 2 * np.sign(inside) - inside, inside)
+        at = np.where(np.isinf(given), given, (inside + 1) * slope - (not align_corners) / 2)
+        if padding == "reflection":
+            slope[is_mirrored] *= -1
+        if padding != "zeros":
+            margin = mode == "bicubic"
+            slope[(at < -1 * margin) | (at >= size - 1 + margin)] = 0
+            at = np.where(
+                np.isinf(at) & (padding == "reflection"),
+                at,
+                np.clip(at, -1 * margin, size - 1 + margin),
+            )
+        if mode == "nearest":
+            at, slope = at.round(), slope * 0
+        if mode == "bicubic":
+            sums, by_upstream = read_bicubic(features, at, padding, align_corners)
+        else:
+            sums, by_upstream = read_at(features, at[..., 1], at[..., 0], 1, mode == "nearest")
+    if mode == "nearest" and features.dtype.kind != "f":
+        sums = np.nan_to_num(sums).astype(features.dtype)
 
     def gradients(upstream):
         of_map, of_y, of_x, _ = by_upstream(upstream)

@@ -30,6 +30,7 @@ SMALL = [
     cases.convolution(
         "v2", "float64", (1, 3, 2, 4), (2, 1, 2, 2), (2, 1), 2, strides=2, padding="same"
     ),
+    cases.warp("bicubic", "float64", (1, 3, 4, 2), (5,), mode="bicubic", padding="reflection"),
 ]
 
 
@@ -116,3 +117,22 @@ def test_many_points_on_one_pixel(channels):
         lambda x: ops.grid_sample(x, grid, padding="border"), tf.ones([1, 4, 4, channels])
     )
     np.testing.assert_allclose(gradient[0, 3, 3], 0.1 * grid.shape[1] * 2048, 1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "uint32", "int64", "uint64"])
+def test_nearest_keeps_every_bit_of_a_label(dtype, backend):
+    labels = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max - 1], dtype).reshape(1, 1, 2, 1)
+    grid = [[[0.5, 0], [-0.5, 0], [np.nan, 0], [9, 0]]]
+    expected = np.array([labels.max(), labels.min(), 0, 0], dtype)
+    np.testing.assert_array_equal(
+        np.ravel(ops.grid_sample(labels, grid, mode="nearest")), expected, strict=True
+    )
+    with pytest.raises(TypeError, match=f"or with mode 'nearest' any integers, got {dtype}"):
+        ops.grid_sample(labels, grid)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_interpolating_bytes_gives_floats(mode):
+    warp = partial(ops.grid_sample, grid=[[[0.1, 0.3]]], mode=mode)
+    image = np.arange(12, dtype=np.uint8).reshape(1, 2, 2, 3)
+    np.testing.assert_array_equal(warp(image), warp(image.astype(np.float32)), strict=True)

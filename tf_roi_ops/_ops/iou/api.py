@@ -9,8 +9,9 @@ import tensorflow as tf
 from tf_roi_ops._boxes.formats import is_relative, kernel_format, lists_in_kernel_format, numbers_in
 from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.ragged import padded_boxes, values_of_equal_rows, without_padded_columns
-from tf_roi_ops._core.arguments import Arguments, options_from
+from tf_roi_ops._core.arguments import Arguments, lengths, options_from
 from tf_roi_ops._core.backend import use_native
+from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.public import TensorLike, public_op
 from tf_roi_ops._ops.iou import native, portable
 from tf_roi_ops._ops.iou.options import BoxIouOptions
@@ -37,7 +38,8 @@ def box_iou(
         boxes2: M boxes: `[M, 4]`, which all images share, `[B, M, 4]` or ragged `[B, (M), 4]`.
         mode: The measure: `"iou"`, `"iof"` (intersection over the area of `boxes1`), `"giou"`,
             `"diou"` or `"ciou"`. Rotated boxes have `"iou"`, `"iof"` and `"diou"`.
-        paired: If True, compare boxes of equal shape `[..., 4]` one to one, and give `[...]`.
+        paired: If True, compare `[..., 4]` boxes one to one, and give `[...]`. The lists broadcast
+            along axes that one lacks, or has with a static length of 1.
         offset: 1 counts both end pixels in a length, as Pascal VOC does. It is 0 or 1.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,
@@ -77,6 +79,8 @@ def box_iou(
     if columns is not None:
         boxes2 = padded_boxes(check, "boxes2", columns, numbers)
     first, second = lists_in_kernel_format(check, box_format, boxes1=boxes1, boxes2=boxes2)
+    if options.paired and ragged is None:
+        first, second = _broadcast(first, second)
     row_starts = None
     if ragged is not None and not options.paired:
         if second.shape.rank is None:
@@ -88,3 +92,21 @@ def box_iou(
     if columns is not None:
         return without_padded_columns(overlaps, ragged, columns)
     return overlaps if ragged is None else ragged.with_values(overlaps)
+
+
+def _broadcast(first: tf.Tensor, second: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Repeats each list along the axes that it lacks, or has with a static length of 1."""
+    if (
+        not (first.shape.rank and second.shape.rank)
+        or first.shape.as_list() == second.shape.as_list()
+    ):
+        return first, second
+    rank = max(first.shape.rank, second.shape.rank)
+    shapes = [[1] * (rank - x.shape.rank) + lengths(x, x.shape.rank) for x in (first, second)]
+
+    def repeated(boxes: tf.Tensor, own: list[Length], other: list[Length]) -> tf.Tensor:
+        repeats = [isinstance(length, int) and length == 1 for length in own[:-1]]
+        wanted = [b if repeat else a for repeat, a, b in zip(repeats, own, other, strict=False)]
+        return tf.broadcast_to(boxes, [*wanted, own[-1]]) if any(repeats) else boxes
+
+    return repeated(first, *shapes), repeated(second, *shapes[::-1])

@@ -28,7 +28,8 @@ class BoxIoU(BoxLayer):
     Args:
         mode: The measure: `"iou"`, `"iof"` (intersection over the area of `boxes1`), `"giou"`,
             `"diou"` or `"ciou"`. Rotated boxes have `"iou"`, `"iof"` and `"diou"`.
-        paired: If True, compare boxes of equal shape `[..., 4]` one to one, and give `[...]`.
+        paired: If True, compare `[..., 4]` boxes one to one, and give `[...]`. The lists broadcast
+            along axes that one lacks, or has with a static length of 1.
         offset: 1 counts both end pixels in a length, as Pascal VOC does. It is 0 or 1.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,

@@ -142,6 +142,7 @@ def multiclass_nms(
     max_per_class: int | None = None,
     method: Literal["hard", "linear", "gaussian"] = "hard",
     sigma: float = 0.5,
+    class_agnostic: bool = False,
     valid: TensorLike | None = None,
     box_format: BoxFormat = "xyxy",
     name: str | None = None,
@@ -165,6 +166,8 @@ def multiclass_nms(
             `"linear"` by `1 - iou`, and `"gaussian"` all of them by `exp(-iou**2 / sigma)`. A
             negative score, such as a logit, is divided instead, so that it falls too.
         sigma: The width of the Gaussian, which is twice TensorFlow's `soft_nms_sigma`.
+        class_agnostic: If True, each box enters once, with its best class (the lowest, on a tie),
+            and boxes of all classes suppress one another. It excludes `max_per_class`.
         valid: `[B, N]` or `[B, N, C]` bools. False marks padding, which is never kept.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,
@@ -212,8 +215,8 @@ def _as_given(boxes: tf.Tensor, found: Detections) -> tf.Tensor:
     """The kept boxes in the user's format. Converting them back from `xyxy` would round them."""
     boxes, rows = tf.stop_gradient(boxes), found.indices
     if boxes.shape.rank > found.boxes.shape.rank:
-        *batch, count, classes, _ = lengths(boxes, boxes.shape.rank)
-        boxes = tf.reshape(boxes, [*batch, count * classes, 4])
+        *batch, count, classes, numbers = lengths(boxes, boxes.shape.rank)
+        boxes = tf.reshape(boxes, [*batch, count * classes, numbers])
         rows = rows * classes + found.classes
     return take(boxes, rows)
 

@@ -140,6 +140,8 @@ class MultiClassNMS(_NmsLayer):
             `"linear"` by `1 - iou`, and `"gaussian"` all of them by `exp(-iou**2 / sigma)`. A
             negative score, such as a logit, is divided instead, so that it falls too.
         sigma: The width of the Gaussian, which is twice TensorFlow's `soft_nms_sigma`.
+        class_agnostic: If True, each box enters once, with its best class (the lowest, on a tie),
+            and boxes of all classes suppress one another. It excludes `max_per_class`.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,
             whose boxes are `(cx, cy, w, h, angle)`.
@@ -180,6 +182,7 @@ class MultiClassNMS(_NmsLayer):
         max_per_class: int | None = None,
         method: Literal["hard", "linear", "gaussian"] = "hard",
         sigma: float = 0.5,
+        class_agnostic: bool = False,
         box_format: BoxFormat = "xyxy",
         **kwargs: Any,
     ) -> None:

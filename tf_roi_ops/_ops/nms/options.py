@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from ..._boxes.options import BoxOptions, KernelFormat
-from ..._core.options import MAX_COUNT, Count, Fraction, Scale, number
+from ..._core.options import MAX_COUNT, Checks, Count, Fraction, Scale, number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +23,15 @@ class MulticlassNmsOptions(NmsOptions):
     max_per_class: Count = None  # type: ignore[assignment]
     method: Literal["hard", "linear", "gaussian"] = "hard"
     sigma: Scale = 0.5
+    class_agnostic: bool = False
 
     def __post_init__(self) -> None:
         if self.max_per_class is None:
             self._set("max_per_class", MAX_COUNT)
         super().__post_init__()
+        if self.class_agnostic and self.max_per_class != MAX_COUNT:
+            rule = "be left out with class_agnostic"
+            Checks(self.function).past_limit("max_per_class", rule, self.max_per_class)
 
 
 # The thresholds of IoU and of score as float64 scalars, which take the place of the options'.

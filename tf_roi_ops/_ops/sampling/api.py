@@ -7,7 +7,7 @@ from typing import Literal
 
 import tensorflow as tf
 
-from tf_roi_ops._core.arguments import Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, lengths, options_from, real_type
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.context import UNQUANTISED
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike, public_op
@@ -27,27 +27,31 @@ def grid_sample(
     features: TensorLike,
     grid: TensorLike,
     *,
+    mode: Literal["bilinear", "nearest", "bicubic"] = "bilinear",
     align_corners: bool = False,
-    padding: Literal["zeros", "border"] = "zeros",
+    padding: Literal["zeros", "border", "reflection"] = "zeros",
     data_format: DataFormat = "channels_last",
     name: str | None = None,
 ) -> tf.Tensor:
-    """Reads a feature map bilinearly at each point of a grid, as PyTorch and ONNX do.
+    """Reads a feature map at each point of a grid, as PyTorch and ONNX do.
 
     It is differentiable in `features` and `grid`. A NaN point gives NaN and no gradient.
 
     Args:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64.
+        features: `[N, H, W, C]`, the feature maps of N images, of floats or uint8. With
+            `"nearest"` they may be any integers or bools, such as a map of labels.
         grid: `[N, ..., 2]`, points `(x, y)` that run from -1 to 1 between the map's outer edges.
+        mode: `"bilinear"`; `"nearest"`, which rounds halves to even and gives the grid a gradient
+            of 0; or `"bicubic"`, which is Keys's kernel with a = -0.75.
         align_corners: If True, -1 and 1 are the centres of the corner pixels instead.
-        padding: What lies outside the map: `"zeros"`, or with `"border"` the nearest pixel.
+        padding: What lies outside the map: `"zeros"`, with `"border"` the nearest pixel, or with
+            `"reflection"` the map mirrored about -1 and 1.
         data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[N, C,
             ...]`.
         name: A name scope for the ops. By default it is the function's name.
 
     Returns:
-        `[N, ..., C]`, in the type of `features`.
+        `[N, ..., C]`, in the type of `features`, except that interpolating uint8 gives float32.
 
     Raises:
         TypeError: If an argument has the wrong type.
@@ -63,9 +67,22 @@ def grid_sample(
     check = Arguments("grid_sample")
     options = options_from(GridSampleOptions, locals())
     channels_first = check.channels_first(data_format)
-    maps = [to_channels_last(check.features("features", features), channels_first)]
+    features = check.rank_four("features", check.tensor("features", features))
+    dtype = features.dtype
+    if options.mode == "nearest" and (dtype.is_integer or dtype == tf.bool):
+        # The op takes a few types that hold all others. Casts between those of one size wrap.
+        if dtype not in (tf.bool, tf.uint8):
+            features = tf.cast(features, tf.int64 if dtype.size == 8 else tf.int32)
+    elif dtype == tf.uint8:
+        features, dtype = tf.cast(features, tf.float32), tf.float32
+    elif dtype not in FEATURE_TYPES:
+        rule = (
+            "be uint8, float16, bfloat16, float32 or float64, or with mode 'nearest' any integers"
+        )
+        raise check.error(TypeError, "features", rule, dtype.name)
+    maps = [to_channels_last(features, channels_first)]
     grid = check.reals("grid", grid, real_type(*maps))
-    values = _sum_at_points(maps, grid, None, options)
+    values = tf.cast(_sum_at_points(maps, grid, None, options), dtype)
     if not channels_first or grid.shape.rank == 4:
         return from_channels_last(values, channels_first)
     last = Shapes(check.function).rank("grid", grid) - 1

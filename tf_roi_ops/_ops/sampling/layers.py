@@ -18,23 +18,26 @@ from tf_roi_ops._ops.sampling.options import DeformableAttentionOptions
 class GridSample(OpLayer):
     """`tf_roi_ops.grid_sample` as a layer.
 
-    Reads a feature map bilinearly at each point of a grid, as PyTorch and ONNX do. It is
+    Reads a feature map at each point of a grid, as PyTorch and ONNX do. It is
     differentiable in `features` and `grid`. A NaN point gives NaN and no gradient.
 
     Args:
+        mode: `"bilinear"`; `"nearest"`, which rounds halves to even and gives the grid a gradient
+            of 0; or `"bicubic"`, which is Keys's kernel with a = -0.75.
         align_corners: If True, -1 and 1 are the centres of the corner pixels instead.
-        padding: What lies outside the map: `"zeros"`, or with `"border"` the nearest pixel.
+        padding: What lies outside the map: `"zeros"`, with `"border"` the nearest pixel, or with
+            `"reflection"` the map mirrored about -1 and 1.
         data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[N, C,
             ...]`. By default it is `keras.config.image_data_format()`.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64.
+        features: `[N, H, W, C]`, the feature maps of N images, of floats or uint8. With
+            `"nearest"` they may be any integers or bools, such as a map of labels.
         grid: `[N, ..., 2]`, points `(x, y)` that run from -1 to 1 between the map's outer edges.
 
     Returns:
-        `[N, ..., C]`, in the type of `features`.
+        `[N, ..., C]`, in the type of `features`, except that interpolating uint8 gives float32.
 
     Raises:
         TypeError: If an argument has the wrong type.
@@ -50,8 +53,9 @@ class GridSample(OpLayer):
     def __init__(
         self,
         *,
+        mode: Literal["bilinear", "nearest", "bicubic"] = "bilinear",
         align_corners: bool = False,
-        padding: Literal["zeros", "border"] = "zeros",
+        padding: Literal["zeros", "border", "reflection"] = "zeros",
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:

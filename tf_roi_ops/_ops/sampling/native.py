@@ -24,6 +24,8 @@ def sum_at_points(
 @raw_ops.gradient_of("GridSample", "DeformableAttention", "DeformColumns")
 def _gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
     *maps, points, weights = op.inputs
+    if not maps[0].dtype.is_floating:
+        return [None] * len(op.inputs)
 
     def by(suffix: str, positions: range) -> Gradients:
         if not any(raw_ops.is_wanted(op, k) for k in positions):
@@ -31,6 +33,8 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
         name = op.type.removeprefix(raw_ops.PREFIX) + suffix
         return raw_ops.call(name, maps, points, weights, upstream, **raw_ops.attrs_of(op))
 
+    if raw_ops.attrs_of(op).get("mode") in ("nearest", b"nearest"):
+        return [*by("Grad", range(1)), tf.zeros_like(points), None]
     return [*by("Grad", range(len(maps))), *by("PointGrad", range(len(maps), len(op.inputs)))]
 
 

@@ -24,11 +24,12 @@ class SamplingOptions(Options):
     """
 
     points_per_level: tuple[int, ...] = ()
+    mode = "bilinear"
 
     @property
-    def clamps(self) -> bool:
-        """Whether a point outside the map moves onto its border."""
-        return False
+    def outside(self) -> str:
+        """What lies around the map, as grid_sample's `padding` names it."""
+        return "zeros"
 
     @property
     def has_weights(self) -> bool:
@@ -39,11 +40,12 @@ class SamplingOptions(Options):
 class GridSampleOptions(SamplingOptions):
     function, op = "grid_sample", "GridSample"
     align_corners: bool = False
-    padding: Literal["zeros", "border"] = "zeros"
+    padding: Literal["zeros", "border", "reflection"] = "zeros"
+    mode: Literal["bilinear", "nearest", "bicubic"] = "bilinear"
 
     @property
-    def clamps(self) -> bool:
-        return self.padding == "border"
+    def outside(self) -> str:
+        return self.padding
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,14 +1,17 @@
 """`nms` and `multiclass_nms` from stock ops: their shapes and their results."""
 
 import math
+from dataclasses import replace
 
 import tensorflow as tf
 
-from tf_roi_ops._core.arithmetic import constant, select
+from tf_roi_ops._core.arguments import lengths
+from tf_roi_ops._core.arithmetic import constant, is_nan, select
+from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.shapes import MAX_INDEX, Shapes, batch_axis
 from tf_roi_ops._ops.nms.options import MulticlassNmsOptions, NmsOptions, Thresholds
 from tf_roi_ops._ops.nms.portable import onnx
-from tf_roi_ops._ops.nms.portable.decay import Decay
+from tf_roi_ops._ops.nms.portable.decay import Decay, eliminate
 from tf_roi_ops._ops.nms.portable.search import Pair, greedy_search, rows_of_each_image
 
 
@@ -84,6 +87,10 @@ def multiclass_nms(
         none = tf.fill(shapes.of(*result), -1)
         zeros = tf.zeros(shapes.of(*result, options.box_axis), boxes.dtype)
         found = [zeros, tf.zeros_like(none, scores.dtype), none, none]
+    elif options.class_agnostic:
+        found = _across_classes(
+            boxes, scores, for_each_class, shapes.of(*batch, "N", "C"), options, thresholds
+        )
     else:
         images, classes = shapes.size(*batch), tf.maximum(shapes["C"], 1)
         size = [images, shapes.size("N", "C")]
@@ -100,6 +107,35 @@ def multiclass_nms(
     columns = [_as_result(shapes, x, *result) for x in found[1:]]
     count = _count_of(shapes, columns[-1], batch)
     return _as_result(shapes, found[0], *result, options.box_axis), *columns, count
+
+
+def _across_classes(
+    boxes: tf.Tensor,
+    scores: tf.Tensor,
+    for_each_class: bool,
+    shape: list[Length],
+    options: MulticlassNmsOptions,
+    thresholds: Thresholds,
+) -> list[tf.Tensor]:
+    """Searches as if there were one class, with the best of each row of `[..., N, C]` scores."""
+    *batch, count, classes = shape
+    images, numbers = math.prod(batch), boxes.shape[-1]
+    rows = images * count
+    table = tf.reshape(tf.stop_gradient(scores), [rows, classes])
+    if not isinstance(classes, int):  # One more class, which is out, as no row may be empty.
+        table = tf.concat([table, tf.fill([rows, 1], constant(-math.inf, table.dtype))], 1)
+    table = eliminate(is_nan(table), table)
+    labels = tf.expand_dims(tf.argmax(table, 1, tf.int32), 1)  # [rows, 1]
+    best = rows_of_each_image(table, labels, rows, lengths(table, 2)[1])
+    if for_each_class:
+        boxes = rows_of_each_image(boxes, labels, rows, classes, numbers)
+    kept_boxes, final, _, indices, _ = multiclass_nms(
+        tf.reshape(boxes, [images, count, numbers]),
+        tf.reshape(best, [images, count, 1]),
+        replace(options, class_agnostic=False),
+        thresholds,
+    )
+    return [kept_boxes, final, rows_of_each_image(labels + 1, indices, images, count) - 1, indices]
 
 
 def _decay_of(

@@ -1,4 +1,4 @@
-"""The sampling ops from stock ops. This module checks each op's shapes, and bilinear.py sums."""
+"""The sampling ops from stock ops. This module checks each op's shapes, and reads.py sums."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tf_roi_ops._ops.sampling.options import (
     SamplingOptions,
 )
 from tf_roi_ops._ops.sampling.portable import onnx
-from tf_roi_ops._ops.sampling.portable.bilinear import sum_of_reads, window_of
+from tf_roi_ops._ops.sampling.portable.reads import sum_of_reads, window_of
 
 
 def sum_at_points(
@@ -41,10 +41,14 @@ def sum_at_points(
     result, sums = ("N", *rows, "C"), ("N", *rows, "heads")
     shapes.indexed("features", *axes)
     shapes.indexed("the result", result)
-    shapes.indexed("the corners of the points", (*sums, "T", "4"))
+    shapes.indexed(
+        "the corners of the points", (*sums, "T", "16" if options.mode == "bicubic" else "4")
+    )
     if shapes.is_empty(*result, "T"):
         inputs = [x for x in (*maps, points, weights) if x is not None]
         zeros = shapes.shaped(tf.zeros(shapes.of(*result), maps[0].dtype), *result)
+        if not zeros.dtype.is_floating:
+            return zeros
         return with_gradient(zeros, inputs, lambda _: list(map(tf.zeros_like, inputs)))
 
     sizes = [[0, 0] if shapes.is_empty(*own) else shapes.of(*own[1:3]) for own in axes]

@@ -21,6 +21,7 @@ from tf_roi_ops._ops.sampling.options import (
     GridSampleOptions,
     SamplingOptions,
 )
+from tf_roi_ops._ops.sampling.portable.reads import mirrored
 
 OFF_MAP = 5.0  # Further out, runtimes overflow their integers.
 
@@ -78,19 +79,32 @@ def _node(
         planes = tf.pad(planes, [[0, 0], [0, 0], *gaps])
     images, channels, *size = lengths(planes, 4)
     planes = tf.reshape(planes, [images * heads, channels // heads, *size])
-    attrs = {"align_corners": int(options.align_corners), "padding_mode": options.padding}
+    attrs = {
+        "align_corners": int(options.align_corners),
+        "padding_mode": options.padding,
+        "mode": options.mode,
+    }
+    reflects, is_infinite = options.padding == "reflection", tf.abs(grid) > tf.float32.max
     shape = [grid.shape[0], planes.shape[1], *grid.shape[1:3]]
     if context.is_standard():
-        return marker("GridSample", [planes, clip(grid, -OFF_MAP, OFF_MAP)], attrs, shape)
+        return marker(
+            "GridSample",
+            [planes, mirrored(grid) if reflects else clip(grid, -OFF_MAP, OFF_MAP)],
+            attrs,
+            shape,
+        )
     diverged = is_nan(grid)
-    tame = clip(select(~diverged, grid, OFF_MAP), -OFF_MAP, OFF_MAP)
+    if reflects:
+        tame = mirrored(select(~diverged & ~is_infinite, grid, 0))
+    else:
+        tame = clip(select(~diverged, grid, OFF_MAP), -OFF_MAP, OFF_MAP)
     values = marker("GridSample", [planes, tame], attrs, shape)
 
     def of_points(flags: tf.Tensor) -> tf.Tensor:
         x, y = columns_of(flags)  # ONNX Runtime loses the shape of an empty reduction.
         return tf.expand_dims(x | y, 1)
 
-    if options.align_corners and not options.clamps:
-        # On a side of one pixel, the node puts every point on the map, even an infinite one.
-        values = select(~of_points(tf.abs(grid) > tf.float32.max), values, 0)
+    if reflects or (options.align_corners and options.padding == "zeros"):
+        # The node puts an infinite point on the map: in a mirror, or on a side of one pixel.
+        values = select(~of_points(is_infinite), values, 0)
     return values + tf.where(of_points(diverged), math.nan, 0.0)

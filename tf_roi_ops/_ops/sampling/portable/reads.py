@@ -1,4 +1,4 @@
-"""Sums of bilinear reads at given points, as in cc/kernels/sampling/given_points.h.
+"""Sums of reads at given points, as in cc/kernels/sampling/given_points.h.
 
 A result has S sums of T points each. The geometry is worked out for all points at once, as `[T,
 S]`, and TensorFlow differentiates it. Only the gathers go one at a time.
@@ -27,11 +27,11 @@ FAR = 2.0**40  # Off any map, and still finite once scaled.
 
 
 class _Axis(NamedTuple):
-    """The two pixels that each point reads along one axis."""
+    """The K pixels that each point reads along one axis: 1, 2 or 4, by the mode."""
 
-    first: tf.Tensor  # [T, S], the lower pixel.
-    fractions: tf.Tensor  # [2, T, S], the weights of that pixel and the next.
-    has: tf.Tensor  # [2, T, S], whether each is on the map.
+    pixels: tf.Tensor  # [K, T, S], like their weights, and whether each is on the map.
+    fractions: tf.Tensor
+    has: tf.Tensor
 
 
 def window_of(axis: int, options: DeformColumnsOptions) -> SlidingWindow:
@@ -87,7 +87,7 @@ def sum_of_reads(
         for axis, (coordinate, length) in enumerate([(y, height), (x, width)])
     )
 
-    has = tf.expand_dims(down.has, 1) & across.has  # [2, 2, T, S], for the four corners.
+    has = tf.expand_dims(down.has, 1) & across.has  # [K, K, T, S].
     fractions = tf.expand_dims(down.fractions, 1)
     if weights is not None:
         weights = tf.transpose(tf.reshape(weights, [sums, count]))
@@ -95,16 +95,17 @@ def sum_of_reads(
     fractions = select(has, fractions * across.fractions, 0)
 
     # The table has a row for each head of each pixel, and then a row of zeros.
-    number, step = tf.range(sums), np.arange(2, dtype=np.int32).reshape(2, 1, 1)
-    row = number // max_length(shapes["each"], 1) * height + tf.expand_dims(down.first + step, 1)
-    cell = (row * width + across.first + step) * heads + (
-        number - number // max_length(heads, 1) * heads
-    )
+    number, terms = tf.range(sums), has.shape[0] ** 2 * count
+    row = number // max_length(shapes["each"], 1) * height + tf.expand_dims(down.pixels, 1)
+    cell = (row * width + across.pixels) * heads + (number - number // max_length(heads, 1) * heads)
     rows = tf.where(has, cell + of_level([sum(cells[:k]) for k in range(len(maps))]), sum(cells))
-    gather = WeightedGather(
-        tf.reshape(rows, [4 * count, sums]), 4 * count, (sum(cells) + 1, depth), sums
-    )
-    values = gather.sum(table_of(maps, cells, depth, 1), tf.reshape(fractions, [4 * count, sums]))
+    if not maps[0].dtype.is_floating:  # The one pixel of `nearest`, in its own type.
+        table = tf.reshape(maps[0], [cells[0], depth])
+        return tf.gather(
+            tf.concat([table, tf.zeros([1, depth], table.dtype)], 0), tf.reshape(rows, [sums])
+        )
+    gather = WeightedGather(tf.reshape(rows, [terms, sums]), terms, (sum(cells) + 1, depth), sums)
+    values = gather.sum(table_of(maps, cells, depth, 1), tf.reshape(fractions, [terms, sums]))
     fill_value = tf.where(tf.reduce_any(diverged, 0), constant(math.nan, real), constant(0, real))
     return values + tf.expand_dims(fill_value, 1)
 
@@ -112,11 +113,12 @@ def sum_of_reads(
 def _place(
     shapes: Shapes, given: tf.Tensor, live: tf.Tensor, length: tf.Tensor, axis: int, options: Any
 ) -> _Axis:
-    """Converts the `[T, S]` coordinates of one axis to pixels, and finds the two around each."""
-    size, clamps = tf.cast(length, given.dtype), options.clamps
-    if not clamps:
+    """Converts the `[T, S]` coordinates of one axis to pixels, and finds those that each reads."""
+    size, margin = tf.cast(length, given.dtype), int(options.mode == "bicubic")
+    if options.outside != "border":
         live &= tf.abs(given) < math.inf
-    given = clip(select(live, given, 0), -FAR, FAR)
+    given = select(live, given, 0)
+    given = mirrored(given) if options.outside == "reflection" else clip(given, -FAR, FAR)
     if isinstance(options, DeformColumnsOptions):
         position = given + tf.cast(_tap_positions(shapes, axis, options), given.dtype)
     elif isinstance(options, DeformableAttentionOptions):
@@ -125,12 +127,34 @@ def _place(
         position = fusion_barrier(given + 1) * ((size - 1) / 2)
     else:
         position = fusion_barrier(fusion_barrier(given + 1) * (size / 2)) - 0.5
-    if clamps:
-        moves = (position >= 0) & (position < size - 1)
-        position = tf.where(moves, position, tf.stop_gradient(clip(position, 0, size - 1)))
-    position = tf.where(live & (position >= -1) & (position < size), position, -2)
-    first = tf.floor(position)
-    fraction = position - first
-    pixels = tf.stack([first, first + 1])
-    has = (pixels >= 0) & (pixels < size)
-    return _Axis(tf.cast(first, tf.int32), tf.stack([1 - fraction, fraction]), has)
+    if options.outside != "zeros":
+        moves = (position >= -margin) & (position < size - 1 + margin)
+        clamped = tf.stop_gradient(clip(position, -margin, size - 1 + margin))
+        position, live = tf.where(moves, position, clamped), live & (size > 0)
+    live &= (position >= -1 - margin) & (position < size + margin)
+    position = tf.where(live, position, 0)
+    if options.mode == "nearest":  # The product gives the grid a gradient of 0, and not None.
+        pixels, fractions = [tf.stop_gradient(tf.round(position))], [1 + 0 * position]
+    else:
+        before = tf.floor(position)
+        t = position - before
+        pixels = [before + k for k in range(-margin, 2 + margin)]
+        fractions = [*_keys(t), *_keys(1 - t)[::-1]] if margin else [1 - t, t]
+    each = tf.cast(tf.stack(pixels), tf.int32)
+    if margin and options.outside == "reflection":
+        gap = int(not options.align_corners)
+        each = tf.where(each < 0, -each - gap, tf.minimum(each, 2 * (length - 1) + gap - each))
+    if margin and options.outside != "zeros":
+        each = clip(each, 0, length - 1)
+    return _Axis(each, tf.stack(fractions), live & (each >= 0) & (each < length))
+
+
+def _keys(t: tf.Tensor) -> list[tf.Tensor]:
+    """The weights at the distances 1 + t and t, under Keys's kernel with a = -0.75."""
+    return [-0.75 * t * (1 - t) * (1 - t), (1.25 * t - 2.25) * t * t + 1]
+
+
+def mirrored(grid: tf.Tensor) -> tf.Tensor:
+    """Reflects finite coordinates into -1 .. 1, exactly. The mirrored map repeats every 4 units."""
+    grid = fusion_barrier(grid - tf.stop_gradient(4 * fusion_barrier(tf.round(grid * 0.25))))
+    return fusion_barrier(tf.where(grid > 1, 2 - grid, tf.where(grid < -1, -2 - grid, grid)))
