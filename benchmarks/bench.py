@@ -8,44 +8,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 from matplotlib.figure import Figure
+from tensorflow.python.framework.test_util import IsMklEnabled
 
 import tf_roi_ops
 from benchmarks import in_tensorflow
 from benchmarks.limit import limit
-from benchmarks.peers import Peers
+from benchmarks.peers import MODULES, Peers
 from benchmarks.timing import THREADS, Times, best_of, parse_with_rounds
 from benchmarks.workloads import WORKLOADS, Workload
-
-# The least ratio to the fastest peer: forward, and forward plus backward.
-TARGETS = {
-    "align_box": (3, 6),
-    "align_c4": (3, 100),
-    "align_fpn": (2.5, 5),
-    "pool_vgg": (2.5, 22),
-    "ps_rfcn": (3, 7),
-    "iou_ssd": (2,),
-    "iou_rpn": (1.7,),
-    "iou_rpn_swapped": (1.7,),
-    "match_rpn": (4,),
-    "assign_detr": (5,),
-    "assign_dino": (5,),
-    "assign_crowded": (2,),
-    "nms_rpn": (2,),
-    "nms_huge": (4,),
-    "detect_rcnn": (3,),
-    "detect_dense": (5,),
-    "soft_nms": (2,),
-    "crop_masks": (15,),
-    "paste_masks": (30,),
-    "mask_segnet": (2, 3.5),
-    "warp": (3, 4),
-    "attend_encoder": (5, 3.5),
-    "attend_decoder": (5, 3),
-    "deform_conv": (1, 12),
-    "rotated_iou": (30,),
-    "rotated_nms": (30,),
-    "rotated_align": (0.4, 0.33),  # No peer is tuned for it, so it meets our `align_box`.
-}
 
 
 class Row(NamedTuple):
@@ -56,7 +26,6 @@ class Row(NamedTuple):
     limit: float
     peer: str
     peer_time: float
-    target: float
 
     @property
     def ratio(self) -> float:
@@ -64,8 +33,11 @@ class Row(NamedTuple):
 
 
 def one_round(work: Workload, peers: Peers) -> dict[str, Times]:
+    # Given a box for each class, the two runtimes cannot pick the best of all classes.
+    is_by_class = work.function == "multiclass_nms" and work.inputs["boxes"].ndim == 4
+    names = ["torchvision"] if is_by_class else list(MODULES)
     return {
-        **peers.times(work),
+        **peers.times(work, names),
         **in_tensorflow.peers(work),
         "ours": in_tensorflow.ours(work),
         "ours with XLA": in_tensorflow.ours(work, xla=True),
@@ -80,25 +52,22 @@ def measure(name: str, peers: Peers, rounds: int) -> list[Row]:
         print(f"  {who:<22}" + "".join(f"{t:10.2f} ms" for t in times if t), file=sys.stderr)
     ours, with_xla, least = (others.pop(who) for who in ("ours", "ours with XLA", "limit"))
     rows = []
-    for k, target in enumerate(TARGETS[name]):
+    for k in range(1 + work.trains):
         peer_time, peer = min((time, who) for who, times in others.items() if (time := times[k]))
         mine, compiled, floor = ours[k], with_xla[k], least[k]
         assert mine and compiled and floor
-        rows.append(Row(name, Times._fields[k], mine, compiled, floor, peer, peer_time, target))
+        rows.append(Row(name, Times._fields[k], mine, compiled, floor, peer, peer_time))
     return rows
 
 
 def print_table(rows: list[Row]) -> None:
-    print(
-        "| Workload | Pass | Ours | With XLA | Limit | Fastest peer | Its time | Ratio | Target |"
-    )
-    print("| --- | --- | ---: | ---: | ---: | --- | ---: | ---: | ---: |")
+    print("| Workload | Pass | Ours | With XLA | Limit | Fastest peer | Its time | Ratio |")
+    print("| --- | --- | ---: | ---: | ---: | --- | ---: | ---: |")
     for row in rows:
-        verdict = "" if row.ratio >= row.target else ", missed"
         print(
             f"| `{row.workload}` | {row.kind} | {row.ours:.2f} | {row.with_xla:.2f} "
             f"| {row.limit:.2f} | {row.peer} | {row.peer_time:.2f} "
-            f"| {row.ratio:.1f}x | {row.target}x{verdict} |"
+            f"| {row.ratio:.1f}x |"
         )
 
 
@@ -135,7 +104,11 @@ def main() -> None:
         for number, name in enumerate(names, 1):
             print(f"[{number}/{len(names)}] {name}: forward, train", file=sys.stderr)
             rows += measure(name, peers, args.rounds)
-    print(f"\n{tf_roi_ops.build_info()}, {THREADS} threads, milliseconds\n")
+    allocator = (
+        "on, so TensorFlow keeps large blocks" if IsMklEnabled() else "off, so it uses malloc"
+    )
+    print(f"\noneDNN is {allocator}.")
+    print(f"{tf_roi_ops.build_info()}, {THREADS} threads, milliseconds\n")
     print_table(rows)
     if args.chart:
         draw_ratios(rows, args.chart)

@@ -62,7 +62,7 @@ def times(work: Workload) -> Times | None:
         return Times(time_node("MaxRoiPool", arrays, pooled_shape=shape, spatial_scale=scale))
     if work.function.endswith("nms") and "method" not in options:
         return Times(time_node("NonMaxSuppression", work.by_class()))
-    if work.function == "grid_sample":
+    if work.function == "grid_sample" and not options:
         return Times(time_node("GridSample", [nchw(work.inputs["features"]), work.inputs["grid"]]))
     if work.function == "max_pool_with_mask":
         window = [options["pool_size"]] * 2

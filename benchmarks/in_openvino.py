@@ -90,7 +90,11 @@ def times(work: Workload) -> Times | None:
             time_node(lambda *xs: ops.non_max_suppression(*xs, *constants), [boxes, scores])
         )
     if work.function == "grid_sample":
-        rule = {"align_corners": False, "mode": "bilinear", "padding_mode": "zeros"}
+        rule = {
+            "align_corners": False,
+            "mode": work.options.get("mode", "bilinear"),
+            "padding_mode": "zeros",
+        }
         return Times(time_on_map(lambda *xs: ops.grid_sample(*xs, rule), *work.inputs.values()))
     if work.function == "deform_conv2d":
         features, *per_tap, kernel = work.inputs.values()

@@ -154,7 +154,7 @@ def peers(work: Workload) -> dict[str, Times]:
         return {
             "crop_and_resize": time_function(pool, {"features": [level[0] for level in levels]})
         }
-    if work.function in BY_GATHERS:
+    if work.function in BY_GATHERS and not options:
         times = time_function(BY_GATHERS[work.function], work.inputs, True, work.differentiable)
         return {"TensorFlow with XLA": times}
     if work.function == "box_iou":

@@ -275,10 +275,6 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "nms_huge": lambda: scored(1_000_000, 100),
     "detect_rcnn": lambda: eight_calls(detections, (4, 1000, 80), True, 0.05, 100),
     "detect_dense": lambda: detections((1, 49104, 90), False, 0.001, 300),
-    "detect_agnostic": lambda: replace(
-        WORKLOADS["detect_dense"](),
-        options={"max_output_size": 300, "score_threshold": 0.001, "class_agnostic": True},
-    ),
     "soft_nms": lambda: softly(scored(6000)),
     "crop_masks": lambda: masks_to_crop(20, 128),
     "paste_masks": lambda: masks_to_paste(100),

@@ -42,7 +42,7 @@ except ImportError as _error:  # Keras is set to a back end that is not installe
         raise ImportError(message) from _cause
 
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Assignment",

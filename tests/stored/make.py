@@ -61,6 +61,7 @@ def remaining_ops(inputs):
     return {
         **sampling_ops(x, boxes),
         "by_boxes": by_boxes,
+        "labels": ops.grid_sample(tf.cast(x * 9, tf.int32), boxes[..., :2] / 9, mode="nearest"),
         "second_order": outer.gradient(by_features, x),
         "of_bytes": ops.roi_align(tf.cast(x > 0, tf.uint8), boxes, 2),
         "detected": ops.multiclass_nms(boxes, boxes, 2, score_threshold=tf.constant(0.1)).scores,

@@ -8,12 +8,12 @@
 namespace roi {
 
 enum class Interpolation { kBilinear, kNearest, kBicubic };
-enum class Padding { kZeros, kBorder, kReflection };
+enum class GridPadding { kZeros, kBorder, kReflection };
 
 // How grid_sample reads. The other ops have the first choice of each.
 struct ReadRule {
   Interpolation mode;
-  Padding padding;
+  GridPadding padding;
   bool align_corners;
 
   ROI_HD bool is_nearest() const { return mode == Interpolation::kNearest; }
@@ -108,10 +108,10 @@ class Corners {
       const float gap = !rule.align_corners;  // Whether a mirror repeats the pixel at the edge.
       ROI_UNROLL for (int k = 0; k < 2; ++k) {
         V pixel = Convert<V>(before) + float(2 * half + k - 1);
-        if (rule.padding == Padding::kReflection) {
+        if (rule.padding == GridPadding::kReflection) {
           pixel = Max(Min(pixel, (last - pixel) + (last + gap)), -pixel - gap);
         }
-        if (rule.padding != Padding::kZeros) pixel = Clamp(pixel, V{}, last);
+        if (rule.padding != GridPadding::kZeros) pixel = Clamp(pixel, V{}, last);
         pixels[k] = Convert<Index>(Abs(position) < INFINITY ? pixel : Splat<V>(-1.f));
       }
       Find(range);

@@ -11,48 +11,61 @@ class TableWriter {
   using Use = std::function<void(const TapTable<Real>&)>;
 
   TableWriter(const PointArgs& args, const MapViews& views, const Use& use)
-      : args_(args), views_(views), use_(use) {}
+      : args_(args),
+        views_(views),
+        use_(use),
+        defers_(views.levels[0].prefetched_bytes > 0 && args.depth < 16) {}
 
-  ROI_HD void Start(const SumBatch<Real>& batch) {
-    table_.batch = &batch;
-    Clear(/*is_first=*/true);
+  ROI_HD void Start(const SumBatch<Real>& batch, bool is_first = true) {
+    TapTable<Real>& table = *current_;
+    table.batch = defers_ ? &(batches_[current_ - tables_] = batch) : &batch;
+    table.is_first = is_first;
+    table.taps = table.reaching = 0;
+    table.fill_values = Vector<Real>{};
   }
 
   template <Interpolation mode = Interpolation::kBilinear>
   ROI_HD void Add(const Point<Vector<Real>>& point) {
-    if (table_.taps == table_.kMostTaps) {
-      use_(table_);
-      Clear(/*is_first=*/false);
+    if (current_->taps == TapTable<Real>::kMostTaps) {
+      const SumBatch<Real>& batch = *current_->batch;
+      Finish(/*is_last=*/false);
+      Start(batch, /*is_first=*/false);
     }
-    const int width = args_.sizes[point.level].width, at = table_.taps;
+    TapTable<Real>& table = *current_;
+    const int width = args_.sizes[point.level].width, at = table.taps;
     const auto corners =
         args_.CornersOf<mode == Interpolation::kBicubic>(point, views_.levels[point.level].rows);
     constexpr int kTaps = mode == Interpolation::kNearest ? 1 : 4;
-    table_.batch->template Locate<kTaps>(corners, views_, point.level, width, table_.pixels + at);
-    ROI_UNROLL for (int k = 0; k < kTaps; ++k) table_.weights[at + k] =
+    table.batch->template Locate<kTaps>(corners, views_, point.level, width, table.pixels + at);
+    ROI_UNROLL for (int k = 0; k < kTaps; ++k) table.weights[at + k] =
         corners.Weight(k, point.weight);
-    table_.reaching |= LaneBits(corners.any());
-    table_.fill_values += point.fill_value();
-    table_.taps = at + kTaps;
+    table.reaching |= LaneBits(corners.any());
+    table.fill_values += point.fill_value();
+    table.taps = at + kTaps;
   }
 
-  ROI_HD void Finish() {
-    table_.is_last = true;
-    use_(table_);
+  // With few channels, a table takes less time than a cache miss. It then waits until the next is
+  // ready, by when its pixels have been prefetched.
+  ROI_HD void Finish(bool is_last = true) {
+    current_->is_last = is_last;
+    if (!defers_) return use_(*current_);
+    Flush();
+    waiting_ = current_;
+    current_ = current_ == tables_ ? tables_ + 1 : tables_;
+  }
+
+  ROI_HD void Flush() {
+    if (waiting_) use_(*waiting_);
   }
 
  private:
-  ROI_HD void Clear(bool is_first) {
-    table_.is_first = is_first;
-    table_.is_last = false;
-    table_.taps = table_.reaching = 0;
-    table_.fill_values = Vector<Real>{};
-  }
-
   const PointArgs& args_;
   const MapViews& views_;
   const Use& use_;
-  TapTable<Real> table_;
+  const bool defers_;
+  TapTable<Real> tables_[2];
+  SumBatch<Real> batches_[2];
+  TapTable<Real>*current_ = tables_, *waiting_ = nullptr;
 };
 
 // Lanes are bins. Each goes through its own samples that may be on the map, and then waits.
@@ -121,7 +134,7 @@ void ForEachTapTable(const PointArgs& args, SumBlock block, const MapViews& view
   TableWriter<Real> writer(args, views, use);
   if (args.is_rotated()) {
     for (int64_t k = block.begin; k < block.end; ++k) AddBox(args.rotated, block.boxes[k], writer);
-    return;
+    return writer.Flush();
   }
   GivenBatch<Real>::ForEach(args, block, [&](const GivenBatch<Real>& batch) {
     writer.Start(batch);
@@ -133,6 +146,7 @@ void ForEachTapTable(const PointArgs& args, SumBlock block, const MapViews& view
     });
     writer.Finish();
   });
+  writer.Flush();
 }
 
 template void ForEachTapTable(const PointArgs&, SumBlock, const MapViews&,

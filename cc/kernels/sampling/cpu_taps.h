@@ -37,7 +37,7 @@ struct MapViews {
   // How much of a pixel to prefetch. A loop over channels has few cache misses in flight at a time,
   // but once it has started on a long pixel the hardware's prefetcher takes over.
   static int BytesToPrefetch(uint64_t image_bytes, uint64_t head_bytes) {
-    return image_bytes < (2 << 20) || head_bytes < 64 || head_bytes > 256 ? 0 : head_bytes;
+    return image_bytes < (2 << 20) || head_bytes > 256 ? 0 : head_bytes;
   }
 
   // All of the maps that are read. `zeros` is as deep as a head.
@@ -131,18 +131,33 @@ struct GivenBatch : SumBatch<Real> {
       const auto advance = [&] {
         if (++head == block.end_head) head = block.first_head, ++row;
       };
-      for (int lane = 0; lane < kSize; ++lane) {
-        if (lane > 0 && lane < batch.size) advance();
-        const auto sum = args.given.Of<Real>(row, head, heads);
-        batch.sums[lane] = row * heads + head;
-        batch.images[lane] = sum.image;
-        batch.heads[lane] = head;
-        batch.first_points[lane] = sum.first_point;
-        batch.shift_y[lane] = sum.shift_y;
-        batch.shift_x[lane] = sum.shift_x;
+      // The usual batch of a grid is a run of points in one image, which needs no work by the lane.
+      const auto image_of = [&](int64_t any_row) { return any_row / args.given.rows_per_image; };
+      if (heads == 1 && !args.given.is_convolution && batch.size == kSize &&
+          image_of(row) == image_of(row + kSize - 1)) {
+        const auto first = args.given.Of<Real>(row, 0, 1);
+        ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
+          batch.sums[lane] = row + lane;
+          batch.images[lane] = first.image;
+          batch.heads[lane] = 0;
+          batch.first_points[lane] = first.first_point + int64_t{lane} * args.given.count;
+          batch.shift_y[lane] = batch.shift_x[lane] = first.shift_y;
+        }
+        row += kSize;
+      } else {
+        for (int lane = 0; lane < kSize; ++lane) {
+          if (lane > 0 && lane < batch.size) advance();
+          const auto sum = args.given.Of<Real>(row, head, heads);
+          batch.sums[lane] = row * heads + head;
+          batch.images[lane] = sum.image;
+          batch.heads[lane] = head;
+          batch.first_points[lane] = sum.first_point;
+          batch.shift_y[lane] = sum.shift_y;
+          batch.shift_x[lane] = sum.shift_x;
+        }
+        advance();
       }
       use(batch);
-      advance();
     }
   }
 };

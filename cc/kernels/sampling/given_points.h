@@ -99,7 +99,7 @@ struct GivenPoints {
     slope = Splat<V>(scale);
     const auto is_infinite = Abs(at) == INFINITY;  // It stays so, even with a scale of 0.
     V given = Flushed(at);
-    if (rule.padding == Padding::kReflection) {
+    if (rule.padding == GridPadding::kReflection) {
       // The mirrored map repeats every 4 units of the grid. Each step here is exact.
       given -= 4 * RoundToEven(given * Real(0.25));
       const auto is_mirrored = Abs(given) > 1;
@@ -107,13 +107,14 @@ struct GivenPoints {
       slope = is_mirrored ? -slope : slope;
     }
     at = is_infinite ? at : Flushed((given + Real(origin)) * scale) + shift;
-    if (rule.padding != Padding::kZeros) {
+    if (rule.padding != GridPadding::kZeros) {
       // A bicubic read pads each of its pixels instead, so it still changes off the map.
       const V margin = Splat<V>(Real(rule.is_bicubic())), last = Real(length - 1) + margin;
       slope = (at < -margin) | (at >= last) ? V{} : slope;
       at = Clamp(at, -margin, last);
       // No mirror shows an infinite point.
-      if (rule.padding == Padding::kReflection) at = is_infinite ? Splat<V>(Real(INFINITY)) : at;
+      if (rule.padding == GridPadding::kReflection)
+        at = is_infinite ? Splat<V>(Real(INFINITY)) : at;
     }
     if (rule.is_nearest()) at = RoundToEven(at), slope = V{};
   }

@@ -108,7 +108,7 @@ class GridSampleOp : public PointOp {
   GridSampleOp(const Attrs& attrs, Role role)
       : PointOp(attrs, role, 1),
         rule_{Interpolation(attrs.Choice("mode", {"bilinear", "nearest", "bicubic"})),
-              Padding(attrs.Choice("padding", {"zeros", "border", "reflection"})),
+              GridPadding(attrs.Choice("padding", {"zeros", "border", "reflection"})),
               attrs.Flag("align_corners")} {}
 
  private:

@@ -11,6 +11,7 @@ def outputs(images, boxes):
     crops = layers.CropMasks((3, 4))(planes, found.boxes, keras.ops.minimum(found.classes, 2))
     return {
         "final_scores": found.scores,
+        "agnostic": layers.MultiClassNMS(3, class_agnostic=True)(boxes, boxes).classes,
         "crops": crops,
         "pasted": layers.PasteMasks(threshold=0.45)(crops, found.boxes, like=images),
     }

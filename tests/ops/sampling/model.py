@@ -13,6 +13,7 @@ def outputs(images, boxes):
     maps = [features, features[:, ::2, ::2]]
     results = {
         "warped": layers.GridSample()(features, grid),
+        "bicubic": layers.GridSample(mode="bicubic", padding="reflection")(features, grid),
         "attended": layers.DeformableAttention()(maps, points, points[..., 0]),
     }
     return {name: keras.ops.cast(x, "float32") for name, x in results.items()}

@@ -16,7 +16,7 @@ from tests.support.gradients import (
     gradient_of_squares,
     tangent_of,
 )
-from tests.support.through_tensorflow import outputs_of, tensors_of
+from tests.support.through_tensorflow import outputs_of, run_case, tensors_of
 
 IMAGES = np.random.default_rng(0).standard_normal((2, 7, 8, 4)).astype(np.float32)
 SMALL = [
@@ -136,3 +136,17 @@ def test_interpolating_bytes_gives_floats(mode):
     warp = partial(ops.grid_sample, grid=[[[0.1, 0.3]]], mode=mode)
     image = np.arange(12, dtype=np.uint8).reshape(1, 2, 2, 3)
     np.testing.assert_array_equal(warp(image), warp(image.astype(np.float32)), strict=True)
+
+
+@pytest.mark.parametrize("mode", cases.MODES)
+def test_a_large_map_of_few_channels(mode):
+    """Here the CPU prefetches pixels, and uses each table of taps one step late."""
+    case = cases.warp("large", "float32", (2, 450, 420, 3), (41,), mode=mode)
+    case.cancels = True
+    case.check(run_case(case))
+
+
+def test_long_sums_on_a_large_map_of_few_channels():
+    case = cases.attention("large", "float32", [(450, 420)], 3, (1, 11, 1, 1, 70))
+    case.cancels = True
+    case.check(run_case(case))

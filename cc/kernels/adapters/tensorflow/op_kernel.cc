@@ -2,6 +2,7 @@
 #include "tensorflow/core/framework/op_kernel.h"
 
 #include "cc/kernels/adapters/tensorflow/bridge.h"
+#include "cc/kernels/adapters/tensorflow/large_blocks.h"
 #include "cc/kernels/common/cpu/huge_pages.h"
 #include "tensorflow/core/platform/denormal.h"
 #include "tensorflow/core/platform/threadpool.h"
@@ -55,10 +56,23 @@ class KernelContext : public Context {
     context_->device()->tensorflow_cpu_worker_threads()->workers->Schedule(std::move(task));
   }
 
+  // Takes a large tensor on the CPU from LargeBlocks. Returns false if TensorFlow should allocate.
+  bool Reuse(tf::DataType type, const tf::TensorShape& shape, tf::Tensor* tensor) const {
+    const size_t bytes = shape.num_elements() * tf::DataTypeSize(type);
+    const bool suits = LargeBlocks::kLeastBytes <= bytes && bytes <= LargeBlocks::kMostKeptBytes;
+    if (!suits || context_->get_allocator({})->Name() != "cpu") return false;
+    *tensor = tf::Tensor(LargeBlocks::Get(), type, shape);
+    return tensor->IsInitialized();
+  }
+
  private:
   void* Allocate(size_t bytes) override {
     tf::Tensor& scratch = scratch_.emplace_back();
-    if (!context_->allocate_temp(tf::DT_UINT8, {int64_t(bytes)}, &scratch).ok()) return nullptr;
+    const tf::TensorShape shape({int64_t(bytes)});
+    if (!Reuse(tf::DT_UINT8, shape, &scratch) &&
+        !context_->allocate_temp(tf::DT_UINT8, shape, &scratch).ok()) {
+      return nullptr;
+    }
     if (device == Device::kCpu) PreferHugePages(scratch.data(), bytes);
     return scratch.data();
   }
@@ -86,9 +100,13 @@ class RoiOpKernel : public tf::OpKernel {
     OP_REQUIRES_OK(context, ToAbsl(op_.Infer(shapes, &signature)));
     KernelContext lent(context, device_);
     for (int i = 0; i < context->num_outputs(); ++i) {
-      tf::Tensor* output;
+      tf::Tensor reused, *output = &reused;
       const tf::TensorShape shape(*signature.outputs[i].shape);
-      OP_REQUIRES_OK(context, context->allocate_output(i, shape, &output));
+      if (lent.Reuse(context->expected_output_dtype(i), shape, &reused)) {
+        context->set_output(i, reused);
+      } else {
+        OP_REQUIRES_OK(context, context->allocate_output(i, shape, &output));
+      }
       call.outputs.push_back(View(*output));
     }
     // As on the pool's threads, so that no bit depends on which thread ran a shard.
