@@ -31,7 +31,7 @@ TSAN := -fsanitize=thread -g1
 FAKE := $(CURDIR)/build/fake_gpu
 CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: build onnxruntime help demo test test-slow test-oldest portable lint format wheel release-check bench \
+.PHONY: build onnxruntime docs help demo test test-slow test-oldest portable lint format wheel release-check bench \
         sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
         asan-harness stock-cases
 
@@ -94,6 +94,9 @@ format: $(VENV)/.lint ## Formats Python, C++ and CUDA
 	$(VENV)/bin/ruff check --fix-only --quiet .
 	$(VENV)/bin/ruff format .
 	@$(VENV)/bin/clang-format -i $(CC_FILES)
+
+docs: $(VENV)/.docs ## Builds the manual as a site in out/site
+	NO_MKDOCS_2_WARNING=1 PATH="$(CURDIR)/$(VENV)/bin:$$PATH" mkdocs build --strict
 
 wheel: ## Builds and checks a manylinux wheel in dist/. Needs micromamba.
 	PYTHON=$(PYTHON) .ci/wheel
@@ -162,7 +165,7 @@ asan-harness:
 	@$(SANITIZED) OUT=build/asan ISA=all OPTIMIZE=-O0 CXXFLAGS='$(ASAN)' LDFLAGS='$(ASAN)'
 
 # Everything that goes into $(VENV), for a caller that then runs several targets at once.
-tools: $(VENV)/.lint $(VENV)/.export $(VENV)/.ptxas
+tools: $(VENV)/.docs $(VENV)/.lint $(VENV)/.export $(VENV)/.ptxas
 
 $(VENV)/.ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
@@ -171,12 +174,13 @@ $(VENV)/.ready: requirements-dev.txt
 
 $(VENV)/.lint: PACKAGES := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
 $(VENV)/.export: PACKAGES := 'tf2onnx>=1.17' onnxruntime 'ai-edge-quantizer==0.10.*'
+$(VENV)/.docs: PACKAGES := 'mkdocs<2' mkdocs-material mkdocstrings-python
 # XLA needs the ptxas that `tensorflow[and-cuda]` brings.
 $(VENV)/.ptxas: PACKAGES := nvidia-cuda-nvcc-cu12
 # OpenVINO's other dependency is its telemetry.
 $(VENV)/.openvino: PACKAGES := --no-deps openvino
 $(VENV)/.export: $(VENV)/.openvino
-$(VENV)/.lint $(VENV)/.export $(VENV)/.openvino $(VENV)/.ptxas: $(VENV)/.ready Makefile
+$(VENV)/.lint $(VENV)/.export $(VENV)/.openvino $(VENV)/.docs $(VENV)/.ptxas: $(VENV)/.ready Makefile
 	$(RUN) $(INSTALL) $(PACKAGES)
 	@touch $@
 

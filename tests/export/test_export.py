@@ -158,7 +158,7 @@ def test_every_mode_of_grid_sample_and_other_ported_options(format, check_export
         "labels": layers.GridSample(mode="nearest")(labels, grid),
         "agnostic": layers.MultiClassNMS(5, class_agnostic=True)(boxes, boxes).classes,
         "paired": layers.BoxIoU(paired=True)(
-            boxes, keras.ops.mean(images, (1, 2))[:, None, :1] + keras.ops.arange(4.0)
+            boxes, keras.ops.mean(images, (1, 2))[:, None, :1] + np.float32([0, 1, 5, 6])
         ),
     }
     batches = [sample_inputs(*sizes) for sizes in [(2, 9, 11, 30), (1, 1, 2, 9), (2, 9, 11, 0)]]

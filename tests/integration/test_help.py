@@ -42,7 +42,7 @@ def test_a_function_documents_its_arguments_and_its_result(function):
 def test_a_class_documents_its_arguments(kind):
     assert documented(kind, "Args") == list(parameters(kind.__init__))
     assert set(documented(kind, "Call arguments")) >= parameters(kind.call).keys()
-    assert "\nReturns:\n" in inspect.getdoc(kind)
+    assert "\nCall returns:\n" in inspect.getdoc(kind)
 
 
 @pytest.mark.parametrize("kind", RESULTS)

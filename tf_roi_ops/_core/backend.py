@@ -32,10 +32,11 @@ def portable() -> AbstractContextManager[None]:
     Returns:
         A context manager.
 
-    >>> import tf_roi_ops
-    >>> with portable():
-    ...     tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy().tolist()
-    [[0.5]]
+    Examples:
+        >>> import tf_roi_ops
+        >>> with portable():
+        ...     tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy().tolist()
+        [[0.5]]
     """
     target = context.target()
     return context.requesting(replace(target, ops="exact") if target.ops == "native" else target)

@@ -45,10 +45,11 @@ class COCOEvaluation(keras.callbacks.Callback):
         Lin et al., "Microsoft COCO: Common Objects in Context", 2014.
         https://arxiv.org/abs/1405.0312
 
-    >>> targets = {"boxes": [[[0, 0, 9, 9]]], "classes": [[3]]}
-    >>> evaluation = COCOEvaluation([("an image", targets)])
-    >>> round(evaluation.evaluate(lambda _: targets | {"scores": [[0.8]]})["AP50"], 6)
-    1.0
+    Examples:
+        >>> targets = {"boxes": [[[0, 0, 9, 9]]], "classes": [[3]]}
+        >>> evaluation = COCOEvaluation([("an image", targets)])
+        >>> round(evaluation.evaluate(lambda _: targets | {"scores": [[0.8]]})["AP50"], 6)
+        1.0
     """
 
     def __init__(

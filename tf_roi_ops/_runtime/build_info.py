@@ -47,8 +47,9 @@ def build_info() -> BuildInfo:
     Returns:
         A dict with the keys of `BuildInfo`.
 
-    >>> sorted(build_info())
-    ['cpu_isa', 'cuda', 'gpus', 'native', 'tensorflow', 'xla']
+    Examples:
+        >>> sorted(build_info())
+        ['cpu_isa', 'cuda', 'gpus', 'native', 'tensorflow', 'xla']
     """
     problems = gpus.problems() if library else {}
     return {

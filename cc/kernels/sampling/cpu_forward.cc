@@ -71,6 +71,8 @@ template <typename Real, typename Bits>
 void Copy(const PointArgs& args, Bits nan, Context& context) {
   const AlignedVector<Bits> zeros(args.depth);
   const MapViews views = MapViews::Of(args, zeros.data());
+  const bool non_temporal =
+      sizeof(Bits) <= 4 && ShouldBypassCache<Bits>(args.rows * args.depth, args.depth, {args.sums});
   const auto copy = [&, depth = args.depth](const TapTable<Real>& table) {
     // The rows of a batch follow one another, as grid_sample has one head.
     Bits* __restrict to = static_cast<Bits*>(args.sums) + table.batch->sums[0] * depth;
@@ -78,6 +80,8 @@ void Copy(const PointArgs& args, Bits nan, Context& context) {
       const Bits* from = table.template Pixel<const Bits>(0, lane);
       if (table.fill_values[lane] != table.fill_values[lane]) {
         std::fill_n(to, depth, nan);
+      } else if (non_temporal) {
+        CopyNonTemporal(from, depth, to);
       } else if (depth > 4) {
         memcpy(to, from, depth * sizeof(Bits));
       } else {  // Too short to be worth a call.
@@ -90,6 +94,7 @@ void Copy(const PointArgs& args, Bits nan, Context& context) {
   const WorkList work(args);
   ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
     ForEachTapTable<Real>(args, work.Items(begin, end), views, copy);
+    FenceNonTemporalStores();
   });
 }
 

@@ -150,3 +150,9 @@ def test_long_sums_on_a_large_map_of_few_channels():
     case = cases.attention("large", "float32", [(450, 420)], 3, (1, 11, 1, 1, 70))
     case.cancels = True
     case.check(run_case(case))
+
+
+def test_a_nearest_result_that_is_written_past_the_cache():
+    features, grid = cases.warp("large", "float32", (1, 9, 9, 64), (40_000,)).inputs.values()
+    many, few = (ops.grid_sample(features, x, mode="nearest") for x in (grid, grid[:, ::99]))
+    np.testing.assert_array_equal(many[:, ::99], few)

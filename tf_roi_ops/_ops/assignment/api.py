@@ -57,8 +57,9 @@ def linear_assignment(
         Carion et al., "End-to-End Object Detection with Transformers", 2020.
         https://arxiv.org/abs/2005.12872
 
-    >>> linear_assignment([[1, 2], [1, 5], [9, 9]]).indices.numpy().tolist()
-    [1, 0, -1]
+    Examples:
+        >>> linear_assignment([[1, 2], [1, 5], [9, 9]]).indices.numpy().tolist()
+        [1, 0, -1]
     """
     check = Arguments("linear_assignment")
     if context.target().format == "litert":

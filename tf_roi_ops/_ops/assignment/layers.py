@@ -29,7 +29,7 @@ class LinearAssignment(OpLayer):
         valid: bool `[..., T]`, false for targets that are padding, whatever their costs hold. It
             broadcasts over the leading axes, so `[B, T]` serves the costs `[layers, B, Q, T]`.
 
-    Returns:
+    Call returns:
         An `Assignment`: each query's target and each target's query, or -1.
 
     Raises:
@@ -41,8 +41,9 @@ class LinearAssignment(OpLayer):
         Carion et al., "End-to-End Object Detection with Transformers", 2020.
         https://arxiv.org/abs/2005.12872
 
-    >>> LinearAssignment()(tf.ones([2, 100, 7])).queries.shape
-    TensorShape([2, 7])
+    Examples:
+        >>> LinearAssignment()(tf.ones([2, 100, 7])).queries.shape
+        TensorShape([2, 7])
     """
 
     def __init__(self, **kwargs: Any) -> None:

@@ -36,8 +36,9 @@ def rotated_to_corners(
         TypeError: If an argument has the wrong type.
         ValueError: If the format is not a rotated one, or the shape is wrong.
 
-    >>> rotated_to_corners([5, 5, 4, 2, 90], box_format="rotated_degrees_cw").numpy().tolist()
-    [[6.0, 3.0], [6.0, 7.0], [4.0, 7.0], [4.0, 3.0]]
+    Examples:
+        >>> rotated_to_corners([5, 5, 4, 2, 90], box_format="rotated_degrees_cw").numpy().tolist()
+        [[6.0, 3.0], [6.0, 7.0], [4.0, 7.0], [4.0, 3.0]]
     """
     check = Arguments("rotated_to_corners")
     check.choice("box_format", box_format, ROTATED_FORMATS)
@@ -71,9 +72,10 @@ def corners_to_rotated(
         TypeError: If an argument has the wrong type.
         ValueError: If the format is not a rotated one, or the shape is wrong.
 
-    >>> corners = [6, 3, 4, 7, 6, 7, 4, 3]
-    >>> corners_to_rotated(corners, box_format="rotated_degrees_cw").numpy().tolist()
-    [5.0, 5.0, 4.0, 2.0, -90.0]
+    Examples:
+        >>> corners = [6, 3, 4, 7, 6, 7, 4, 3]
+        >>> corners_to_rotated(corners, box_format="rotated_degrees_cw").numpy().tolist()
+        [5.0, 5.0, 4.0, 2.0, -90.0]
     """
     check = Arguments("corners_to_rotated")
     check.choice("box_format", box_format, ROTATED_FORMATS)

@@ -44,8 +44,9 @@ def take(
         ValueError: If an option is out of range, or the shapes do not agree.
         tf.errors.InvalidArgumentError: On a CPU, if an index is M or more.
 
-    >>> take([[10, 20], [30, 40]], [[1, -1], [0, 0]]).numpy().tolist()
-    [[20, 0], [30, 30]]
+    Examples:
+        >>> take([[10, 20], [30, 40]], [[1, -1], [0, 0]]).numpy().tolist()
+        [[20, 0], [30, 30]]
     """
     check, shapes = Arguments("take"), Shapes("take")
     indices, _ = to_indices(check, "indices", indices)

@@ -34,7 +34,7 @@ class Take(BoxLayer):
             bools.
         indices: `[B..., K...]`, each less than M.
 
-    Returns:
+    Call returns:
         `[B..., K..., ...]`, in the type of `values`.
 
     Raises:
@@ -42,8 +42,9 @@ class Take(BoxLayer):
         ValueError: If an option is out of range, or the shapes do not agree.
         tf.errors.InvalidArgumentError: On a CPU, if an index is M or more.
 
-    >>> Take()(tf.ones([2, 9, 4]), tf.constant([[8, -1], [0, 3]])).shape
-    TensorShape([2, 2, 4])
+    Examples:
+        >>> Take()(tf.ones([2, 9, 4]), tf.constant([[8, -1], [0, 3]])).shape
+        TensorShape([2, 2, 4])
     """
 
     def __init__(self, *, fill: float = 0, batch_dims: int | None = None, **kwargs: Any) -> None:

@@ -61,8 +61,9 @@ def box_iou(
             https://arxiv.org/abs/1902.09630
         Zheng et al., "Distance-IoU Loss", 2020, for DIoU and CIoU. https://arxiv.org/abs/1911.08287
 
-    >>> box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1], [5, 5, 6, 6]]).numpy().tolist()
-    [[0.5, 0.0]]
+    Examples:
+        >>> box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1], [5, 5, 6, 6]]).numpy().tolist()
+        [[0.5, 0.0]]
     """
     check = Arguments("box_iou")
     options = options_from(BoxIouOptions, locals(), box_format=kernel_format(box_format))

@@ -40,7 +40,7 @@ class BoxIoU(BoxLayer):
         boxes1: N boxes: `[N, 4]`, or for a batch of B images `[B, N, 4]` or ragged `[B, (N), 4]`.
         boxes2: M boxes: `[M, 4]`, which all images share, `[B, M, 4]` or ragged `[B, (M), 4]`.
 
-    Returns:
+    Call returns:
         `[N, M]` or `[B, N, M]`, ragged where a list is. It is float32, or float64 for float64
         boxes.
 
@@ -55,8 +55,9 @@ class BoxIoU(BoxLayer):
             https://arxiv.org/abs/1902.09630
         Zheng et al., "Distance-IoU Loss", 2020, for DIoU and CIoU. https://arxiv.org/abs/1911.08287
 
-    >>> BoxIoU(mode="giou")(tf.ones([2, 3, 4]), tf.ones([5, 4])).shape
-    TensorShape([2, 3, 5])
+    Examples:
+        >>> BoxIoU(mode="giou")(tf.ones([2, 3, 4]), tf.ones([5, 4])).shape
+        TensorShape([2, 3, 5])
     """
 
     def __init__(

@@ -47,7 +47,7 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
         y_pred: The predicted boxes, of the same shape. Ragged rows must have equal lengths.
         sample_weight: A factor for each box, for each image, or for all.
 
-    Returns:
+    Call returns:
         The mean over the boxes that are not padding, unless `reduction` says otherwise.
 
     Raises:
@@ -59,9 +59,10 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
             https://arxiv.org/abs/1902.09630
         Zheng et al., "Distance-IoU Loss", 2020, for DIoU and CIoU. https://arxiv.org/abs/1911.08287
 
-    >>> loss = IoULoss("iou")([[0, 0, 2, 2], [0, 0, 0, 0]], [[0, 0, 2, 1], [5, 5, 9, 9]])
-    >>> round(float(loss), 6)
-    0.5
+    Examples:
+        >>> loss = IoULoss("iou")([[0, 0, 2, 2], [0, 0, 0, 0]], [[0, 0, 2, 1], [5, 5, 9, 9]])
+        >>> round(float(loss), 6)
+        0.5
     """
 
     def __init__(

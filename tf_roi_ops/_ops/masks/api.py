@@ -53,9 +53,10 @@ def crop_masks(
     References:
         He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
-    >>> left_half = [[[[True, True, False, False]]]]
-    >>> crop_masks(left_half, [[[1, 0, 3, 1]]], [[0]], (1, 2)).numpy().tolist()
-    [[[[1.0, 0.0]]]]
+    Examples:
+        >>> left_half = [[[[True, True, False, False]]]]
+        >>> crop_masks(left_half, [[[1, 0, 3, 1]]], [[0]], (1, 2)).numpy().tolist()
+        [[[[1.0, 0.0]]]]
     """
     check = Arguments("crop_masks")
     options = options_from(CropMasksOptions, locals())
@@ -105,8 +106,9 @@ def paste_masks(
     References:
         He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
-    >>> paste_masks(tf.ones([28, 28]), [1, 0, 3, 1], (1, 4)).numpy().tolist()
-    [[False, True, True, False]]
+    Examples:
+        >>> paste_masks(tf.ones([28, 28]), [1, 0, 3, 1], (1, 4)).numpy().tolist()
+        [[False, True, True, False]]
     """
     check = Arguments("paste_masks")
     options = options_from(PasteMasksOptions, locals())

@@ -36,7 +36,7 @@ class CropMasks(BoxLayer):
         indices: `[N, K]`, which of its image's masks each box reads, as from `match_boxes`. A
             negative index gives zeros.
 
-    Returns:
+    Call returns:
         `[N, K, h, w]`, in float32.
 
     Raises:
@@ -47,8 +47,10 @@ class CropMasks(BoxLayer):
     References:
         He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
-    >>> CropMasks(28)(tf.ones([2, 5, 64, 64]), tf.ones([2, 3, 4]), tf.zeros([2, 3], "int32")).shape
-    TensorShape([2, 3, 28, 28])
+    Examples:
+        >>> masks = tf.ones([2, 5, 64, 64])
+        >>> CropMasks(28)(masks, tf.ones([2, 3, 4]), tf.zeros([2, 3], "int32")).shape
+        TensorShape([2, 3, 28, 28])
     """
 
     def __init__(
@@ -96,7 +98,7 @@ class PasteMasks(BoxLayer):
             `like`.
         like: A batch of images whose height and width give `image_size`.
 
-    Returns:
+    Call returns:
         `[..., H, W]`, of bools, or of the masks' float type if there is no threshold.
 
     Raises:
@@ -106,8 +108,10 @@ class PasteMasks(BoxLayer):
     References:
         He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
-    >>> PasteMasks()(tf.ones([2, 3, 28, 28]), tf.ones([2, 3, 4]), like=tf.ones([2, 9, 7, 3])).shape
-    TensorShape([2, 3, 9, 7])
+    Examples:
+        >>> masks = tf.ones([2, 3, 28, 28])
+        >>> PasteMasks()(masks, tf.ones([2, 3, 4]), like=tf.ones([2, 9, 7, 3])).shape
+        TensorShape([2, 3, 9, 7])
     """
 
     def __init__(

@@ -78,9 +78,10 @@ def match_boxes(
         Ren et al., "Faster R-CNN: Towards Real-Time Object Detection with Region Proposal
             Networks", 2015. https://arxiv.org/abs/1506.01497
 
-    >>> anchors = [[0, 0, 10, 10], [0, 0, 10, 4], [50, 50, 60, 60]]
-    >>> match_boxes(anchors, [[0, 0, 10, 9]], negative_threshold=0.3).indices.numpy().tolist()
-    [0, -2, -1]
+    Examples:
+        >>> anchors = [[0, 0, 10, 10], [0, 0, 10, 4], [50, 50, 60, 60]]
+        >>> match_boxes(anchors, [[0, 0, 10, 9]], negative_threshold=0.3).indices.numpy().tolist()
+        [0, -2, -1]
     """
     check = Arguments("match_boxes")
     options = options_from(MatchBoxesOptions, locals(), box_format=kernel_format(box_format))
@@ -127,8 +128,9 @@ def sample_matches(
         Ren et al., "Faster R-CNN: Towards Real-Time Object Detection with Region Proposal
             Networks", 2015. https://arxiv.org/abs/1506.01497
 
-    >>> sample_matches([-1, -2, 7], 4, seed=[1, 2]).numpy().tolist()
-    [2, 0, -1, -1]
+    Examples:
+        >>> sample_matches([-1, -2, 7], 4, seed=[1, 2]).numpy().tolist()
+        [2, 0, -1, -1]
     """
     check, shapes = Arguments("sample_matches"), Shapes("sample_matches")
     options = options_from(SampleMatchesOptions, locals())

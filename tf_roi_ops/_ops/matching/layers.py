@@ -43,7 +43,7 @@ class MatchBoxes(BoxLayer):
         valid: Bools with the leading shape of `boxes`. False marks padding, which gets -2. So does
             a Keras mask on the boxes.
 
-    Returns:
+    Call returns:
         `Matches(indices, iou)`, each `[N]` or `[B, N]`. An index is the box's target, -1 for
         background, or -2 for a box to ignore.
 
@@ -55,8 +55,9 @@ class MatchBoxes(BoxLayer):
         Ren et al., "Faster R-CNN: Towards Real-Time Object Detection with Region Proposal
             Networks", 2015. https://arxiv.org/abs/1506.01497
 
-    >>> MatchBoxes(keep_best=True)(tf.ones([9, 4]), tf.ones([2, 5, 4])).indices.shape
-    TensorShape([2, 9])
+    Examples:
+        >>> MatchBoxes(keep_best=True)(tf.ones([9, 4]), tf.ones([2, 5, 4])).indices.shape
+        TensorShape([2, 9])
     """
 
     def __init__(

@@ -66,9 +66,10 @@ def max_pool_with_mask(
         Badrinarayanan et al., "SegNet: A Deep Convolutional Encoder-Decoder Architecture for Image
             Segmentation", 2017. https://arxiv.org/abs/1511.00561
 
-    >>> values, mask = max_pool_with_mask(tf.reshape([1.0, 5, 2, 0], [1, 1, 4, 1]), (1, 2))
-    >>> values.numpy().ravel().tolist(), mask.numpy().ravel().tolist()
-    ([5.0, 2.0], [1, 2])
+    Examples:
+        >>> values, mask = max_pool_with_mask(tf.reshape([1.0, 5, 2, 0], [1, 1, 4, 1]), (1, 2))
+        >>> values.numpy().ravel().tolist(), mask.numpy().ravel().tolist()
+        ([5.0, 2.0], [1, 2])
     """
     check = Arguments("max_pool_with_mask")
     options = options_from(MaxPoolWithMaskOptions, locals())
@@ -113,9 +114,10 @@ def max_unpool(
         Badrinarayanan et al., "SegNet: A Deep Convolutional Encoder-Decoder Architecture for Image
             Segmentation", 2017. https://arxiv.org/abs/1511.00561
 
-    >>> values, mask = max_pool_with_mask(tf.reshape([1.0, 5, 2, 0], [1, 1, 4, 1]), (1, 2))
-    >>> max_unpool(values, mask, (1, 4)).numpy().ravel().tolist()
-    [0.0, 5.0, 2.0, 0.0]
+    Examples:
+        >>> values, mask = max_pool_with_mask(tf.reshape([1.0, 5, 2, 0], [1, 1, 4, 1]), (1, 2))
+        >>> max_unpool(values, mask, (1, 4)).numpy().ravel().tolist()
+        [0.0, 5.0, 2.0, 0.0]
     """
     check = Arguments("max_unpool")
     values = check.features("values", values)

@@ -36,7 +36,7 @@ class MaxPoolWithMask(OpLayer):
         features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
             float64.
 
-    Returns:
+    Call returns:
         `ValuesAndMask(values, mask)`, both `[N, h, w, C]`.
 
     Raises:
@@ -47,8 +47,9 @@ class MaxPoolWithMask(OpLayer):
         Badrinarayanan et al., "SegNet: A Deep Convolutional Encoder-Decoder Architecture for Image
             Segmentation", 2017. https://arxiv.org/abs/1511.00561
 
-    >>> MaxPoolWithMask(2, padding="same")(tf.ones([1, 5, 5, 8])).mask.shape
-    TensorShape([1, 3, 3, 8])
+    Examples:
+        >>> MaxPoolWithMask(2, padding="same")(tf.ones([1, 5, 5, 8])).mask.shape
+        TensorShape([1, 3, 3, 8])
     """
 
     def __init__(
@@ -90,7 +91,7 @@ class MaxUnpool(OpLayer):
             value.
         like: The maps before pooling, whose height and width the result gets.
 
-    Returns:
+    Call returns:
         `[N, H, W, C]`, in the type of `values`.
 
     Raises:
@@ -102,10 +103,11 @@ class MaxUnpool(OpLayer):
         Badrinarayanan et al., "SegNet: A Deep Convolutional Encoder-Decoder Architecture for Image
             Segmentation", 2017. https://arxiv.org/abs/1511.00561
 
-    >>> before = tf.ones([1, 5, 5, 8])
-    >>> values, mask = MaxPoolWithMask(2, padding="same")(before)
-    >>> MaxUnpool()(values, mask, like=before).shape
-    TensorShape([1, 5, 5, 8])
+    Examples:
+        >>> before = tf.ones([1, 5, 5, 8])
+        >>> values, mask = MaxPoolWithMask(2, padding="same")(before)
+        >>> MaxUnpool()(values, mask, like=before).shape
+        TensorShape([1, 5, 5, 8])
     """
 
     def __init__(

@@ -109,9 +109,10 @@ def nms(
         Girshick et al., "Rich feature hierarchies for accurate object detection and semantic
             segmentation", 2014. https://arxiv.org/abs/1311.2524
 
-    >>> boxes = [[0, 0, 10, 10], [1, 0, 10, 10], [20, 20, 30, 30]]
-    >>> nms(boxes, [0.8, 0.9, 0.1], 4).indices.numpy().tolist()
-    [1, 2, -1, -1]
+    Examples:
+        >>> boxes = [[0, 0, 10, 10], [1, 0, 10, 10], [20, 20, 30, 30]]
+        >>> nms(boxes, [0.8, 0.9, 0.1], 4).indices.numpy().tolist()
+        [1, 2, -1, -1]
     """
     check = Arguments("nms")
     options, at_run_time = _split(NmsOptions, locals())
@@ -187,9 +188,10 @@ def multiclass_nms(
             segmentation", 2014. https://arxiv.org/abs/1311.2524
         Bodla et al., "Soft-NMS", 2017. https://arxiv.org/abs/1704.04503
 
-    >>> found = multiclass_nms([[0, 0, 10, 10], [1, 0, 10, 10]], [[0.9, 0.1], [0.8, 0.7]], 3)
-    >>> found.indices.numpy().tolist(), found.classes.numpy().tolist()
-    ([0, 1, -1], [0, 1, -1])
+    Examples:
+        >>> found = multiclass_nms([[0, 0, 10, 10], [1, 0, 10, 10]], [[0.9, 0.1], [0.8, 0.7]], 3)
+        >>> found.indices.numpy().tolist(), found.classes.numpy().tolist()
+        ([0, 1, -1], [0, 1, -1])
     """
     check = Arguments("multiclass_nms")
     options, at_run_time = _split(MulticlassNmsOptions, locals())

@@ -69,7 +69,7 @@ class NMS(_NmsLayer):
         iou_threshold: A scalar tensor to use in place of the layer's own threshold.
         score_threshold: A scalar tensor to use in place of the layer's own threshold.
 
-    Returns:
+    Call returns:
         `Selection(indices, count)`: the kept boxes from the best down, `[..., K]` and padded with
         -1, and how many there are.
 
@@ -83,8 +83,9 @@ class NMS(_NmsLayer):
         Girshick et al., "Rich feature hierarchies for accurate object detection and semantic
             segmentation", 2014. https://arxiv.org/abs/1311.2524
 
-    >>> NMS(100, iou_threshold=0.7)(tf.ones([2, 9, 4]), tf.ones([2, 9])).indices.shape
-    TensorShape([2, 100])
+    Examples:
+        >>> NMS(100, iou_threshold=0.7)(tf.ones([2, 9, 4]), tf.ones([2, 9])).indices.shape
+        TensorShape([2, 100])
     """
 
     def __init__(
@@ -156,7 +157,7 @@ class MultiClassNMS(_NmsLayer):
         iou_threshold: A scalar tensor to use in place of the layer's own threshold.
         score_threshold: A scalar tensor to use in place of the layer's own threshold.
 
-    Returns:
+    Call returns:
         `Detections(boxes, scores, classes, indices, count)`, with K rows from the best down.
 
     Raises:
@@ -169,8 +170,9 @@ class MultiClassNMS(_NmsLayer):
             segmentation", 2014. https://arxiv.org/abs/1311.2524
         Bodla et al., "Soft-NMS", 2017. https://arxiv.org/abs/1704.04503
 
-    >>> MultiClassNMS(100)(tf.ones([2, 9, 4]), tf.ones([2, 9, 80])).boxes.shape
-    TensorShape([2, 100, 4])
+    Examples:
+        >>> MultiClassNMS(100)(tf.ones([2, 9, 4]), tf.ones([2, 9, 80])).boxes.shape
+        TensorShape([2, 100, 4])
     """
 
     def __init__(

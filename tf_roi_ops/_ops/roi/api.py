@@ -120,9 +120,10 @@ def roi_align(
     References:
         He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
-    >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
-    >>> roi_align(ramp, [[1, 1, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
-    [[6.0, 7.0], [11.0, 12.0]]
+    Examples:
+        >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
+        >>> roi_align(ramp, [[1, 1, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
+        [[6.0, 7.0], [11.0, 12.0]]
     """
     options = options_from(RoiAlignOptions, locals())
     return _pool({"features": features}, options, locals())
@@ -196,10 +197,12 @@ def multilevel_roi_align(
         Lin et al., "Feature Pyramid Networks for Object Detection", 2017.
             https://arxiv.org/abs/1612.03144
 
-    >>> pyramid = [tf.fill([1, 64, 64, 1], 8.0), tf.fill([1, 32, 32, 1], 16.0)]
-    >>> boxes = [[0, 0, 224, 224], [0, 0, 100, 100]]
-    >>> tf.round(multilevel_roi_align(pyramid, boxes, 1, strides=[8, 16])).numpy().ravel().tolist()
-    [16.0, 8.0]
+    Examples:
+        >>> pyramid = [tf.fill([1, 64, 64, 1], 8.0), tf.fill([1, 32, 32, 1], 16.0)]
+        >>> boxes = [[0, 0, 224, 224], [0, 0, 100, 100]]
+        >>> pooled = multilevel_roi_align(pyramid, boxes, 1, strides=[8, 16])
+        >>> tf.round(pooled).numpy().ravel().tolist()
+        [16.0, 8.0]
     """
     maps = Arguments("multilevel_roi_align").levels(features)
     options = options_from(MultilevelRoiAlignOptions, locals())
@@ -264,9 +267,10 @@ def roi_pool(
     References:
         Girshick, "Fast R-CNN", 2015. https://arxiv.org/abs/1504.08083
 
-    >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
-    >>> roi_pool(ramp, [[0, 0, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
-    [[6.0, 8.0], [16.0, 18.0]]
+    Examples:
+        >>> ramp = tf.reshape(tf.range(25.0), [1, 5, 5, 1])
+        >>> roi_pool(ramp, [[0, 0, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
+        [[6.0, 8.0], [16.0, 18.0]]
     """
     options = options_from(RoiPoolOptions, locals())
     return _pool({"features": features}, options, locals())
@@ -335,9 +339,10 @@ def ps_roi_pool(
         Dai et al., "R-FCN: Object Detection via Region-based Fully Convolutional Networks", 2016.
             https://arxiv.org/abs/1605.06409
 
-    >>> channel_numbers = tf.broadcast_to(tf.range(4.0), [1, 8, 8, 4])
-    >>> ps_roi_pool(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
-    [[0.0, 1.0], [2.0, 3.0]]
+    Examples:
+        >>> channel_numbers = tf.broadcast_to(tf.range(4.0), [1, 8, 8, 4])
+        >>> ps_roi_pool(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
+        [[0.0, 1.0], [2.0, 3.0]]
     """
     options = options_from(PsRoiPoolOptions, locals())
     return _pool({"features": features}, options, locals())
@@ -411,9 +416,10 @@ def ps_roi_align(
             https://arxiv.org/abs/1605.06409
         Li et al., "Light-Head R-CNN", 2017. https://arxiv.org/abs/1711.07264
 
-    >>> channel_numbers = tf.broadcast_to(tf.range(4.0), [1, 8, 8, 4])
-    >>> ps_roi_align(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
-    [[0.0, 1.0], [2.0, 3.0]]
+    Examples:
+        >>> channel_numbers = tf.broadcast_to(tf.range(4.0), [1, 8, 8, 4])
+        >>> ps_roi_align(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
+        [[0.0, 1.0], [2.0, 3.0]]
     """
     options = options_from(PsRoiAlignOptions, locals())
     return _pool({"features": features}, options, locals())

@@ -103,7 +103,7 @@ class RoIAlign(_RoiLayer):
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
 
-    Returns:
+    Call returns:
         `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
         `boxes` is. It has the type of `features`, or float32 for uint8.
 
@@ -116,8 +116,9 @@ class RoIAlign(_RoiLayer):
     References:
         He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
-    >>> RoIAlign(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
-    TensorShape([2, 3, 7, 7, 8])
+    Examples:
+        >>> RoIAlign(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
+        TensorShape([2, 3, 7, 7, 8])
     """
 
     _function = staticmethod(roi_align)
@@ -179,7 +180,7 @@ class MultiLevelRoIAlign(_RoiLayer):
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
 
-    Returns:
+    Call returns:
         `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
         `boxes` is. It has the type of `features`.
 
@@ -193,9 +194,10 @@ class MultiLevelRoIAlign(_RoiLayer):
         Lin et al., "Feature Pyramid Networks for Object Detection", 2017.
             https://arxiv.org/abs/1612.03144
 
-    >>> pyramid = [tf.ones([2, 32, 32, 8]), tf.ones([2, 16, 16, 8])]
-    >>> MultiLevelRoIAlign(7, strides=[8, 16])(pyramid, tf.ones([2, 3, 4])).shape
-    TensorShape([2, 3, 7, 7, 8])
+    Examples:
+        >>> pyramid = [tf.ones([2, 32, 32, 8]), tf.ones([2, 16, 16, 8])]
+        >>> MultiLevelRoIAlign(7, strides=[8, 16])(pyramid, tf.ones([2, 3, 4])).shape
+        TensorShape([2, 3, 7, 7, 8])
     """
 
     _function = staticmethod(multilevel_roi_align)
@@ -265,7 +267,7 @@ class RoIPool(_RoiLayer):
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
 
-    Returns:
+    Call returns:
         `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
         `boxes` is. It has the type of `features`. With `return_argmax`, it is a `ValuesAndArgmax`.
 
@@ -278,8 +280,9 @@ class RoIPool(_RoiLayer):
     References:
         Girshick, "Fast R-CNN", 2015. https://arxiv.org/abs/1504.08083
 
-    >>> RoIPool(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
-    TensorShape([2, 3, 7, 7, 8])
+    Examples:
+        >>> RoIPool(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
+        TensorShape([2, 3, 7, 7, 8])
     """
 
     _function = staticmethod(roi_pool)
@@ -335,7 +338,7 @@ class PSRoIPool(_RoiLayer):
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
 
-    Returns:
+    Call returns:
         `[R, h, w, D]` for a flat list of boxes, and otherwise `[N, K, h, w, D]`, which is ragged if
         `boxes` is. It has the type of `features`, and `D = C / (Gh * Gw)` channels.
 
@@ -349,8 +352,9 @@ class PSRoIPool(_RoiLayer):
         Dai et al., "R-FCN: Object Detection via Region-based Fully Convolutional Networks", 2016.
             https://arxiv.org/abs/1605.06409
 
-    >>> PSRoIPool(3)(tf.ones([2, 32, 32, 5 * 3 * 3]), tf.ones([2, 4, 4])).shape
-    TensorShape([2, 4, 3, 3, 5])
+    Examples:
+        >>> PSRoIPool(3)(tf.ones([2, 32, 32, 5 * 3 * 3]), tf.ones([2, 4, 4])).shape
+        TensorShape([2, 4, 3, 3, 5])
     """
 
     _function = staticmethod(ps_roi_pool)
@@ -411,7 +415,7 @@ class PSRoIAlign(_RoiLayer):
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
 
-    Returns:
+    Call returns:
         `[R, h, w, D]` for a flat list of boxes, and otherwise `[N, K, h, w, D]`, which is ragged if
         `boxes` is. It has the type of `features`, and `D = C / (Gh * Gw)` channels.
 
@@ -426,8 +430,9 @@ class PSRoIAlign(_RoiLayer):
             https://arxiv.org/abs/1605.06409
         Li et al., "Light-Head R-CNN", 2017. https://arxiv.org/abs/1711.07264
 
-    >>> PSRoIAlign(3)(tf.ones([2, 32, 32, 5 * 3 * 3]), tf.ones([2, 4, 4])).shape
-    TensorShape([2, 4, 3, 3, 5])
+    Examples:
+        >>> PSRoIAlign(3)(tf.ones([2, 32, 32, 5 * 3 * 3]), tf.ones([2, 4, 4])).shape
+        TensorShape([2, 4, 3, 3, 5])
     """
 
     _function = staticmethod(ps_roi_align)

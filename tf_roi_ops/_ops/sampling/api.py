@@ -60,9 +60,10 @@ def grid_sample(
     References:
         Jaderberg et al., "Spatial Transformer Networks", 2015. https://arxiv.org/abs/1506.02025
 
-    >>> ramp = tf.reshape(tf.range(4.0), [1, 2, 2, 1])
-    >>> grid_sample(ramp, [[[0.5, -0.5], [0, 0]]]).numpy().tolist()
-    [[[1.0], [1.5]]]
+    Examples:
+        >>> ramp = tf.reshape(tf.range(4.0), [1, 2, 2, 1])
+        >>> grid_sample(ramp, [[[0.5, -0.5], [0, 0]]]).numpy().tolist()
+        [[[1.0], [1.5]]]
     """
     check = Arguments("grid_sample")
     options = options_from(GridSampleOptions, locals())
@@ -124,10 +125,11 @@ def deformable_attention(
     References:
         Zhu et al., "Deformable DETR", 2021. https://arxiv.org/abs/2010.04159
 
-    >>> ramp = tf.reshape(tf.range(8.0), [1, 2, 4, 1])
-    >>> point = tf.reshape([0.625, 0.25], [1, 1, 1, 1, 1, 2])
-    >>> deformable_attention([ramp], point, tf.ones([1, 1, 1, 1, 1])).numpy().tolist()
-    [[[2.0]]]
+    Examples:
+        >>> ramp = tf.reshape(tf.range(8.0), [1, 2, 4, 1])
+        >>> point = tf.reshape([0.625, 0.25], [1, 1, 1, 1, 1, 2])
+        >>> deformable_attention([ramp], point, tf.ones([1, 1, 1, 1, 1])).numpy().tolist()
+        [[[2.0]]]
     """
     check = Arguments("deformable_attention")
     levels = check.levels(features)
@@ -181,10 +183,11 @@ def deform_conv2d(
         Dai et al., "Deformable Convolutional Networks", 2017. https://arxiv.org/abs/1703.06211
         Zhu et al., "Deformable ConvNets v2", 2019. https://arxiv.org/abs/1811.11168
 
-    >>> ramp = tf.reshape(tf.range(9.0), [1, 3, 3, 1])
-    >>> one_down = tf.broadcast_to([1.0, 0.0], [1, 3, 3, 2])
-    >>> deform_conv2d(ramp, one_down, tf.ones([1, 1, 1, 1]))[0, :, :, 0].numpy().tolist()
-    [[3.0, 4.0, 5.0], [6.0, 7.0, 8.0], [0.0, 0.0, 0.0]]
+    Examples:
+        >>> ramp = tf.reshape(tf.range(9.0), [1, 3, 3, 1])
+        >>> one_down = tf.broadcast_to([1.0, 0.0], [1, 3, 3, 2])
+        >>> deform_conv2d(ramp, one_down, tf.ones([1, 1, 1, 1]))[0, :, :, 0].numpy().tolist()
+        [[3.0, 4.0, 5.0], [6.0, 7.0, 8.0], [0.0, 0.0, 0.0]]
     """
     check = Arguments("deform_conv2d")
     channels_first = check.channels_first(data_format)

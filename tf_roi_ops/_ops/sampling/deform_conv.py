@@ -48,7 +48,7 @@ class DeformConv2D(keras.layers.Conv2D):
             are ordered `(group, row, column, (dy, dx))`. By default the layer predicts them.
         mask: `[N, Ho, Wo, G * kh * kw]`, a factor for each tap (Deformable ConvNets v2).
 
-    Returns:
+    Call returns:
         `[N, Ho, Wo, filters]`, after the bias and the activation.
 
     Raises:
@@ -59,8 +59,9 @@ class DeformConv2D(keras.layers.Conv2D):
         Dai et al., "Deformable Convolutional Networks", 2017. https://arxiv.org/abs/1703.06211
         Zhu et al., "Deformable ConvNets v2", 2019. https://arxiv.org/abs/1811.11168
 
-    >>> DeformConv2D(16, 3, padding="same")(tf.ones([2, 8, 8, 4])).shape
-    TensorShape([2, 8, 8, 16])
+    Examples:
+        >>> DeformConv2D(16, 3, padding="same")(tf.ones([2, 8, 8, 4])).shape
+        TensorShape([2, 8, 8, 16])
     """
 
     def __init__(
@@ -90,10 +91,11 @@ class DeformConv2D(keras.layers.Conv2D):
         Raises:
             TypeError: If `conv` is no `Conv2D`, or is of a subclass that computes otherwise.
 
-        >>> conv, x = keras.layers.Conv2D(4, 3), tf.random.normal([1, 5, 5, 2])
-        >>> before = conv(x)
-        >>> bool(tf.norm(DeformConv2D.from_conv(conv)(x) - before) < 1e-4)
-        True
+        Examples:
+            >>> conv, x = keras.layers.Conv2D(4, 3), tf.random.normal([1, 5, 5, 2])
+            >>> before = conv(x)
+            >>> bool(tf.norm(DeformConv2D.from_conv(conv)(x) - before) < 1e-4)
+            True
         """
         _require_plain(conv)
         layer = cls.from_config(conv.get_config() | kwargs)

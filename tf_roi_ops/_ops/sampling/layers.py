@@ -36,7 +36,7 @@ class GridSample(OpLayer):
             `"nearest"` they may be any integers or bools, such as a map of labels.
         grid: `[N, ..., 2]`, points `(x, y)` that run from -1 to 1 between the map's outer edges.
 
-    Returns:
+    Call returns:
         `[N, ..., C]`, in the type of `features`, except that interpolating uint8 gives float32.
 
     Raises:
@@ -46,8 +46,9 @@ class GridSample(OpLayer):
     References:
         Jaderberg et al., "Spatial Transformer Networks", 2015. https://arxiv.org/abs/1506.02025
 
-    >>> GridSample()(tf.ones([2, 8, 8, 3]), tf.zeros([2, 5, 4, 2])).shape
-    TensorShape([2, 5, 4, 3])
+    Examples:
+        >>> GridSample()(tf.ones([2, 8, 8, 3]), tf.zeros([2, 5, 4, 2])).shape
+        TensorShape([2, 5, 4, 3])
     """
 
     def __init__(
@@ -92,7 +93,7 @@ class DeformableAttention(OpLayer):
             They run from 0 to 1 between each map's outer edges.
         weights: `[N, Q, heads, L, P]`, such as a softmax over the last two axes.
 
-    Returns:
+    Call returns:
         `[N, Q, heads * D]`, in the type of `features`.
 
     Raises:
@@ -102,9 +103,10 @@ class DeformableAttention(OpLayer):
     References:
         Zhu et al., "Deformable DETR", 2021. https://arxiv.org/abs/2010.04159
 
-    >>> maps = [tf.ones([2, 8, 8, 32]), tf.ones([2, 4, 4, 32])]
-    >>> DeformableAttention()(maps, tf.ones([2, 9, 8, 2, 4, 2]), tf.ones([2, 9, 8, 2, 4])).shape
-    TensorShape([2, 9, 32])
+    Examples:
+        >>> maps = [tf.ones([2, 8, 8, 32]), tf.ones([2, 4, 4, 32])]
+        >>> DeformableAttention()(maps, tf.ones([2, 9, 8, 2, 4, 2]), tf.ones([2, 9, 8, 2, 4])).shape
+        TensorShape([2, 9, 32])
     """
 
     def __init__(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._core import context
 from tf_roi_ops._core.arithmetic import clip, constant, fusion_barrier, is_nan, select
 from tf_roi_ops._core.loops import Length, max_length
 from tf_roi_ops._core.shapes import Shapes
@@ -133,8 +134,12 @@ def _place(
         position, live = tf.where(moves, position, clamped), live & (size > 0)
     live &= (position >= -1 - margin) & (position < size + margin)
     position = tf.where(live, position, 0)
-    if options.mode == "nearest":  # The product gives the grid a gradient of 0, and not None.
-        pixels, fractions = [tf.stop_gradient(tf.round(position))], [1 + 0 * position]
+    if options.mode == "nearest":
+        weight = tf.cast(live, position.dtype)
+        # A product with 0 gives the grid a gradient of 0, and not None. LiteRT's converter would
+        # fold it into a tensor of the wrong shape.
+        weight = weight if context.target().format else weight + 0 * position
+        pixels, fractions = [tf.stop_gradient(tf.round(position))], [weight]
     else:
         before = tf.floor(position)
         t = position - before
