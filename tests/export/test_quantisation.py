@@ -72,7 +72,8 @@ def every_layer():
 def models():
     """Ours, and a whole model in which they follow two convolutions."""
     ours = every_layer()
-    assert {type(x) for x in ours.layers} >= {getattr(layers, name) for name in layers.__all__}
+    left_out = set(layers.__all__) - {type(x).__name__ for x in ours.layers}
+    assert left_out == {"LinearAssignment"}  # LiteRT cannot hold it.
     inputs = {name: keras.Input(x.shape[1:], 1, name=name) for name, x in scene(0).items()}
     keras.utils.set_random_seed(0)
     wide = keras.layers.Conv2D(64, 3, padding="same", activation="relu")(inputs["images"])
