@@ -16,7 +16,7 @@ PACKAGE = Path(tf_roi_ops.__file__).parent
 MODULES = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
     for path in PACKAGE.rglob("*.py")
-    if path.stem != "__init__"
+    if ">>>" in path.read_text()
 ]
 NEEDS_EXTRAS = ROOT / "docs" / "deployment.md"  # tests/export runs it.
 PAGES = [
