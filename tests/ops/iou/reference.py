@@ -24,9 +24,10 @@ def overlap(a, b, mode="iou", offset=0, ciou_weight=None):
         near, far = (np.where(far < near, (near + far) / 2, edge) for edge in (near, far))
         return np.concatenate([near, far - offset], -1)
 
+    # Before collapsing, which can leave a side of 1e-16 and so turn the aspect of an empty box.
+    size_a, size_b = sides(a[..., :2], a[..., 2:]), sides(b[..., :2], b[..., 2:])
     if mode in ("diou", "ciou"):
         a, b = collapsed(a), collapsed(b)
-    size_a, size_b = sides(a[..., :2], a[..., 2:]), sides(b[..., :2], b[..., 2:])
     inner = sides(np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]).prod(-1)
     hull = sides(np.minimum(a, b)[..., :2], np.maximum(a, b)[..., 2:])
     union = size_a.prod(-1) + size_b.prod(-1) - inner
