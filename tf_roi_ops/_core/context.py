@@ -25,7 +25,7 @@ _requested: ContextVar[Target | None] = ContextVar("tf_roi_ops.portable", defaul
 
 @contextlib.contextmanager
 def requesting(target: Target) -> Iterator[None]:
-    """Within this context, ops take the form that suits `target`: portable, unless it says not."""
+    """Within this context, ops take their portable form, unless `target` is a native ONNX file."""
     token = _requested.set(target)
     try:
         yield

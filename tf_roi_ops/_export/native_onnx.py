@@ -59,7 +59,7 @@ def _convert(graph: Any, node: Any, **_: Any) -> None:
 def declare_results(graph: Any) -> None:
     """States the types of our nodes' results in a graph, as the runtime cannot infer them.
 
-    Until now each node has carried them in an attribute, since tf2onnx renames results as it goes.
+    The types come from each node's `results` attribute, which survives renaming by tf2onnx.
     """
     import onnx
 

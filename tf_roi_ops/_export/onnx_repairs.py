@@ -16,6 +16,7 @@ def graphs_in(graph: Any) -> Iterator[Any]:
 
 
 def repair(model: onnx.ModelProto) -> None:
+    """Rewrites, in place, the nodes from tf2onnx that a runtime would misread or warn about."""
     graphs = list(graphs_in(model.graph))
     constants = {tensor.name: tensor for graph in graphs for tensor in graph.initializer}
     for node in (node for graph in graphs for node in graph.node):
