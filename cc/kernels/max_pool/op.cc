@@ -25,6 +25,7 @@ struct WindowRule : SlidingWindow {
     // With ceil_mode, the only window may overhang as a last one would.
     Require(travel > (ceil_mode ? -stride : -1), "pool_size must fit the padded map, got a ", side,
             " of ", size, " for a padded ", side, " of ", map_size + 2 * padding, ".");
+    if (map_size == 0) return 0;  // A window of padding alone would have no cell for its mask.
     if (!ceil_mode) return Count(map_size);
     // A last window that would start beyond the input is left out.
     return Min(CeilDiv(travel, stride) + 1, CeilDiv(map_size + padding, stride));

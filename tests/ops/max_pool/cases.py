@@ -51,6 +51,10 @@ def edge_cases():
         yield Case(
             name, "max_pool_with_mask", {"features": ramp(*shape)}, {"pool_size": 2}, ("features",)
         )
+    for ceil_mode in (False, True):
+        options = {"pool_size": (2, 3), "padding": (1, 0), "ceil_mode": ceil_mode}
+        name, inputs = f"only-padding-{ceil_mode}", {"features": ramp(2, 0, 7, 3)}
+        yield Case(name, "max_pool_with_mask", inputs, options, ("features",))
     inputs = {"values": ramp(1, 0, 2, 3), "mask": ints(ramp(1, 0, 2, 3))}
     yield Case("no-values", "max_unpool", inputs, {"output_size": 2}, ("values",))
 

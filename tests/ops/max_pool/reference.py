@@ -15,7 +15,7 @@ def windows(size, length, stride, padding, ceil_mode):
         padding = 0 if padding == "valid" else padding
         count = (math.ceil if ceil_mode else math.floor)((size + 2 * padding - length) / stride) + 1
     starts = [k * stride - padding for k in range(count) if k * stride - padding < size]
-    return [np.arange(max(start, 0), min(start + length, size)) for start in starts]
+    return [np.arange(max(start, 0), min(start + length, size)) for start in starts if size]
 
 
 def max_pool_with_mask(features, pool_size, strides=None, *, padding=0, ceil_mode=False):

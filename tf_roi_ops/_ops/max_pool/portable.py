@@ -33,13 +33,12 @@ def _count_windows(shapes: Shapes, axis: int, options: MaxPoolWithMaskOptions) -
     got = f"a {side} of {window.size} for a padded {side} of {travel + window.size}"
     fits = travel > (-window.stride if options.ceil_mode else -1)
     shapes.require(fits, "pool_size must fit the padded map", got)
-    if not options.ceil_mode:
-        return travel // window.stride + 1
-    # A last window that would start beyond the input is left out.
-    up = window.stride - 1
-    return min_length(
-        (travel + up) // window.stride + 1, (size + window.padding + up) // window.stride
-    )
+    up = (window.stride - 1) * options.ceil_mode
+    count = (travel + up) // window.stride + 1
+    if options.ceil_mode:  # A last window that would start beyond the input is left out.
+        count = min_length(count, (size + window.padding + up) // window.stride)
+    # A window of padding alone would have no cell for its mask.
+    return count * min_length(size, 1) if window.padding else count
 
 
 def _windows(shapes: Shapes, axis: int, options: MaxPoolWithMaskOptions) -> CellBins:
