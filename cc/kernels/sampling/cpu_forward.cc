@@ -1,9 +1,8 @@
 // The inner loop of grid_sample, deformable attention, deformable convolution and rotated RoIAlign
 // on the CPU: weighted sums of the pixels that a TapTable lists.
 #include "cc/kernels/common/cpu/pack.h"
-#include "cc/kernels/common/cpu/parallel.h"
 #include "cc/kernels/common/long_sum.h"
-#include "cc/kernels/sampling/cpu_taps.h"
+#include "cc/kernels/sampling/cpu_blocks.h"
 
 namespace roi {
 namespace {
@@ -56,21 +55,16 @@ class Summer {
 
 template <typename T>
 void Sum(const PointArgs& args, Context& context) {
-  const AlignedVector<T> zeros(args.depth);
-  const MapViews views = MapViews::Of(args, zeros.data());
   const bool non_temporal =
       ShouldBypassCache<ResultOf<T>>(args.rows * args.channels(), args.depth, {args.sums});
-  const WorkList work(args);
-  ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
-    ForEachTapTable<RealOf<T>>(args, work.Items(begin, end), views, Summer<T>(args, non_temporal));
+  ForEachBlock(args, context, [&](SumBlock block, const MapViews& views) {
+    ForEachTapTable<RealOf<T>>(args, block, views, Summer<T>(args, non_temporal));
     FenceNonTemporalStores();
   });
 }
 
 template <typename Real, typename Bits>
 void Copy(const PointArgs& args, Bits nan, Context& context) {
-  const AlignedVector<Bits> zeros(args.depth);
-  const MapViews views = MapViews::Of(args, zeros.data());
   const bool non_temporal =
       sizeof(Bits) <= 4 && ShouldBypassCache<Bits>(args.rows * args.depth, args.depth, {args.sums});
   const auto copy = [&, depth = args.depth](const TapTable<Real>& table) {
@@ -91,9 +85,8 @@ void Copy(const PointArgs& args, Bits nan, Context& context) {
       }
     }
   };
-  const WorkList work(args);
-  ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
-    ForEachTapTable<Real>(args, work.Items(begin, end), views, copy);
+  ForEachBlock(args, context, [&](SumBlock block, const MapViews& views) {
+    ForEachTapTable<Real>(args, block, views, copy);
     FenceNonTemporalStores();
   });
 }

@@ -2,8 +2,7 @@
 //
 // The gradients of a point's position and weight follow from four dot products.
 #include "cc/kernels/common/cpu/pack.h"
-#include "cc/kernels/common/cpu/parallel.h"
-#include "cc/kernels/sampling/cpu_taps.h"
+#include "cc/kernels/sampling/cpu_blocks.h"
 
 namespace roi {
 namespace {
@@ -35,7 +34,7 @@ void Dots(const PointArgs& args, const SumBatch<Real>& batch,
   for (int lane = 0; lane < kLanes<Real>; ++lane) {
     const T* const upstream = static_cast<const T*>(args.upstream) + batch.sums[lane] * depth;
     Vector<Real> sums[4] = {};
-    ForEachPack<Real, 1>({depth}, [&](auto pack, int64_t c) {
+    ForEachPack<Real, 4>({depth}, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
       const Pack given = Pack::Load(upstream + c);
       ROI_UNROLL for (int k = 0; k < 4; ++k) {
@@ -54,26 +53,40 @@ template <typename Real>
 using DotsOf = void (*)(const PointArgs&, const SumBatch<Real>&, const uintptr_t (*)[kLanes<Real>],
                         Vector<Real> (&)[4]);
 
+// The gradient of one point of each sum, through one block of its read.
+template <Interpolation mode, typename Real, typename V = Vector<Real>>
+ROI_HD Point<V> GradientOf(const PointArgs& args, const GivenBatch<Real>& batch,
+                           const MovingPoint<V>& point, const MapViews& views,
+                           DotsOf<Real> dots_of) {
+  const auto corners = args.CornersOf<mode == Interpolation::kBicubic>(point);
+  uintptr_t pixels[4][kLanes<Real>];
+  batch.template Locate<mode>(corners, views, point.level, args.sizes[point.level].width, pixels);
+  V dots[4];
+  dots_of(args, batch, pixels, dots);
+  return point.Gradient(corners, dots);
+}
+
+template <typename Real, typename V = Vector<Real>>
+ROI_HD Point<V> BicubicGradientOf(const PointArgs& args, const GivenBatch<Real>& batch,
+                                  MovingPoint<V> point, const MapViews& views,
+                                  DotsOf<Real> dots_of) {
+  Point<V> by{point.level, V{}, V{}, V{}};
+  for (; point.block < 4; ++point.block) {
+    by += GradientOf<Interpolation::kBicubic>(args, batch, point, views, dots_of);
+  }
+  return by;
+}
+
 template <typename Real>
 void GradientsOf(const PointArgs& args, SumBlock block, const MapViews& views,
                  DotsOf<Real> dots_of) {
   GivenBatch<Real>::ForEach(args, block, [&](const GivenBatch<Real>& batch) {
     args.given.ForEachPoint([&](int k, int level) {
-      auto point = batch.At(args, k, level);
-      const auto gradient_of =
-          [&](const Corners<Vector<Real>>& corners) __attribute__((always_inline)) {
-            uintptr_t pixels[4][kLanes<Real>];
-            batch.Locate(corners, views, level, args.sizes[level].width, pixels);
-            Vector<Real> dots[4];
-            dots_of(args, batch, pixels, dots);
-            return point.Gradient(corners, dots);
-          };
-      Point<Vector<Real>> by{};
-      if (args.given.rule.is_bicubic()) {
-        for (; point.block < 4; ++point.block) by += gradient_of(args.CornersOf(point));
-      } else {
-        by = gradient_of(args.CornersOf</*may_be_bicubic=*/false>(point));
-      }
+      const auto point = batch.At(args, k, level);
+      const auto by =
+          args.given.rule.is_bicubic()
+              ? BicubicGradientOf(args, batch, point, views, dots_of)
+              : GradientOf<Interpolation::kBilinear>(args, batch, point, views, dots_of);
       for (int lane = 0; lane < batch.size; ++lane) {
         args.WriteGradient(batch.first_points[lane] + k, by.y[lane], by.x[lane], by.weight[lane]);
       }
@@ -86,11 +99,8 @@ void GradientsOf(const PointArgs& args, SumBlock block, const MapViews& views,
 void PointGradient(ThisIsa, const PointArgs& args, Context& context) {
   WithFeatureType(args.type, [&](auto element) {
     using T = decltype(element);
-    const AlignedVector<T> zeros(args.depth);
-    const MapViews views = MapViews::Of(args, zeros.data());
-    const WorkList work(args);
-    ParallelFor(context, work.count(), work.item_cost(), [&](int64_t begin, int64_t end) {
-      GradientsOf<RealOf<T>>(args, work.Items(begin, end), views, Dots<T>);
+    ForEachBlock(args, context, [&](SumBlock block, const MapViews& views) {
+      GradientsOf<RealOf<T>>(args, block, views, Dots<T>);
     });
   });
 }

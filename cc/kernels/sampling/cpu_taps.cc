@@ -36,7 +36,7 @@ class TableWriter {
     const auto corners =
         args_.CornersOf<mode == Interpolation::kBicubic>(point, views_.levels[point.level].rows);
     constexpr int kTaps = mode == Interpolation::kNearest ? 1 : 4;
-    table.batch->template Locate<kTaps>(corners, views_, point.level, width, table.pixels + at);
+    table.batch->template Locate<mode>(corners, views_, point.level, width, table.pixels + at);
     ROI_UNROLL for (int k = 0; k < kTaps; ++k) table.weights[at + k] =
         corners.Weight(k, point.weight);
     table.reaching |= LaneBits(corners.any());

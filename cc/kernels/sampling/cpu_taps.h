@@ -65,25 +65,33 @@ struct SumBatch {
   int64_t sums[kSize];
   uint64_t images[kSize], heads[kSize];
 
-  // The addresses of the first `count` corners of a point in each sum.
-  template <int count = 4>
+  // The addresses of the corners of a point in each sum. A `nearest` read has only the first.
+  template <Interpolation mode>
   ROI_HD void Locate(const Corners<Vector<Real>>& corners, const MapViews& views, int level,
                      int width, uintptr_t (*__restrict pixels)[kSize]) const {
     using Unsigned = Vector<BitsOf<Real>>;
+    constexpr int count = mode == Interpolation::kNearest ? 1 : 4;
     const MapViews::Level view = views.levels[level];
     const uintptr_t missing = reinterpret_cast<uintptr_t>(views.missing);
-    uintptr_t origins[kSize];
-    for (int lane = 0; lane < kSize; ++lane) {
-      origins[lane] = view.origin + images[lane] * view.image_bytes + heads[lane] * view.head_bytes;
-    }
+    uintptr_t addresses[kSize];
     ROI_UNROLL for (int k = 0; k < count; ++k) {
-      const Unsigned cell = Unsigned(corners.Y(k)) * width + Unsigned(corners.X(k));
-      std::make_signed_t<BitsOf<Real>> cells[kSize];
-      const Unsigned marked = cell | Unsigned(~corners.Has(k));
-      memcpy(cells, &marked, sizeof cells);
+      // Products of 64 bits are slow, so corners are found from the first where they adjoin it. The
+      // padding of a bicubic read may part them.
+      uint64_t step = (uint64_t(k / 2) * width + k % 2) * view.pixel_bytes;
+      std::make_signed_t<BitsOf<Real>> cells[kSize], has[kSize];
+      if (k == 0 || mode == Interpolation::kBicubic) {
+        const Unsigned cell = Unsigned(corners.Y(k)) * width + Unsigned(corners.X(k));
+        memcpy(cells, &cell, sizeof cells);
+        ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
+          addresses[lane] = view.origin + images[lane] * view.image_bytes +
+                            heads[lane] * view.head_bytes + cells[lane] * view.pixel_bytes;
+        }
+        step = 0;
+      }
+      const auto mask = corners.Has(k);
+      memcpy(has, &mask, sizeof has);
       ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
-        const uintptr_t pixel = origins[lane] + cells[lane] * view.pixel_bytes;
-        pixels[k][lane] = cells[lane] < 0 ? missing : pixel;
+        pixels[k][lane] = missing + ((addresses[lane] + step - missing) & int64_t{has[lane]});
       }
     }
     for (int byte = 0; byte < view.prefetched_bytes; byte += 64) {
@@ -120,6 +128,27 @@ struct GivenBatch : SumBatch<Real> {
     return given.Place(as_given, Read<V>(shift_y), Read<V>(shift_x), args.sizes[level]);
   }
 
+  // Prefetches what the next rows of this head read and write. The other heads lie between them,
+  // which defeats the hardware's prefetcher.
+  ROI_HD void PrefetchNext(const PointArgs& args) const {
+    const auto fetch = [&](const void* tensor, uint64_t bytes_of_a_sum) {
+      if (!tensor) return;
+      for (int lane = 0; lane < kSize; ++lane) {
+        const uint64_t sum = this->sums[lane] + kSize * args.heads.value();
+        const uintptr_t first = reinterpret_cast<uintptr_t>(tensor) + sum * bytes_of_a_sum;
+        for (uint64_t byte = 0; byte < Min<uint64_t>(bytes_of_a_sum, 256); byte += 64) {
+          __builtin_prefetch(reinterpret_cast<const void*>(first + byte), 0, /*L2*/ 2);
+        }
+      }
+    };
+    const uint64_t bytes = args.given.count * sizeof(Real);
+    fetch(args.given.coordinates, 2 * bytes);
+    fetch(args.given.weights, bytes);
+    fetch(args.upstream, args.depth * SizeOf(args.type));
+    fetch(args.coordinate_gradient, 2 * bytes);
+    fetch(args.weight_gradient, bytes);
+  }
+
   // Calls `use(batch)` for all sums of the block, in order.
   template <typename Use>
   static ROI_HD void ForEach(const PointArgs& args, SumBlock block, Use use) {
@@ -131,18 +160,19 @@ struct GivenBatch : SumBatch<Real> {
       const auto advance = [&] {
         if (++head == block.end_head) head = block.first_head, ++row;
       };
-      // The usual batch of a grid is a run of points in one image, which needs no work by the lane.
+      // The usual batch is a run of rows in one head of one image, which needs no work by the lane.
       const auto image_of = [&](int64_t any_row) { return any_row / args.given.rows_per_image; };
-      if (heads == 1 && !args.given.is_convolution && batch.size == kSize &&
-          image_of(row) == image_of(row + kSize - 1)) {
-        const auto first = args.given.Of<Real>(row, 0, 1);
+      if (block.end_head == block.first_head + 1 && !args.given.is_convolution &&
+          batch.size == kSize && image_of(row) == image_of(row + kSize - 1)) {
+        const auto first = args.given.Of<Real>(row, head, heads);
         ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
-          batch.sums[lane] = row + lane;
+          batch.sums[lane] = (row + lane) * heads + head;
           batch.images[lane] = first.image;
-          batch.heads[lane] = 0;
-          batch.first_points[lane] = first.first_point + int64_t{lane} * args.given.count;
+          batch.heads[lane] = head;
+          batch.first_points[lane] = first.first_point + lane * heads * args.given.count;
           batch.shift_y[lane] = batch.shift_x[lane] = first.shift_y;
         }
+        if (heads > 1) batch.PrefetchNext(args);
         row += kSize;
       } else {
         for (int lane = 0; lane < kSize; ++lane) {

@@ -78,7 +78,8 @@ struct GivenPoints {
 
   template <typename V>
   ROI_HD MovingPoint<V> Place(const Point<V>& given, V shift_y, V shift_x, Size size) const {
-    MovingPoint<V> point{given};
+    MovingPoint<V> point;  // Braces would have g++ clear all of it with a slow `rep stos`.
+    point.level = given.level, point.y = given.y, point.x = given.x, point.weight = given.weight;
     PlaceOnAxis(levels[given.level].scale_y, shift_y, size.height, point.y, point.y_slope);
     PlaceOnAxis(levels[given.level].scale_x, shift_x, size.width, point.x, point.x_slope);
     return point;

@@ -169,6 +169,8 @@ def threaded_cases():
     crowd = warp("one-pixel", "bfloat16", (2, 37, 45, 24), (90, 70))
     yield with_inputs(crowd, grid=crowd.inputs["grid"] / 100)
     yield attention("many", "float32", [(20, 30), (3, 5)], 16, (1, 500, 2, 2, 3))
+    # So many points on so few pixels that the CPU copies each head into a plane of its own.
+    yield attention("planes", "float16", [(4, 5), (0, 2), (2, 3)], 5, (2, 43, 3, 3, 2))
     yield convolution("large", "float32", (1, 30, 40, 24), (3, 3, 24, 4), (28, 38), 3)
 
 
