@@ -55,7 +55,9 @@ using ThisIsa = Avx512;
 
 ROI_HD Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 ROI_HD Doubles MultiplyAdd(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
-ROI_HD Words ToWords(Halves bits) { return Words(_mm512_cvtepu16_epi32(__m256i(bits))); }
+ROI_HD Floats FromBFloat16(Halves bits) {
+  return BFloat16::Widen<Floats>(Words(_mm512_cvtepu16_epi32(__m256i(bits))));
+}
 ROI_HD Halves ToHalves(Words bits) { return Halves(_mm512_cvtepi32_epi16(__m512i(bits))); }
 ROI_HD Floats FromFloat16(Halves bits) { return _mm512_cvtph_ps(__m256i(bits)); }
 ROI_HD Halves ToFloat16(Floats value) { return Halves(_mm512_cvtps_ph(value, 0)); }
@@ -68,7 +70,12 @@ using ThisIsa = Avx2;
 
 ROI_HD Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 ROI_HD Doubles MultiplyAdd(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
-ROI_HD Words ToWords(Halves bits) { return Words(_mm256_cvtepu16_epi32(__m128i(bits))); }
+// One shuffle, as the load itself can fill both halves of the vector. A -1 gives a byte of zero.
+ROI_HD Floats FromBFloat16(Halves bits) {
+  const __m256i order = _mm256_setr_epi16(-1, 0x100, -1, 0x302, -1, 0x504, -1, 0x706,  //
+                                          -1, 0x908, -1, 0xb0a, -1, 0xd0c, -1, 0xf0e);
+  return Floats(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(__m128i(bits)), order));
+}
 ROI_HD Halves ToHalves(Words bits) {
   return Halves(_mm_packus_epi32(_mm256_castsi256_si128(__m256i(bits)),
                                  _mm256_extracti128_si256(__m256i(bits), 1)));
@@ -85,6 +92,7 @@ ROI_HD Floats MultiplyAdd(Floats a, Floats b, Floats c) { return a * b + c; }
 ROI_HD Doubles MultiplyAdd(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 ROI_HD Words ToWords(Halves bits) { return __builtin_convertvector(bits, Words); }
 ROI_HD Halves ToHalves(Words bits) { return __builtin_convertvector(bits, Halves); }
+ROI_HD Floats FromBFloat16(Halves bits) { return BFloat16::Widen<Floats>(ToWords(bits)); }
 ROI_HD Floats FromFloat16(Halves bits) { return Float16::Widen<Floats>(ToWords(bits)); }
 ROI_HD Halves ToFloat16(Floats value) { return ToHalves(Float16::Narrow<Words>(value)); }
 ROI_HD bool AnyBit(Words bits) {

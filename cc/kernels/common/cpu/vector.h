@@ -35,7 +35,7 @@ ROI_HD Vector<RealOf<T>> LoadVector(const T* from) {
   if constexpr (std::is_same_v<T, Float16>) {
     return FromFloat16(ReadBytes<Halves, count * 2>(from));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    return BFloat16::Widen<Floats>(ToWords(ReadBytes<Halves, count * 2>(from)));
+    return FromBFloat16(ReadBytes<Halves, count * 2>(from));
   } else if constexpr (std::is_same_v<T, uint8_t>) {
     static_assert(count <= 4);
     uint32_t word = 0;
