@@ -15,6 +15,7 @@
 
 #include "cc/kernels/common/cpu/huge_pages.h"
 #include "cc/kernels/nms/cpu_box_list.h"
+#include "cc/kernels/nms/hulls.h"
 #include "cc/kernels/nms/op.h"
 
 namespace roi {
@@ -50,8 +51,23 @@ class BoxHierarchy {
   }
 
   // Removes the best box from a tree, and lowers the scores of those that it overlaps.
+  //
+  // Each step is a flat loop over independent nodes. The CPU overlaps their long chains of
+  // arithmetic, as it could not across the mispredicted branches of a recursion.
   void Keep(int root, int index, const B& box) {
-    DecayOverlapping(nodes_[root], InEveryLane(box), index);
+    const Boxes<B> kept = InEveryLane(box);
+    const auto [inner_count, leaf_count] = Descend(root, kept, index);
+    const Visit* const leaves = leaf_visits_.data();
+    ious_.resize(Max(ious_.size(), leaf_count));
+    V* const ious = ious_.data();
+    for (size_t k = 0; k < leaf_count; ++k) ious[k] = Overlap(kept, leaves[k].node->boxes);
+    const Decay<Real> decay = decay_;
+    for (size_t k = 0; k < leaf_count; ++k) {
+      Bests& bests = leaves[k].node->bests;
+      bests.scores = bests.indices == index ? Splat<V>(kOut) : decay(bests.scores, ious[k]);
+    }
+    for (size_t k = 0; k < leaf_count; ++k) leaves[k].ReportBest();
+    for (size_t k = inner_count; k-- > 0;) inner_visits_[k].ReportBest();
   }
 
   // Prefetches a candidate's leaf. Only hard NMS can: its indices are ranks, and so known ahead.
@@ -82,28 +98,46 @@ class BoxHierarchy {
     return {top, MinOfLanes(node.bests.scores == top ? node.bests.indices : Bests{}.indices)};
   }
 
-  void DecayOverlapping(Node& node, const Boxes<B>& kept, int index) {
-    Bests bests = node.bests;
-    if (!node.first_child) {
-      const V lowered = decay_(bests.scores, Overlap(kept, node.boxes));
-      node.bests.scores = bests.indices == index ? Splat<V>(kOut) : lowered;
-      return;
+  struct Visit {
+    Node *node, *parent;  // The root has no parent.
+    int lane;
+
+    // Updates the node's lane in its parent.
+    ROI_HD void ReportBest() const {
+      if (!parent) return;
+      const Bests best = BestOf(*node);
+      parent->bests.scores[lane] = best.scores[0];
+      parent->bests.indices[lane] = best.indices[0];
     }
+  };
+
+  // Lists, breadth first, the nodes that hold the kept box or one whose score it may lower.
+  // Returns how many inner nodes and leaves that makes.
+  std::pair<size_t, size_t> Descend(int root, const Boxes<B>& kept, int index) {
+    size_t inner_count = 0, leaf_count = 0;
+    // Writing to both lists saves a branch on a load that often misses the cache.
+    const auto visit = [&](Node* node, Node* parent, int lane) {
+      inner_visits_[inner_count] = {node, parent, lane};
+      leaf_visits_[leaf_count] = {node, parent, lane};
+      const bool is_leaf = node->first_child == 0;
+      inner_count += !is_leaf, leaf_count += is_leaf;
+    };
+    visit(&nodes_[root], nullptr, 0);
     // An IoU is at most the intersection over the larger area, and never above 1.
-    const V shared = SharedAtMost(kept, node.boxes);
-    const Real share = decay_.iou_threshold * Real(kRoundingMargin);
-    const V area = Max(kept.area, node.boxes.area);
-    const unsigned near = decay_.iou_threshold < 1 ? LaneBits(shared > share * area) : 0;
-    const unsigned lanes =
-        (near & LaneBits(bests.scores > kOut)) | LaneBits(bests.indices == index);
-    ForEachBit(lanes,
-               [&](int lane) { DecayOverlapping(nodes_[node.first_child + lane], kept, index); });
-    ForEachBit(lanes, [&](int lane) {
-      const Bests best = BestOf(nodes_[node.first_child + lane]);
-      const auto is_lane = LaneNumbers<Indices>() == lane;
-      bests = {is_lane ? best.scores : bests.scores, is_lane ? best.indices : bests.indices};
-    });
-    node.bests = bests;
+    const Real least_ratio = decay_.iou_threshold * Real(kRoundingMargin);
+    for (size_t k = 0; k < inner_count; ++k) {
+      if (const size_t most = inner_count + leaf_count + kWidth; most > leaf_visits_.size()) {
+        inner_visits_.resize(2 * most), leaf_visits_.resize(2 * most);
+      }
+      Node& node = *inner_visits_[k].node;
+      const V area = Max(kept.area, node.boxes.area);
+      const auto is_near = SharedWithHull(kept, node.boxes) > least_ratio * area;
+      const unsigned near = decay_.iou_threshold < 1 ? LaneBits(is_near) : 0;
+      const unsigned lanes =
+          (near & LaneBits(node.bests.scores > kOut)) | LaneBits(node.bests.indices == index);
+      ForEachBit(lanes, [&](int lane) { visit(&nodes_[node.first_child + lane], &node, lane); });
+    }
+    return {inner_count, leaf_count};
   }
 
   // Builds a subtree. Returns the bounding box of the entries that have an area.
@@ -125,7 +159,7 @@ class BoxHierarchy {
       SetLane(nodes_[node].boxes, lane, box);
       nodes_[node].bests.scores[lane] = best.score;
       nodes_[node].bests.indices[lane] = best.index;
-      if (box.area > 0) hull = hull.area > 0 ? hull.Hull(box) : box;
+      if (box.area > 0) hull = hull.area > 0 ? HullOf(hull, box) : box;
     }
     return hull;
   }
@@ -153,6 +187,9 @@ class BoxHierarchy {
   Decay<Real> decay_;
   std::vector<Node> nodes_;
   std::vector<int> leaves_;
+  // The working memory of Keep.
+  std::vector<Visit> inner_visits_ = {Visit{}}, leaf_visits_ = {Visit{}};
+  std::vector<V> ious_;
 };
 
 }  // namespace ROI_ISA

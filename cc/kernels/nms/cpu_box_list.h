@@ -43,9 +43,13 @@ class BoxList {
     std::vector<Boxes<B>> vectors;  // Unused lanes hold empty boxes.
     int size = 0;
 
-    // Raises `highest` to the IoUs with `box`, or at least above the threshold.
+    // Raises `highest` above the threshold if any IoU with `box` is.
     ROI_HD V Highest(const Boxes<B>& box, Real threshold, V highest) const {
       for (size_t k = 0; k < vectors.size(); ++k) {
+        if constexpr (B::kNumbers == 5) {  // A bound costs far less than the IoU of rotated boxes.
+          const V least = threshold * Real(kRoundingMargin) * Max(vectors[k].area, box.area);
+          if (!Any(SharedAtMost(vectors[k], box) > least)) continue;
+        }
         highest = Max(Overlap(vectors[k], box), highest);
         if (k % 16 == 15 && Any(Suppresses(highest, threshold))) break;
       }

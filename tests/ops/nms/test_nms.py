@@ -126,3 +126,21 @@ def long_result(dtype, most, threshold):
 )
 def test_nms_that_keeps_more_boxes_than_a_list_holds(harness, case):
     case.check(run_as_raw_ops(case, harness))
+
+
+@pytest.mark.parametrize(("origin", "wobble"), [(0, 0), (0, 0.02), (1e5, 0.02), (0, 5)])
+def test_hulls_hide_no_overlap_among_thin_diagonal_boxes(origin, wobble):
+    """Many only touch their neighbours, and at a threshold of 0 any overlap decides."""
+    rng, count, form = np.random.default_rng(0), 4000, {"box_format": "rotated_degrees_cw"}
+    across = rng.integers(0, count, (count, 1)) * np.array([1, -1]) * 0.5**0.5
+    centres = origin + across + rng.uniform(-50, 50, (count, 1))
+    angles = 45 + rng.normal(0, wobble, (count, 1))
+    boxes = np.hstack([centres, np.tile([30, 1], (count, 1)), angles], dtype="f")
+    overlaps, is_out, expected = ops.box_iou(boxes, boxes, **form).numpy() > 0, np.zeros(count), []
+    for box in range(count):
+        if not is_out[box]:
+            expected.append(box)
+            is_out += overlaps[box]
+    kept = ops.nms(boxes, -np.arange(count, dtype="f"), count, iou_threshold=0, **form)
+    assert 2048 < len(expected) < count  # More than a list holds, so the hierarchy is in use.
+    assert_array_equal(kept.indices[: kept.count], expected)

@@ -72,12 +72,6 @@ struct Box {
   ROI_HD V height() const { return Positive(y2 - y1); }
   ROI_HD V Edge(int k) const { return k == 0 ? x1 : k == 1 ? y1 : k == 2 ? x2 : y2; }
 
-  // The bounding box of both, which carries the lesser of their areas.
-  ROI_HD Box Hull(const Box& other) const {
-    return {Min(x1, other.x1), Min(y1, other.y1), Max(x2, other.x2), Max(y2, other.y2),
-            Min(area, other.area)};
-  }
-
  private:
   static ROI_HD V AspectOf(V width, V height) {
     if constexpr (std::is_arithmetic_v<V>) {

@@ -58,22 +58,6 @@ struct RotatedBox {
 
   // Edge `k` (x1, y1, x2 or y2) of this box's axis-aligned bounding box.
   ROI_HD V Edge(int k) const { return k % 2 ? y + (k - 2) * reach_y : x + (k - 1) * reach_x; }
-
-  // An axis-aligned box around both, with the lesser area. It is widened by more than its edges
-  // round.
-  ROI_HD RotatedBox Hull(const RotatedBox& other) const {
-    const auto join = [&](int axis, V& centre, V& reach) {
-      const V lo = Min(Edge(axis), other.Edge(axis)),
-              hi = Max(Edge(axis + 2), other.Edge(axis + 2));
-      centre = (lo + hi) / 2;
-      reach = (hi - lo) / 2 + (Abs(lo) + Abs(hi)) * (2 * std::numeric_limits<Real>::epsilon());
-    };
-    RotatedBox hull{};
-    join(0, hull.x, hull.reach_x);
-    join(1, hull.y, hull.reach_y);
-    hull.area = Min(area, other.area);
-    return hull;
-  }
 };
 
 // An upper bound on the intersection: that of the two axis-aligned bounding boxes. It is 0 for most
