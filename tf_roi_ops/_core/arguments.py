@@ -1,7 +1,8 @@
 """Checks the types of tensor arguments, and converts them. The back ends check their shapes."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 import tensorflow as tf
@@ -12,11 +13,12 @@ from tf_roi_ops._core.public import DataFormat
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
+_PYTHON_SCALARS = (int, float, bool, str, type(None))
 
 
 def to_python(value: Any) -> Any:
     """An option as Python values, be it given as a NumPy array, a shape or a constant tensor."""
-    if type(value) in (int, float, bool, str, type(None)):  # A fast path, as the rest is slow.
+    if type(value) in _PYTHON_SCALARS:  # A fast path, as the rest is slow.
         return value
     if type(value) in (tuple, list):
         return tuple(map(to_python, value))
@@ -33,9 +35,23 @@ def to_python(value: Any) -> Any:
 def options_from(kind: type[AnyOptions], arguments: dict[str, Any], **changes: Any) -> AnyOptions:
     """Checks a function's options. It picks them by name from `arguments`, often its `locals()`."""
     given = arguments | changes
-    return kind(
-        **{name: to_python(given[name]) for name in kind.__dataclass_fields__ if name in given}
-    )
+    values = {name: to_python(given[name]) for name in kind.__dataclass_fields__ if name in given}
+    if all(map(_is_plain, values.values())):
+        return cast(AnyOptions, _checked_before(cast(type, kind), **values))
+    return kind(**values)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a cache can tell the value from all that its checks would: 1 from 1.0 or True."""
+    if type(value) is tuple:
+        return all(type(item) is int for item in value)
+    return type(value) in _PYTHON_SCALARS
+
+
+@functools.lru_cache(128, typed=True)
+def _checked_before(kind: type, /, **values: Any) -> Options:
+    """Options are frozen, so calls can share them. Their checks take as long as a small op."""
+    return cast(Options, kind(**values))
 
 
 class Arguments(Checks):
@@ -85,7 +101,7 @@ class Arguments(Checks):
         They are keyed by their names in errors.
         """
         maps = [self.features(name, x, or_bytes) for name, x in features.items()]
-        if len({x.dtype for x in maps}) > 1:
+        if any(x.dtype != maps[0].dtype for x in maps[1:]):
             types = [x.dtype.name for x in maps]
             raise self.error(TypeError, "features", "all have one type", types)
         return maps
@@ -175,5 +191,7 @@ def real_type(*tensors: Any) -> tf.DType:
 
 def lengths(tensor: tf.Tensor, rank: int) -> list[int | tf.Tensor]:
     """The shape, with an int for each length that is static."""
-    static = tensor.shape if tensor.shape.rank == rank else tensor.shape.with_rank(rank)
-    return [tf.shape(tensor)[axis] if n is None else n for axis, n in enumerate(static)]
+    static = tensor.shape
+    if static.rank != rank:
+        static = static.with_rank(rank)
+    return [tf.shape(tensor)[axis] if n is None else n for axis, n in enumerate(static.as_list())]

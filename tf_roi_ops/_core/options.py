@@ -140,13 +140,7 @@ class Options:
 
     def attributes(self) -> dict[str, Any]:
         """The options as the native op takes them. Reals go as text: a `float` has only 32 bits."""
-
-        def is_real(value: Any) -> bool:
-            return (
-                any(map(is_real, value)) if isinstance(value, tuple) else isinstance(value, float)
-            )
-
-        return {name: text_of(x) if is_real(x) else x for name, x in vars(self).items()}
+        return dict(_attributes_of(self))
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -165,6 +159,14 @@ class Options:
         if entries and len(entries) != maps:
             wanted = f"have one entry for each of the {maps} maps"
             check.past_limit(name, wanted, f"[{text_of(entries)}]")
+
+
+@functools.lru_cache(128)
+def _attributes_of(options: Options) -> dict[str, Any]:
+    def is_real(value: Any) -> bool:
+        return any(map(is_real, value)) if isinstance(value, tuple) else isinstance(value, float)
+
+    return {name: text_of(x) if is_real(x) else x for name, x in vars(options).items()}
 
 
 @functools.cache

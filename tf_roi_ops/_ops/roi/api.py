@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from tf_roi_ops._boxes.formats import is_relative, to_kernel_format, whole_image
+from tf_roi_ops._boxes.formats import is_relative, kernel_format, to_xyxy, whole_image
 from tf_roi_ops._boxes.options import (
     AXIS_ALIGNED_FORMATS,
     BOX_FORMATS,
@@ -444,7 +444,8 @@ def _pool(features: dict[str, Any], options: RoiOptions, arguments: dict[str, An
 
     given = (arguments[name] for name in ("boxes", "batch_indices", "boxes_per_image", "valid"))
     flat = flatten_boxes(check, maps[0], box_format, *given)
-    boxes = to_kernel_format(check, "boxes", flat.boxes, box_format)
+    is_ready = box_format == kernel_format(box_format)
+    boxes = flat.boxes if is_ready else to_xyxy(check, "boxes", flat.boxes, box_format)
     if is_relative(box_format):
         boxes = _in_pixels(check, boxes, maps[0], options)
     implementation = native.pool if use_native() else portable.pool

@@ -1,5 +1,6 @@
 """Reduces the six ways to say which image a box belongs to, to a flat list with batch indices."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from tf_roi_ops._ops.roi import native, portable
 from tf_roi_ops._ops.roi.options import CountSource
 
 _FORMS = "have shape [R, {0}], [R, {1}], [N, K, {0}] or ragged [N, (K), {0}]"
+_MOST_CACHED = 2**14  # Boxes. Beside more, the cost of a call does not show.
 
 
 class FlatBoxes(NamedTuple):
@@ -35,7 +37,7 @@ def flatten_boxes(
     valid: TensorLike | None,
 ) -> FlatBoxes:
     """Tells the form of `boxes` by its shape and by the other arguments, and flattens it."""
-    numbers = numbers_in(box_format)
+    numbers, map_count = numbers_in(box_format), features.shape[0]
     ragged = boxes if isinstance(boxes, tf.RaggedTensor) else None
     values = boxes if ragged is None else check.ragged_values("boxes", ragged, numbers)
     values = check.boxes("boxes", values, real_type(features), numbers)
@@ -60,8 +62,8 @@ def flatten_boxes(
         return expand(check.function, features, rows, counts, source)
 
     def of_equal_rows(flat: tf.Tensor, images: Any, each: Any, source: CountSource) -> tf.Tensor:
-        if tf.executing_eagerly() and images == features.shape[0]:  # NumPy is quicker than ops.
-            return tf.constant(np.arange(images * each, dtype=np.int64) // max(each, 1))
+        if tf.executing_eagerly() and images == map_count and images * each <= _MOST_CACHED:
+            return _indices_of_equal_rows(images, each)
         return from_counts(flat, tf.fill([images], tf.cast(each, tf.int64)), source)
 
     if batch_indices is not None and boxes_per_image is not None:
@@ -82,20 +84,21 @@ def flatten_boxes(
         raise check.error(
             ValueError, "boxes", _FORMS.format(numbers, numbers + 1), "an unknown rank"
         )
-    if shape.is_compatible_with([None, numbers]):
+    is_of_boxes = shape.rank > 0 and shape[-1] in (None, numbers)
+    if shape.rank == 2 and is_of_boxes:
         return flat(values, of_equal_rows(values, 1, lengths(values, 2)[0], "one_image"))
     if has_column:
         rows = values if valid is None else mask_rows(valid, values, -1)
         rows = rows if numbers == 4 else rows[:, :5]
         read = native.indices_from_column if use_native() else portable.indices_from_column
         return FlatBoxes(values[:, 1:], read(check.function, rows))
-    if not shape.is_compatible_with([None, None, numbers]):
+    if shape.rank != 3 or not is_of_boxes:
         raise check.error(ValueError, "boxes", _FORMS.format(numbers, numbers + 1), shape.as_list())
 
     images, each, _ = lengths(values, 3)
     rows = _reshape(values, [images * each, numbers])
     # The number of images is static if the features or the boxes have it.
-    leading = [(features.shape.rank and features.shape[0]) or images, each]
+    leading = [map_count or images, each]
     return flat(
         rows,
         of_equal_rows(rows, images, each, "equal_rows"),
@@ -104,7 +107,22 @@ def flatten_boxes(
 
 
 def _reshape(tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
-    """`tf.reshape` to a list takes twice as long in eager mode."""
+    """`tf.reshape` to a list takes several times as long in eager mode."""
     if tf.executing_eagerly() and max(shape) < 2**31:  # An int64 would go to the GPU and back.
-        return tf.raw_ops.Reshape(tensor=tensor, shape=tf.constant(np.array(shape, np.int32)))
+        return tf.raw_ops.Reshape(tensor=tensor, shape=_shape_on_host(*shape))
     return tf.reshape(tensor, shape)
+
+
+# To make an eager tensor takes longer than to run a small op, so the next two keep their results.
+
+
+@functools.lru_cache(64)
+def _shape_on_host(*shape: int) -> tf.Tensor:
+    with tf.device("CPU:0"):
+        return tf.constant(shape, tf.int32)
+
+
+@functools.lru_cache(16)
+def _indices_of_equal_rows(images: int, each: int) -> tf.Tensor:
+    with tf.device("CPU:0"):
+        return tf.constant(np.repeat(np.arange(images, dtype=np.int64), each))
