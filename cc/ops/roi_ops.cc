@@ -55,7 +55,8 @@ PS_ROI_ALIGN_OP("PsRoiAlignGrad").ROI_MAP_GRADIENT;
 PS_ROI_ALIGN_OP("PsRoiAlignAtArgmax").ROI_AT_ARGMAX;
 
 ROI_POOL_OP("RoiPool").ROI_FORWARD;
-ROI_POOL_OP("RoiPoolGrad").ROI_MAP_GRADIENT;
+// With `find_argmax`, the op is given no argmax, and finds the winners in `features`.
+ROI_POOL_OP("RoiPoolGrad").Attr("find_argmax: bool = false").ROI_MAP_GRADIENT;
 ROI_POOL_OP("RoiPoolAtArgmax").ROI_AT_ARGMAX;
 
 PS_ROI_POOL_OP("PsRoiPool").ROI_FORWARD;

@@ -1,5 +1,5 @@
 // Cuts the gradient of the maps into bands of rows. A band has one owner, which visits the boxes
-// in their given order, so it needs no atomics and its bits do not depend on the cuts.
+// in one fixed order, so it needs no atomics and its bits do not depend on the cuts.
 #pragma once
 
 #include "cc/kernels/roi/op.h"

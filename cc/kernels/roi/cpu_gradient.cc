@@ -5,6 +5,7 @@
 #include "cc/kernels/common/cpu/parallel.h"
 #include "cc/kernels/common/cpu/transpose.h"
 #include "cc/kernels/roi/bands.h"
+#include "cc/kernels/roi/box_order.h"
 #include "cc/kernels/roi/cpu_plan.h"
 #include "cc/kernels/roi/cpu_row_totals.h"
 
@@ -57,19 +58,36 @@ void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows, i
                        : SumPixels<false>(tables, upstream, sums, ahead);
 }
 
+// Finds one bin's argmax again. The map is in the cache, so this is quicker than to write a whole
+// argmax to memory in the forward pass and read it back.
+template <typename T, typename Real>
+ROI_HD void FindWinners(const CellCandidates<Real>& cells, MapView<const T> map, int64_t channels,
+                        int32_t* argmax) {
+  ForEachPack<T, 4, Visits::kAtLeastOnce>({channels}, [&](auto pack, int64_t c) {
+    typename decltype(pack)::Indices winners;
+    MaximumOfBin<Reduction::kMaxAndArgmax, decltype(pack)>(cells, map + c, winners);
+    winners.Store(argmax + c);
+  });
+}
+
+// A box's `argmax` is null if it is to be found in `map`.
 template <typename T, typename Axis, typename Real>
 __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Axis>& region,
                                         Range rows, int map_width, const T* upstream,
-                                        const int32_t* argmax, MapView<Real> sums) {
+                                        const int32_t* argmax, MapView<const T> map,
+                                        MapView<Real> sums) {
   const Channels channels = tables.channels;
   const Range is = BinsReaching(region.rows, rows);
+  tables.bin_argmax.resize(channels.count);
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
+    const int32_t* const of_bin = argmax ? argmax + bin : tables.bin_argmax.data();
     if constexpr (!kIsSampled<Axis>) {
+      if (!argmax) FindWinners(candidates, map, channels.count, tables.bin_argmax.data());
       // Without a vector of channels, it is cheaper to go to each winner than to try each cell.
       if (channels.count < kLanes<float> || channels.stride > 1) {
         const Range ys = candidates.rows.cells & rows, xs = candidates.columns.cells;
         for (int64_t c = 0; c < channels.count; ++c) {
-          const int y = argmax[bin + c] / map_width, x = argmax[bin + c] % map_width;
+          const int y = of_bin[c] / map_width, x = of_bin[c] % map_width;
           if (!ys.Contains(y) || !xs.Contains(x)) continue;
           sums.At(y - rows.begin, x)[group + c * channels.stride] += ToReal(upstream[bin + c]);
         }
@@ -80,9 +98,9 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
         channels, [&](auto pack, int64_t c) {
           using Pack = decltype(pack);
           Prefetch(upstream + bin + c, Pack::kChannels);
-          Prefetch(argmax + bin + c, Pack::kChannels);
+          Prefetch(of_bin + c, Pack::kChannels);
           const auto gradient = Pack::Load(upstream + bin + c);
-          const auto winners = Pack::Indices::Load(argmax + bin + c);
+          const auto winners = Pack::Indices::Load(of_bin + c);
           candidates.ForEachRead(rows, {0, map_width}, [&](int index, int y, int x, Real weight) {
             Real* pixel = sums.At(y - rows.begin, x) + group + c * channels.stride;
             Pack sum = Pack::Load(pixel);
@@ -134,7 +152,9 @@ void SumBand(const RoiArgs& args, const Band& band, BoxTables<Axis>& tables, Rea
                next == band.last_box ? Lookahead{} : LookaheadFor<T>(args, *next, band.rows));
       totals.Count(entry->rows & band.rows, 1);
     } else {
-      AddMaxima(tables, region, band.rows, width, upstream, args.given_argmax + at, view);
+      AddMaxima(tables, region, band.rows, width, upstream,
+                args.given_argmax ? args.given_argmax + at : nullptr,
+                args.MapOf<T>(band.level, band.image), view);
       totals.Count(entry->rows & band.rows,
                    BinsOnAPixel(region.rows) * BinsOnAPixel(region.columns));
     }
@@ -158,7 +178,9 @@ template <typename Axis>
 std::vector<BoxRows> RowsOfBoxes(const RoiArgs& args) {
   std::vector<BoxRows> boxes;
   boxes.reserve(args.box_count);
-  for (int64_t box = 0; box < args.box_count; ++box) {
+  const std::vector<int64_t> order = OrderForCache(args);
+  for (int64_t k = 0; k < args.box_count; ++k) {
+    const int64_t box = order.empty() ? k : order[k];
     const Region<Axis> region = args.RegionOf<Axis>(box);
     if (region.state != BoxState::kLive) continue;
     const Range rows = ReachOf(region.rows);

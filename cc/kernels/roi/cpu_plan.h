@@ -83,6 +83,7 @@ template <typename Axis>
 struct BoxTables : MeanTables<typename Axis::Real> {
   AxisStrides row_strides, column_strides;
   std::vector<typename Axis::Bin> column_bins;  // For a maximum.
+  std::vector<int32_t> bin_argmax;              // For its gradient.
 
   BoxTables(const RoiArgs& args, const ChannelOrder& order) {
     this->channels = order.channels;

@@ -55,7 +55,9 @@ class RoiOp : public Op {
         reduction_(ReadReduction(attrs, method, role)),
         role_(role),
         is_gradient_(role == Role::kAtArgmax ||
-                     (role == Role::kForward && attrs.Flag("as_gradient"))) {}
+                     (role == Role::kForward && attrs.Flag("as_gradient"))),
+        finds_argmax_(role == Role::kMapGradient && method.traits == kRoiPool.traits &&
+                      attrs.Flag("find_argmax")) {}
 
   void Shapes(ShapeRules& rules) const override {
     const std::vector<Axes> maps = rules.Maps(layout_.level_count);
@@ -73,7 +75,8 @@ class RoiOp : public Op {
     rules.Set("h", layout_.bins.height);
     rules.Set("w", layout_.bins.width);
     const Axes pooled = {"R", "h", "w", groups == 1 ? "C" : "D"};
-    const bool has_argmax = reduction_ != Reduction::kMean && reduction_ != Reduction::kMax;
+    const bool has_argmax =
+        reduction_ != Reduction::kMean && reduction_ != Reduction::kMax && !finds_argmax_;
     const Axes argmax = has_argmax ? pooled : Axes{"0"};
 
     switch (role_) {
@@ -116,7 +119,11 @@ class RoiOp : public Op {
         return format_.is_rotated ? PoolRotated(args, format_, context) : PoolRois(args, context);
       case Role::kMapGradient:
         args.upstream = own_inputs[0].data;
-        args.given_argmax = own_inputs[1].as<int32_t>();
+        if (!finds_argmax_) {
+          args.given_argmax = own_inputs[1].as<int32_t>();
+        } else if (context.device == Device::kCuda) {
+          args.given_argmax = PoolForArgmax(args, context);
+        }
         for (int l = 0; l < layout_.level_count; ++l) args.map_gradients[l] = call.outputs[l].data;
         return format_.is_rotated ? RotatedMapGradient(args, format_, context)
                                   : RoiMapGradient(args, context);
@@ -132,6 +139,15 @@ class RoiOp : public Op {
   }
 
  private:
+  static const int32_t* PoolForArgmax(RoiArgs args, Context& context) {
+    const int64_t size = args.BinOffset(args.box_count, 0, 0);
+    args.reduction = Reduction::kMaxAndArgmax;
+    args.pooled = context.Scratch<char>(size * SizeOf(args.type));
+    args.argmax = context.Scratch<int32_t>(size);
+    if (size > 0) PoolRois(args, context);
+    return args.argmax;
+  }
+
   RoiArgs CommonArgs(const Call& call) const {
     const Tensor& first_map = call.inputs[0];
     const Tensor& boxes = call.inputs[layout_.level_count];
@@ -161,7 +177,7 @@ class RoiOp : public Op {
   RegionLayout layout_;
   Reduction reduction_;
   Role role_;
-  bool is_gradient_;
+  bool is_gradient_, finds_argmax_;
 };
 
 OpEntry RoiEntry(const char* name, const Method& method, Role role) {

@@ -22,7 +22,7 @@ struct RoiArgs {
   const int64_t* batch_indices;
   const void* maps[kMaxLevels];
   const void* upstream;
-  const int32_t* given_argmax;
+  const int32_t* given_argmax;  // If null, the CPU's gradient of RoIPool finds the winners itself.
 
   // A kernel writes one of these, or the first two.
   void* pooled;

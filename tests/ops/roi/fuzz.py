@@ -67,11 +67,12 @@ def fuzz(g, run):
     inputs += [g.tensor([count, numbers], real_of(dtype)), g.tensor([count], "int64", -1, images)]
 
     is_max = op == "RoiPool" or attrs.get("mode") == "max"
-    forward_attrs = attrs | {"return_argmax": is_max and g.chance(0.8), "as_gradient": False}
+    forward_attrs = attrs | {"return_argmax": is_max and g.chance(0.6), "as_gradient": False}
     pooled, found = run(op, inputs, forward_attrs, [dtype, "int32"])
     upstream = g.tensor(pooled.shape, dtype)
     argmax = g.pick(Typed(found, "int32"), g.tensor(found.shape, "int32", -1, height * width))
-    run(op + "Grad", [*inputs, upstream, argmax], attrs, [dtype] * levels)
+    own = {"find_argmax": not forward_attrs["return_argmax"]} if op == "RoiPool" else {}
+    run(op + "Grad", [*inputs, upstream, argmax], attrs | own, [dtype] * levels)
     if is_max:
         run(op + "AtArgmax", [*inputs, argmax], attrs, [dtype])
     elif op in ("RoiAlign", "MultilevelRoiAlign"):
@@ -179,7 +180,8 @@ def expected(call, inputs):
         # A weight of 0 would spoil a sample beside an infinity.
         spoiled = isinstance(options, SampledOptions) and not np.isfinite(maps[0]).all()
         cells = maps[0].shape[1] * maps[0].shape[2]
-        if role or spoiled or bins * max(samples**2, cells / 4) * cells > 1e7:
+        is_given = role and not call.attrs.get("find_argmax")  # An argmax, which may be random.
+        if is_given or spoiled or bins * max(samples**2, cells / 4) * cells > 1e7:
             return None
     features = maps if "strides" in given else maps[0]
     outputs, gradients = REFERENCES[options.function](

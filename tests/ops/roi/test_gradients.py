@@ -4,6 +4,7 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import tf_roi_ops as ops
@@ -127,10 +128,20 @@ def test_box_gradient_is_not_computed_unless_asked_for():
     assert [c.args[0] for c in call.call_args_list] == ["RoiAlign", "RoiAlignGrad"]
 
 
-def test_a_maximum_finds_its_argmax_only_for_a_tape():
-    pool, features = partial(ops.roi_pool, boxes=BOXES, output_size=2), random(1, 5, 6, 2)
+@pytest.mark.parametrize(
+    ("function", "options", "with_tape"),
+    [(ops.roi_align, {"mode": "max"}, True), (ops.roi_pool, {}, False)],
+)
+def test_a_maximum_stores_its_argmax_only_for_a_gradient_that_reads_it(
+    function, options, with_tape
+):
+    pool, features = partial(function, boxes=BOXES, output_size=2, **options), random(1, 5, 6, 2)
     with mock.patch.object(raw_ops, "call", wraps=raw_ops.call) as call:
         pool(features)
         gradient_of_squares(pool, features)
-    poolings = [c.kwargs for c in call.call_args_list if c.args[0] == "RoiPool"]
-    assert [attrs["return_argmax"] for attrs in poolings] == [False, True]
+    poolings = [c.kwargs for c in call.call_args_list if c.args[0] in ("RoiAlign", "RoiPool")]
+    has_gpu = bool(tf.config.list_logical_devices("GPU"))
+    assert [attrs.get("return_argmax", False) for attrs in poolings] == [
+        False,
+        with_tape or has_gpu,
+    ]

@@ -37,10 +37,15 @@ def pool(
     inputs, attrs = (maps, boxes, batch_indices), options.attributes()
     if maps[0].dtype == tf.uint8:
         return raw_ops.call(f"{options.op}OfBytes", *inputs, **attrs).pooled, None
-    if options.is_maximum and should_record_backprop(maps):
-        attrs["return_argmax"] = True  # Or the gradient would have to pool again.
+    if options.is_maximum and should_record_backprop(maps) and _argmax_saves_time(options):
+        attrs["return_argmax"] = True
     values, argmax = raw_ops.call(options.op, *inputs, **attrs)
     return values, argmax if options.return_argmax else None
+
+
+def _argmax_saves_time(options: RoiOptions) -> bool:
+    """Without an argmax, the gradient must search again. Only RoIPool on a CPU is quicker so."""
+    return options.op != "RoiPool" or bool(tf.config.list_logical_devices("GPU"))
 
 
 class _Node:
@@ -57,6 +62,10 @@ class _Node:
         """Calls the op of this method whose name ends in `role`, on the same boxes."""
         inputs = (*self.op.inputs[self.levels : self.levels + 2], *inputs)
         return raw_ops.call(self.method.op + role, maps, *inputs, **self.attrs, **attrs)
+
+    def argmax(self) -> tf.Tensor:
+        """Pools again, to find the winners."""
+        return self.call("", self.maps, return_argmax=True).argmax
 
     def box_gradient(self, maps: Sequence[tf.Tensor], upstream: tf.Tensor) -> tf.Tensor | None:
         exists = self.method.has_box_gradient and not self.is_max
@@ -78,11 +87,12 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
     node = _Node(op)
     by_maps: Gradients = [None] * node.levels
     if any(raw_ops.is_wanted(op, level) for level in range(node.levels)):
-        argmax = op.outputs[1]
-        if node.is_max and not op.get_attr("return_argmax"):
-            # The forward op could not know of this tape, as in a loaded model.
-            argmax = node.call("", node.maps, return_argmax=True).argmax
-        by_maps = node.call("Grad", node.maps, upstream, argmax)
+        if not node.is_max or op.get_attr("return_argmax"):
+            by_maps = node.call("Grad", node.maps, upstream, op.outputs[1])
+        elif node.method.op == "RoiPool":
+            by_maps = node.call("Grad", node.maps, upstream, op.outputs[1], find_argmax=True)
+        else:  # The forward op could not know of this tape, as in a loaded model.
+            by_maps = node.call("Grad", node.maps, upstream, node.argmax())
     return [*by_maps, node.box_gradient(node.maps, upstream), None]
 
 
@@ -98,6 +108,8 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
 def _gradient_of_gradient(op: tf.Operation, *given: tf.Tensor | None) -> Gradients:
     node, (upstream, argmax) = _Node(op), op.inputs[-2:]
     maps = [tf.zeros_like(x) if g is None else g for g, x in zip(given, node.maps, strict=True)]
+    if node.method.op == "RoiPool" and op.get_attr("find_argmax"):
+        argmax = node.argmax()
     if node.is_max:
         pooled = node.call("AtArgmax", maps, argmax)
     else:

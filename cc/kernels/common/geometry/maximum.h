@@ -131,17 +131,15 @@ struct MaximumBuffers {
   bool non_temporal;
 };
 
-// Reduces one pack of channels into element `at` of the buffers.
+// Reduces one pack of channels. `winners` is an input of kAtArgmax, and a result of kMaxAndArgmax.
 template <Reduction reduction, typename Pack, typename Candidates, typename T>
-ROI_HD void TakeMaximum(const Candidates& candidates, MapView<const T> map,
-                        MaximumBuffers<T> buffers, int64_t at) {
+ROI_HD Pack MaximumOfBin(const Candidates& candidates, MapView<const T> map,
+                         typename Pack::Indices& winners) {
   static_assert(reduction != Reduction::kMean);
-  using Indices = typename Pack::Indices;
   const bool empty = candidates.empty();
   Pack best = Pack::Fill(empty || reduction == Reduction::kAtArgmax ? 0 : -INFINITY);
-  Indices winners = Indices::Fill(empty ? -1 : candidates.first());
-  if constexpr (reduction == Reduction::kAtArgmax)
-    winners = Indices::Load(buffers.given_argmax + at);
+  if constexpr (reduction != Reduction::kAtArgmax)
+    winners = Pack::Indices::Fill(empty ? -1 : candidates.first());
   if (!empty) {
     candidates.template ForEachValue<Pack>(map, [&](int index, const Pack& value) {
       if (reduction == Reduction::kMax) best.KeepGreater(value);
@@ -149,6 +147,17 @@ ROI_HD void TakeMaximum(const Candidates& candidates, MapView<const T> map,
       if (reduction == Reduction::kAtArgmax) best = best + value.WonBy(index, winners);
     });
   }
+  return best;
+}
+
+// The same, into element `at` of the buffers.
+template <Reduction reduction, typename Pack, typename Candidates, typename T>
+ROI_HD void TakeMaximum(const Candidates& candidates, MapView<const T> map,
+                        MaximumBuffers<T> buffers, int64_t at) {
+  typename Pack::Indices winners;
+  if constexpr (reduction == Reduction::kAtArgmax)
+    winners = Pack::Indices::Load(buffers.given_argmax + at);
+  const Pack best = MaximumOfBin<reduction, Pack>(candidates, map, winners);
   best.Store(buffers.values + at, buffers.non_temporal);
   if (reduction == Reduction::kMaxAndArgmax)
     winners.Store(buffers.argmax + at, buffers.non_temporal);
