@@ -3,6 +3,7 @@
 A new release of TensorFlow may move any of these, so they are gathered in one place.
 """
 
+from tensorflow.python.eager.forwardprop_util import pack_tangents
 from tensorflow.python.eager.record import record_operation, should_record_backprop, stop_recording
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
@@ -12,6 +13,7 @@ __all__ = [
     "GraphOrParentsInXlaContext",
     "PossibleTapeGradientTypes",
     "op_def_registry",
+    "pack_tangents",
     "record_operation",
     "should_record_backprop",
     "stop_recording",

@@ -2,6 +2,7 @@
 
 import contextlib
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from tests.support.gradients import (
     tangent_of,
 )
 from tests.support.through_tensorflow import outputs_of, run_case, tensors_of
+from tf_roi_ops._ops.sampling import native
 
 IMAGES = np.random.default_rng(0).standard_normal((2, 7, 8, 4)).astype(np.float32)
 SMALL = [
@@ -54,8 +56,13 @@ class GradientTest(GradientTestCase):
         self.check(partial(gradient_of_squares, function), *inputs)
         self.check(lambda x, grid: gradient_of_squares(lambda p: function(x, p), grid), *inputs)
 
+    def test_second_derivatives_of_a_convolution(self):
+        function, inputs = of_flat_inputs(SMALL[4])
+        self.check(partial(gradient_of_squares, function), *inputs)
+
     def test_forward_mode(self):
-        for case, mode in [(SMALL[2], contextlib.nullcontext), (SMALL[5], ops.portable)]:
+        plain = contextlib.nullcontext
+        for case, mode in [(SMALL[2], plain), (SMALL[5], plain), (SMALL[5], ops.portable)]:
             function, inputs = of_flat_inputs(case)
             nudged = [function(*(x + step for x in inputs)) for step in (1e-6, -1e-6)]
             with mode():
@@ -156,3 +163,50 @@ def test_a_nearest_result_that_is_written_past_the_cache():
     features, grid = cases.warp("large", "float32", (1, 9, 9, 64), (40_000,)).inputs.values()
     many, few = (ops.grid_sample(features, x, mode="nearest") for x in (grid, grid[:, ::99]))
     np.testing.assert_array_equal(many[:, ::99], few)
+
+
+def convolution_gradients(case, function, inputs):
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        values = function(*inputs)
+    return tape.gradient(values, inputs, tf.cast(case.upstream, values.dtype))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_gradient_of_a_large_convolution_goes_in_blocks_of_channels(masked):
+    case = cases.convolution("blocks", "float64", (2, 3, 4, 256), (2, 2, 256, 3), (2, 3), 1, masked)
+    function, inputs = of_flat_inputs(case)
+    whole = convolution_gradients(case, function, inputs)
+    spy = mock.patch.object(native.raw_ops, "call", wraps=native.raw_ops.call)
+    with mock.patch.object(native, "BLOCK_ELEMENTS", 1), spy as call:
+        in_blocks = convolution_gradients(case, function, inputs)
+    assert [c.args[0] for c in call.call_args_list].count("DeformColumnsGrad") == 4
+    for actual, expected in zip(in_blocks, whole, strict=True):
+        assert_allclose(actual, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("case", SMALL[4:6], ids=str)
+def test_a_loaded_convolution_has_its_gradients(case, tmp_path):
+    function, inputs = of_flat_inputs(case)
+    kernel = case.inputs["kernel"].shape
+    specs = [tf.TensorSpec(kernel if x.shape == kernel else [None] * 4, x.dtype) for x in inputs]
+    module = tf.Module()
+    module.convolve = tf.function(function, input_signature=specs)
+    tf.saved_model.save(module, str(tmp_path))
+    loaded = convolution_gradients(case, tf.saved_model.load(str(tmp_path)).convolve, inputs)
+    for actual, expected in zip(loaded, convolution_gradients(case, function, inputs), strict=True):
+        assert_allclose(actual, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("case", [SMALL[0], SMALL[2], SMALL[5]], ids=str)
+def test_forward_mode_inside_and_around_a_graph(case):
+    function, inputs = of_flat_inputs(case)
+    direction = list(map(tf.ones_like, inputs))
+
+    def tangent(function, inputs):
+        return tangent_of(lambda xs: function(*xs), inputs, direction)
+
+    expected = (function(*(x + 1e-6 for x in inputs)) - function(*inputs)) / 1e-6
+    in_graph = partial(tf.function, autograph=False)
+    assert_allclose(in_graph(partial(tangent, function))(inputs), expected, atol=1e-4)
+    assert_allclose(tangent(in_graph(function), inputs), expected, atol=1e-4)

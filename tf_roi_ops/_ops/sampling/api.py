@@ -9,11 +9,11 @@ import tensorflow as tf
 
 from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, lengths, options_from, real_type
 from tf_roi_ops._core.backend import use_native
-from tf_roi_ops._core.context import UNQUANTISED
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike, public_op
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._ops.sampling import native, portable
+from tf_roi_ops._ops.sampling.filters import Filters
 from tf_roi_ops._ops.sampling.options import (
     DeformableAttentionOptions,
     DeformColumnsOptions,
@@ -209,9 +209,8 @@ def deform_conv2d(
     groups = _groups_of(features, kernel)
     offsets = for_each_tap("offsets", offsets)
     mask = None if mask is None else for_each_tap("mask", mask)
-    columns = _sum_at_points([features], offsets, mask, options)
-    with tf.name_scope(UNQUANTISED):
-        product = _multiply(columns, kernel, groups)
+    convolve = native.deform_conv2d if use_native() else portable.deform_conv2d
+    product = convolve(features, offsets, mask, Filters(kernel, groups), options)
     return from_channels_last(product, channels_first)
 
 
@@ -221,7 +220,6 @@ def _sum_at_points(
     weights: tf.Tensor | None,
     options: SamplingOptions,
 ) -> tf.Tensor:
-    """All three ops are weighted sums of reads. A convolution gets `[N, Ho, Wo, kh * kw, C]`."""
     implementation = native.sum_at_points if use_native() else portable.sum_at_points
     return implementation(maps, points, weights, options)
 
@@ -239,20 +237,3 @@ def _groups_of(features: tf.Tensor, kernel: tf.Tensor) -> int | tf.Tensor:
         kernel.shape.as_list(),
     )
     return groups
-
-
-def _multiply(columns: tf.Tensor, kernel: tf.Tensor, groups: int | tf.Tensor) -> tf.Tensor:
-    """Multiplies the im2col matrix `[N, Ho, Wo, kh * kw, C]` by the kernel, group by group."""
-    images, height, width, *_ = lengths(columns, 5)
-    down, across, depth, filters = kernel.shape
-    pixels, taps = images * height * width, down * across
-    if isinstance(groups, int) and groups == 1:
-        columns = tf.reshape(columns, [pixels, taps * depth])
-        product = tf.matmul(columns, tf.reshape(kernel, [taps * depth, filters]))
-    else:
-        each = filters // groups
-        columns = tf.transpose(tf.reshape(columns, [pixels, taps, groups, depth]), [2, 0, 1, 3])
-        columns = tf.reshape(columns, [groups, pixels, taps * depth])
-        kernel = tf.transpose(tf.reshape(kernel, [taps * depth, groups, each]), [1, 0, 2])
-        product = tf.transpose(tf.matmul(columns, kernel), [1, 0, 2])
-    return tf.reshape(product, [images, height, width, filters])

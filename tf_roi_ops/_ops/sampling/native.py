@@ -1,14 +1,23 @@
 """Calls the compiled ops that sample at points, and registers their gradients."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
 
 import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops
-from tf_roi_ops._core.gradients import refuse_second_derivative
+from tf_roi_ops._core.gradients import capture, is_wanted, refuse_second_derivative, with_gradient
 from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._core.tf_internals import pack_tangents
 from tf_roi_ops._ops.sampling import portable
-from tf_roi_ops._ops.sampling.options import SamplingOptions
+from tf_roi_ops._ops.sampling.filters import Filters
+from tf_roi_ops._ops.sampling.options import DeformColumnsOptions, SamplingOptions
+
+BLOCK_ELEMENTS = 6 << 20
+_BLOCK_CHANNELS = 64  # Each block places all points again, which a thinner one would not repay.
 
 
 def sum_at_points(
@@ -19,6 +28,66 @@ def sum_at_points(
 ) -> tf.Tensor:
     weights = raw_ops.optional(weights, points.dtype)
     return raw_ops.call(options.op, maps, points, weights, **options.attributes())
+
+
+def deform_conv2d(
+    features: tf.Tensor,
+    offsets: tf.Tensor,
+    mask: tf.Tensor | None,
+    filters: Filters,
+    options: DeformColumnsOptions,
+) -> tf.Tensor:
+    """Multiplies the im2col matrix by the kernel, and samples that matrix again for the gradient.
+
+    The matrix is `kh * kw` times as large as the features, and a tape would keep one for each
+    layer. To sample it takes a tenth of the time of one of the three products.
+    """
+    inputs = [features, offsets, raw_ops.optional(mask, offsets.dtype), filters.kernel]
+    # Eager forward mode would differentiate `gradient` in a state where no tape records anything.
+    if pack_tangents(inputs)[1]:
+        return filters.apply(sum_at_points([features], offsets, mask, options))
+    wanted = [is_wanted(x) for x in inputs]
+    count = _block_count(offsets, filters, options)
+
+    def call(role: str, features: tf.Tensor, *others: tf.Tensor) -> Any:
+        return raw_ops.call(options.op + role, [features], *others, **options.attributes())
+
+    def of_block(upstream: tf.Tensor, kernel: tf.Tensor, *sampled: tf.Tensor) -> Gradients:
+        part = Filters(kernel, capture(filters.groups))
+        by_kernel = part.kernel_gradient(call("", *sampled), upstream) if wanted[3] else None
+        by_columns = part.columns_gradient(upstream) if any(wanted[:3]) else None
+        by_features = call("Grad", *sampled, by_columns) if wanted[0] else [None]
+        by_points = call("PointGrad", *sampled, by_columns) if any(wanted[1:3]) else [None, None]
+        return [*by_features, *by_points, by_kernel]
+
+    def gradient(upstream: tf.Tensor) -> Gradients:
+        # The dependency keeps a graph's optimiser from merging this with the forward pass.
+        with tf.control_dependencies([upstream]):
+            features, *points, kernel = map(tf.identity, inputs)
+        if count == 1:
+            return of_block(upstream, kernel, features, *points)
+        blocks = zip(tf.split(kernel, count, 2), tf.split(features, count, 3), strict=True)
+        parts = zip(*(of_block(upstream, *block, *points) for block in blocks), strict=True)
+        joins = partial(tf.concat, axis=3), tf.add_n, tf.add_n, partial(tf.concat, axis=2)
+        return [None if x[0] is None else join(x) for join, x in zip(joins, parts, strict=True)]
+
+    *sampled, kernel = map(tf.stop_gradient, inputs)
+    product = Filters(kernel, filters.groups).apply(call("", *sampled))
+    return with_gradient(product, inputs, gradient)
+
+
+def _block_count(offsets: tf.Tensor, filters: Filters, options: DeformColumnsOptions) -> int:
+    """Into how many blocks of channels to cut the gradient, which needs two im2col matrices.
+
+    It is one, unless the matrix is known to be large and all its channels share their offsets.
+    """
+    taps, channels = math.prod(options.kernel_size), filters.kernel.shape[2]
+    if filters.is_grouped or offsets.shape.rank != 4 or offsets.shape[3] != 2 * taps:
+        return 1
+    count, elements = 1, (offsets.shape[:3].num_elements() or 0) * taps * channels
+    while elements > count * BLOCK_ELEMENTS and channels % (2 * count * _BLOCK_CHANNELS) == 0:
+        count *= 2
+    return count
 
 
 @raw_ops.gradient_of("GridSample", "DeformableAttention", "DeformColumns")
@@ -51,7 +120,7 @@ def _gradient_of_point_gradient(op: tf.Operation, *given: tf.Tensor | None) -> G
 
 
 def _second_derivative(op: tf.Operation, given: Sequence[tf.Tensor | None], by: slice) -> Gradients:
-    """Differentiates a gradient op by running the portable back end under two tapes.
+    """Differentiates a gradient op by differentiating the portable back end twice.
 
     Forward mode and second derivatives are too rare for kernels of their own. The op's inputs are
     the maps, the points, the weights and the upstream gradient. It gave the gradients by those in
@@ -61,14 +130,33 @@ def _second_derivative(op: tf.Operation, given: Sequence[tf.Tensor | None], by: 
     given = [tf.zeros_like(x) if g is None else g for g, x in zip(given, inputs[by], strict=True)]
     if inputs[-3].shape.rank is None:
         return refuse_second_derivative(inputs, given[0])
-    with tf.GradientTape() as outer:
-        outer.watch(inputs)
-        with tf.GradientTape() as inner:
-            # Copies, so that the inner tape does not follow `upstream` back to the inputs.
-            *maps, points, weights, upstream = copies = [*map(tf.identity, inputs[:-1]), inputs[-1]]
-            inner.watch(copies[:-1])
-            sums = portable.sum_at_points(
-                maps, points, weights if options.has_weights else None, options
-            )
-        gradients = inner.gradient(sums, copies[by], upstream, tf.UnconnectedGradients.ZERO)
-    return outer.gradient(gradients, inputs, given)
+
+    def sums_of(*inputs: tf.Tensor) -> tf.Tensor:
+        *maps, points, weights, _ = inputs
+        return portable.sum_at_points(
+            maps, points, weights if options.has_weights else None, options
+        )
+
+    def first_derivatives(*inputs: tf.Tensor) -> Gradients:
+        found = _pull_back(sums_of, inputs, inputs[-1], by)
+        return [
+            tf.zeros_like(x) if g is None else g for g, x in zip(found, inputs[by], strict=True)
+        ]
+
+    return _pull_back(first_derivatives, inputs, given, slice(None))
+
+
+def _pull_back(
+    function: Callable[..., Any], inputs: Sequence[tf.Tensor], upstream: Any, by: slice
+) -> Gradients:
+    """The vector-Jacobian product of a function, for the slice `by` of its inputs."""
+    with tf.GradientTape() if tf.executing_eagerly() else nullcontext() as tape:
+        # Copies, so that the gradient does not follow `upstream` back to the inputs.
+        copies = list(map(tf.identity, inputs))
+        if tape:
+            tape.watch(copies[by])
+        results = function(*copies)
+    if tape:
+        return tape.gradient(results, copies[by], upstream)
+    # A tape would record nothing while an accumulator around a `tf.function` builds this graph.
+    return tf.gradients(results, copies[by], capture(upstream))

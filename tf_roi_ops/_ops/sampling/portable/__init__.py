@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_roi_ops._core.gradients import reshape, with_gradient
 from tf_roi_ops._core.loops import max_length
 from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._ops.sampling.filters import Filters
 from tf_roi_ops._ops.sampling.options import (
     MAX_POINTS,
     DeformableAttentionOptions,
@@ -58,6 +59,16 @@ def sum_at_points(
         shapes["S"], shapes["each"] = shapes.size(*sums), shapes.size(*sums[1:])
         values = tf.cast(sum_of_reads(shapes, maps, sizes, points, weights, options), maps[0].dtype)
     return shapes.shaped(tf.reshape(values, shapes.of(*result)), *result)
+
+
+def deform_conv2d(
+    features: tf.Tensor,
+    offsets: tf.Tensor,
+    mask: tf.Tensor | None,
+    filters: Filters,
+    options: DeformColumnsOptions,
+) -> tf.Tensor:
+    return filters.apply(sum_at_points([features], offsets, mask, options))
 
 
 def _require_heads(shapes: Shapes, words: str) -> None:
