@@ -17,6 +17,7 @@ class Summer {
     const bool is_whole = table.is_first & table.is_last, non_temporal = non_temporal_;
     const int taps = table.taps, size = table.batch->size;
     const int64_t depth = depth_;
+    if (is_whole && HasFewChannels<T>(depth)) return SumChannelByChannel(table);
     if (!is_whole) pieces_.resize(size * depth);
     ForEachPack<T, 8, Visits::kAtLeastOnce>({depth}, [&](auto pack, int64_t c) {
       using Pack = decltype(pack);
@@ -36,6 +37,19 @@ class Summer {
   }
 
  private:
+  ROI_HD void SumChannelByChannel(const TapTable<Real>& table) const {
+    const int taps = table.taps, size = table.batch->size;
+    for (int64_t c = 0; c < depth_; ++c) {
+      Vector<Real> sums = table.fill_values;
+      for (int tap = 0; tap < taps; ++tap) {
+        sums = MultiplyAdd(table.weights[tap], GatherChannel<T>(table.pixels[tap], c), sums);
+      }
+      for (int lane = 0; lane < size; ++lane) {
+        sums_[table.batch->sums[lane] * depth_ + c] = FromReal<Result>(sums[lane]);
+      }
+    }
+  }
+
   void AddPieces(const TapTable<Real>& table) {
     if (table.is_first) totals_.assign(pieces_.size(), {});
     for (size_t k = 0; k < pieces_.size(); ++k) totals_[k] += pieces_[k];

@@ -27,9 +27,27 @@ ROI_HD V SumsOfLanes(const V* vectors) {
 }
 
 template <typename T, typename Real = RealOf<T>>
+ROI_HD void DotsChannelByChannel(const PointArgs& args, const SumBatch<Real>& batch,
+                                 const uintptr_t (*pixels)[kLanes<Real>], Vector<Real> (&dots)[4]) {
+  const T* const upstream = static_cast<const T*>(args.upstream);
+  Vector<Real> sums[4] = {};
+  for (int64_t c = 0; c < args.depth; ++c) {
+    Vector<Real> given{};
+    ROI_UNROLL for (int lane = 0; lane < kLanes<Real>; ++lane) {
+      given[lane] = ToReal(upstream[batch.sums[lane] * args.depth + c]);
+    }
+    ROI_UNROLL for (int k = 0; k < 4; ++k) {
+      sums[k] = MultiplyAdd(GatherChannel<T>(pixels[k], c), given, sums[k]);
+    }
+  }
+  ROI_UNROLL for (int k = 0; k < 4; ++k) dots[k] = sums[k];
+}
+
+template <typename T, typename Real = RealOf<T>>
 void Dots(const PointArgs& args, const SumBatch<Real>& batch,
           const uintptr_t (*pixels)[kLanes<Real>], Vector<Real> (&dots)[4]) {
   const int64_t depth = args.depth;
+  if (HasFewChannels<T>(depth)) return DotsChannelByChannel<T>(args, batch, pixels, dots);
   Vector<Real> products[4][kLanes<Real>];
   for (int lane = 0; lane < kLanes<Real>; ++lane) {
     const T* const upstream = static_cast<const T*>(args.upstream) + batch.sums[lane] * depth;

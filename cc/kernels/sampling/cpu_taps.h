@@ -192,6 +192,23 @@ struct GivenBatch : SumBatch<Real> {
   }
 };
 
+// With so few channels, a vector of them would be mostly empty. The loops then take one channel at
+// a time, with a sum in each lane. Half precision is left out, as it widens slowly lane by lane.
+template <typename T>
+ROI_HD bool HasFewChannels(int64_t depth) {
+  return std::is_same_v<T, float> && depth < 4;
+}
+
+// Channel `c` of each lane's pixel.
+template <typename T, typename Real = RealOf<T>>
+ROI_HD Vector<Real> GatherChannel(const uintptr_t* pixels, int64_t c) {
+  Vector<Real> values{};
+  ROI_UNROLL for (int lane = 0; lane < kLanes<Real>; ++lane) {
+    values[lane] = ToReal(reinterpret_cast<const T*>(pixels[lane])[c]);
+  }
+  return values;
+}
+
 // All taps of a batch of sums, or a piece of sums that are too long to add without compensation.
 template <typename Real>
 struct TapTable {
