@@ -10,7 +10,7 @@ namespace {
 
 // A band should stay in the last-level cache from when it is cleared until its last box has added
 // to it. Boxes come in the order of box_order.h, which keeps the part in use in the nearer caches.
-constexpr int64_t kMostBandElements = 1 << 20;
+constexpr int64_t kMostBandElements = 1 << 19;
 
 // A box that straddles bands is prepared once for each, so they should not be needlessly thin.
 // With few channels, preparing is most of the work.

@@ -88,14 +88,15 @@ void PoolBox(const RoiArgs& args, int64_t box, Range is, bool non_temporal,
 
 template <typename T>
 const T* Regroup(const RoiArgs& args, const ChannelOrder& order, Context& context) {
-  const int64_t rows = order.regrouped_columns.size();
+  const int64_t rows = args.layout.images * args.layout.levels[0].size.height;
   const int64_t row_elements = args.layout.levels[0].size.width * args.map_channels();
   const T* from = static_cast<const T*>(args.maps[0]);
   T* to = context.Scratch<T>(rows * row_elements);
   ParallelFor(context, rows, row_elements, [&](int64_t begin, int64_t end) {
-    order.ForEachPixel(args, begin, end, [&](int64_t at) {
+    order.ForEachPixel(args, begin, end, [&](int64_t at, int64_t first, int64_t count) {
       Prefetch<4096>(from + at, args.map_channels());  // It is not read in order.
-      Transpose(from + at, args.channels, args.layout.groups.area(), to + at);
+      Transpose(from + at + first, args.layout.groups.area(), args.channels, count,
+                to + at + first * args.channels, args.channels);
     });
   });
   return to;

@@ -168,10 +168,14 @@ void Ungroup(const RoiArgs& args, const ChannelOrder& order, const Band& band) {
   T* const gradient = static_cast<T*>(args.map_gradients[0]);
   const int64_t top = band.image * args.layout.levels[0].size.height;
   std::vector<T> pixel(args.map_channels());
-  order.ForEachPixel(args, top + band.rows.begin, top + band.rows.end, [&](int64_t at) {
-    std::copy_n(gradient + at, pixel.size(), pixel.data());
-    Transpose(pixel.data(), args.layout.groups.area(), args.channels, gradient + at);
-  });
+  const auto ungroup = [&](int64_t at, int64_t first, int64_t count) {
+    T* const sums = gradient + at + first * args.channels;
+    std::copy_n(sums, count * args.channels, pixel.data());
+    std::fill_n(sums, count * args.channels, T{});
+    Transpose(pixel.data(), args.channels, count, args.channels, gradient + at + first,
+              args.layout.groups.area());
+  };
+  order.ForEachPixel(args, top + band.rows.begin, top + band.rows.end, ungroup);
 }
 
 template <typename Axis>

@@ -28,6 +28,12 @@ struct MeanTables {
       for (const auto& column : columns.sums()) {
         const auto column_terms = columns.TermsOf(column);
         const int64_t to = row.to + column.to;
+        if constexpr (!is_long && std::is_same_v<T, float> && !kIsFallbackIsa) {
+          if (packs.stride == 1 && 16 < packs.count && packs.count < 24) {
+            SumInOnePass<visits>(source, row_terms, column_terms, to, finish);
+            continue;
+          }
+        }
         ForEachPack<T, is_long ? 2 : 8, visits, is_long ? 8 : 2>(packs, [&](auto pack, int64_t c) {
           using Pack = decltype(pack);
           std::conditional_t<is_long, LongSum<Pack>, Pack> sum{};
@@ -54,6 +60,37 @@ struct MeanTables {
         });
       }
     }
+  }
+
+ private:
+  using Terms = typename Taps<Real>::Terms;
+
+  // R-FCN has 21 channels, for PASCAL VOC's classes. Packs of 16, 4 and 1 would each take a pass
+  // over the taps, which costs more than their arithmetic. Here the last 8 go along with the first
+  // 16, and overlap them.
+  template <Visits visits, typename Finish>
+  ROI_HD void SumInOnePass(const float* source, Terms row_terms, Terms column_terms, int64_t to,
+                           Finish& finish) const {
+    using Head = Pack<VectorTraits<float, 16>>;
+    using Tail = Pack<VectorTraits<float, 8>>;
+    Head head{};
+    Tail tail{};
+    const int tail_start = channels.count - 8;
+    for (const auto& y : row_terms) {
+      for (const auto& x : column_terms) {
+        const float* const pixel = source + y.from + x.from;
+        head.AddScaled(y.weight * x.weight, Head::Load(pixel));
+        tail.AddScaled(y.weight * x.weight, Tail::Load(pixel + tail_start));
+      }
+    }
+    if constexpr (visits == Visits::kOnce) {  // The shared channels must not be added twice.
+      ROI_UNROLL for (int u = 0; u < Tail::kUnits; ++u) {
+        const auto lanes = LaneNumbers<IndexVector<float>>() + (tail_start + u * kLanes<float>);
+        tail.unit[u] = lanes < 16 ? Floats{} : tail.unit[u];
+      }
+    }
+    finish(head, to, 0);
+    finish(tail, to, tail_start);
   }
 };
 

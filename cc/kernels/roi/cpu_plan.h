@@ -2,6 +2,8 @@
 // position-sensitive channels in, and the tables that a thread keeps for each box.
 #pragma once
 
+#include <numeric>
+
 #include "cc/kernels/roi/cpu_mean_loop.h"
 #include "cc/kernels/roi/op.h"
 
@@ -39,7 +41,8 @@ struct ChannelOrder {
   bool regrouped;
   Channels channels;
   int64_t group_stride;
-  std::vector<Range> regrouped_columns;  // For each row of each image, all that any box reads.
+  // For each row of each image, and each row of groups, the columns where a box may read those.
+  std::vector<Range> regrouped_columns;
 
   template <typename Axis>
   static ChannelOrder For(const RoiArgs& args, double reads) {
@@ -49,26 +52,43 @@ struct ChannelOrder {
     const Size size = args.layout.levels[0].size;
     if (groups == 1 || args.channels == 1 || size.area() == 0) return as_stored;
 
-    std::vector<Range> columns(args.layout.images * size.height, {size.width, 0});
+    const int group_rows = args.layout.groups.height;
+    std::vector<Range> columns(args.layout.images * size.height * group_rows, {size.width, 0});
     for (int64_t box = 0; box < args.box_count; ++box) {
       const Region<Axis> region = args.RegionOf<Axis>(box);
       if (region.state != BoxState::kLive) continue;
-      const Range ys = ReachOf(region.rows), xs = ReachOf(region.columns);
-      Range* const of_row = columns.data() + region.image * size.height;
-      for (int y = ys.begin; y < ys.end; ++y) of_row[y] = Hull(of_row[y], xs);
+      const Range xs = ReachOf(region.columns);
+      for (int i = 0; i < region.rows.bins; ++i) {
+        const Range ys = region.rows.Reach(i);
+        const int64_t first = region.image * size.height * group_rows + args.layout.GroupRow(i);
+        for (int64_t y = ys.begin; y < ys.end; ++y) {
+          columns[first + y * group_rows] = Hull(columns[first + y * group_rows], xs);
+        }
+      }
     }
-    double pixels = 0;
-    for (const Range& xs : columns) pixels += Max(xs.size(), 0);
-    if (reads * kScatteredReadCost <= pixels * groups) return as_stored;
+    double regrouped = 0;
+    for (const Range& xs : columns) regrouped += Max(xs.size(), 0);
+    if (reads * kScatteredReadCost <= regrouped * args.layout.groups.width) return as_stored;
     return {true, {args.channels, 1}, args.channels, std::move(columns)};
   }
 
-  // Calls `body(offset)` for each regrouped pixel in these rows, counted through all images.
+  // Calls `body(offset, first_group, group_count)` for each regrouped pixel in these rows, counted
+  // through all images. No box reads the pixel's other groups.
   template <typename Body>
   void ForEachPixel(const RoiArgs& args, int64_t first_row, int64_t last_row, Body body) const {
+    const Size groups = args.layout.groups;
+    const int width = args.layout.levels[0].size.width;
     for (int64_t row = first_row; row < last_row; ++row) {
-      for (int x = regrouped_columns[row].begin; x < regrouped_columns[row].end; ++x) {
-        body((row * args.layout.levels[0].size.width + x) * args.map_channels());
+      const Range* const columns = regrouped_columns.data() + row * groups.height;
+      const Range xs = std::accumulate(columns, columns + groups.height, columns[0],
+                                       [](Range a, Range b) { return Hull(a, b); });
+      for (int x = xs.begin; x < xs.end; ++x) {
+        Range read = {0, groups.height};
+        while (!read.empty() && !columns[read.begin].Contains(x)) ++read.begin;
+        while (!read.empty() && !columns[read.end - 1].Contains(x)) --read.end;
+        if (read.empty()) continue;
+        body((row * width + x) * args.map_channels(), int64_t{read.begin} * groups.width,
+             int64_t{read.size()} * groups.width);
       }
     }
   }

@@ -56,6 +56,14 @@ def region_cases():
             name, "ps_roi_pool", dtype, shape, count, convention=CONVENTIONS[k % 5], **common
         )
 
+    # The CPU sums 17 to 23 channels in two packs that overlap.
+    for function, channels in [
+        ("roi_align", 17),
+        ("ps_roi_align", 23 * 9),
+        ("ps_roi_pool", 21 * 9),
+    ]:
+        yield region_case("two-packs", function, "float32", (2, 9, 14, channels), 30, output_size=3)
+
     # Past the sizes of the GPU's tables, lists and slabs.
     yield region_case("many-taps", "roi_align", "float32", (1, 5, 60, 4), 9, output_size=(2, 1))
     yield region_case("many-bins", "roi_align", "float32", (1, 3, 4, 4), 5, output_size=(20, 17))

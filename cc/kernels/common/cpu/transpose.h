@@ -86,10 +86,5 @@ void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns
   TransposeSquares<kVectorBytes / 16>(from, from_stride, rows, columns, to, to_stride);
 }
 
-template <typename T>
-void Transpose(const T* from, int64_t rows, int64_t columns, T* to) {
-  Transpose(from, columns, rows, columns, to, rows);
-}
-
 }  // namespace ROI_ISA
 }  // namespace roi
