@@ -49,8 +49,13 @@ struct MeanTables {
           }
           for (const auto& y : row_terms) {
             const T* line = source + y.from + c * source_stride;
-            for (const auto& x : column_terms)
-              sum.AddScaled(y.weight * x.weight, Pack::Load(line + x.from));
+            for (const auto& x : column_terms) {
+              if constexpr (is_long) {
+                sum.AddScaled(y.weight * x.weight, Pack::Load(line + x.from));
+              } else {
+                AddScaledFrom(sum, y.weight * x.weight, line + x.from);
+              }
+            }
           }
           if constexpr (is_long) {
             finish(sum.Total(), to, c);

@@ -26,7 +26,7 @@ class Summer {
         for (int first = 0; first < taps; first += 4) {
           ROI_UNROLL for (int k = 0; k < 4; ++k) {
             const T* const pixel = table.template Pixel<const T>(first + k, lane);
-            sum.AddScaled(table.weights[first + k][lane], Pack::Load(pixel + c));
+            AddScaledFrom(sum, table.weights[first + k][lane], pixel + c);
           }
         }
         is_whole ? sum.Store(sums_ + table.batch->sums[lane] * depth + c, non_temporal)

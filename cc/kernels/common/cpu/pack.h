@@ -20,9 +20,13 @@ struct VectorTraits {
   static constexpr int kUnits = channels / kStep;
 
   template <typename T>
-  static ROI_HD void Load(const T* from, Unit* units) {
+  static ROI_HD Unit LoadUnit(const T* from, int u) {
     constexpr int kRead = kStep == 3 ? 4 : kStep;  // See Channels::is_rgb.
-    ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = LoadVector<kRead>(from + u * kStep);
+    return LoadVector<kRead>(from + u * kStep);
+  }
+  template <typename T>
+  static ROI_HD void Load(const T* from, Unit* units) {
+    ROI_UNROLL for (int u = 0; u < kUnits; ++u) units[u] = LoadUnit(from, u);
   }
   static ROI_HD void Load(const int32_t* from, IndexUnit* units) {
     ROI_UNROLL for (int u = 0; u < kUnits; ++u) {
@@ -52,6 +56,16 @@ struct VectorTraits {
 
   static ROI_HD Unit MultiplyAdd(Unit a, Unit b, Unit c) { return roi::MultiplyAdd(a, b, c); }
 };
+
+// `sum.AddScaled(weight, Pack::Load(from))`, a vector at a time. Half precision must be widened in
+// registers, and a whole pack of it beside the sums would push some of those out to memory.
+template <typename Traits, typename T>
+ROI_HD void AddScaledFrom(Pack<Traits>& sum, typename Traits::Real weight, const T* from) {
+  ROI_UNROLL for (int u = 0; u < Traits::kUnits; ++u) {
+    sum.unit[u] =
+        MultiplyAdd(Splat<typename Traits::Unit>(weight), Traits::LoadUnit(from, u), sum.unit[u]);
+  }
+}
 
 // The channels of one pixel, `stride` elements apart.
 struct Channels {

@@ -157,7 +157,8 @@ ROI_HD void TakeMaximum(const Candidates& candidates, MapView<const T> map,
   typename Pack::Indices winners;
   if constexpr (reduction == Reduction::kAtArgmax)
     winners = Pack::Indices::Load(buffers.given_argmax + at);
-  const Pack best = MaximumOfBin<reduction, Pack>(candidates, map, winners);
+  // Not const, with which g++ keeps the pack in memory and not in registers.
+  Pack best = MaximumOfBin<reduction, Pack>(candidates, map, winners);
   best.Store(buffers.values + at, buffers.non_temporal);
   if (reduction == Reduction::kMaxAndArgmax)
     winners.Store(buffers.argmax + at, buffers.non_temporal);
