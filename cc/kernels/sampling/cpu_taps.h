@@ -4,23 +4,12 @@
 
 #include <functional>
 
+#include "cc/kernels/common/cpu/aligned_vector.h"
 #include "cc/kernels/common/cpu/vector.h"
 #include "cc/kernels/sampling/work_list.h"
 
 namespace roi {
 inline namespace ROI_ISA {
-
-// Starts on a cache line, so that no vector straddles two.
-template <typename T>
-struct LineAllocator {
-  using value_type = T;
-  static constexpr std::align_val_t kLine{64};
-
-  T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kLine)); }
-  void deallocate(T* values, size_t) { operator delete(values, kLine); }
-};
-template <typename T>
-using AlignedVector = std::vector<T, LineAllocator<T>>;
 
 // Where some rows of each level lie in memory.
 struct MapViews {

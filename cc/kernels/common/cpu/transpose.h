@@ -40,13 +40,18 @@ ROI_HD auto ReadParts(const T* from, int64_t stride) {
 
 // Squares are 16 bytes wide, as shuffles cross such parts of a vector only at a price. A vector
 // holds a row of each of `parts` squares, one below the other, so its transpose is one run.
-template <int parts, typename T>
+template <int parts, typename T, typename Meanwhile>
 void TransposeSquares(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
-                      int64_t to_stride) {
+                      int64_t to_stride, Meanwhile& meanwhile) {
   constexpr int n = 16 / sizeof(T), kHeight = n * parts;
   if constexpr (parts > 1) {
-    if (rows < kHeight)
-      return TransposeSquares<parts / 2>(from, from_stride, rows, columns, to, to_stride);
+    // The last few rows go in narrower vectors: of 49, the 49th would otherwise cost 16.
+    if (const int64_t left = rows % kHeight; rows < kHeight || (left > 0 && left <= kHeight / 2)) {
+      const int64_t first = Max<int64_t>(rows - CeilDiv(left, n) * n, 0);
+      TransposeSquares<parts / 2>(from + first * from_stride, from_stride, rows - first, columns,
+                                  to + first, to_stride, meanwhile);
+      rows -= left;
+    }
   }
   using V = Lanes<std::conditional_t<kIsHalf<T>, uint16_t, T>, kHeight>;
   for (int64_t next_row = 0; next_row < rows; next_row += kHeight) {
@@ -61,14 +66,20 @@ void TransposeSquares(const T* from, int64_t from_stride, int64_t rows, int64_t 
       ROI_UNROLL for (int i = 0; i < n; ++i) {
         memcpy(to + (c + i) * to_stride + r, &squares[i], sizeof(V));
       }
+      meanwhile(sizeof squares);
     }
   }
 }
 
+struct DoNothing {
+  ROI_HD void operator()(int) const {}
+};
+
 // Writes the transpose of a `rows` x `columns` matrix. A stride is the distance between rows.
-template <typename T>
+// `meanwhile(bytes)` is called after each few squares, so that a caller can prefetch at that pace.
+template <typename T, typename Meanwhile = DoNothing>
 void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
-               int64_t to_stride) {
+               int64_t to_stride, Meanwhile meanwhile = {}) {
   constexpr int n = 16 / sizeof(T);
   // Too thin for squares. The long side makes the inner loop.
   if (rows < n) {
@@ -83,7 +94,7 @@ void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns
     }
     return;
   }
-  TransposeSquares<kVectorBytes / 16>(from, from_stride, rows, columns, to, to_stride);
+  TransposeSquares<kVectorBytes / 16>(from, from_stride, rows, columns, to, to_stride, meanwhile);
 }
 
 }  // namespace ROI_ISA
