@@ -4,13 +4,16 @@
 // pixels, and each bin then adds up its columns of that sum.
 #include <algorithm>
 
-#include "cc/kernels/common/cpu/isa.h"
+#include "cc/kernels/common/cpu/non_temporal.h"
 #include "cc/kernels/common/cpu/parallel.h"
 #include "cc/kernels/common/long_sum.h"
 #include "cc/kernels/masks/op.h"
 
 namespace roi {
 namespace {
+
+// The rows of a box are short and far apart, so the hardware's prefetcher does not follow them.
+constexpr int kRowsPrefetched = 8;
 
 template <typename T>
 void AddScaled(float weight, const T* __restrict row, int count, float* __restrict sums) {
@@ -34,6 +37,8 @@ class Cropper {
     for (int i = bin_rows.begin; i < bin_rows.end; ++i) {
       int rows = 0;
       region.rows[i].ForEachTap([&](int y, float weight) {
+        const int later = Min(y + kRowsPrefetched, args_.image_size().height - 1);
+        Prefetch<0>(mask + later * width + first, column_sums_.size() + 63 / sizeof(T));
         AddScaled(weight, mask + y * width + first, column_sums_.size(), column_sums_.data());
         if (++rows % (kLongestPlainSum / 4) == 0) AddToBins();
       });
