@@ -8,6 +8,8 @@ namespace roi {
 namespace {
 
 constexpr int kLongRow = 256;
+// The matrix is written in short strips, for which ordinary stores are slower than usual.
+constexpr int64_t kLeastBypassingBytes = kLeastNonTemporalBytes / 2;
 
 template <typename B>
 using RowTile = BoxTile<B, 64>;
@@ -82,7 +84,7 @@ void FillMatrix(const IouArgs& args, Context& context) {
   const double cost = Min<double>(height, kRows) * (Min<double>(width, kColumns) + 16);
   // With narrower vectors the arithmetic sets the pace, and the buffer would only add to it.
   const bool non_temporal =
-      kVectorBytes == 64 && height * width >= kLeastNonTemporalBytes / int64_t{sizeof(Real)};
+      kVectorBytes == 64 && height * width >= kLeastBypassingBytes / int64_t{sizeof(Real)};
   ParallelFor(context, down * across, cost, [&](int64_t begin, int64_t end) {
     RowTile<B> rows;
     ColumnTile<B> columns;
