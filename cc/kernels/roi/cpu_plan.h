@@ -50,7 +50,8 @@ struct ChannelOrder {
     const int64_t groups = args.layout.groups.area();
     const ChannelOrder as_stored = {false, {args.channels, groups}, 1};
     const Size size = args.layout.levels[0].size;
-    if (groups == 1 || args.channels == 1 || size.area() == 0) return as_stored;
+    // Under four channels are too few for a vector, both to regroup and to sum.
+    if (groups == 1 || args.channels < 4 || size.area() == 0) return as_stored;
 
     const int group_rows = args.layout.groups.height;
     std::vector<Range> columns(args.layout.images * size.height * group_rows, {size.width, 0});
