@@ -185,6 +185,28 @@ def test_the_gradient_of_a_large_convolution_goes_in_blocks_of_channels(masked):
         assert_allclose(actual, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_large_convolution_goes_in_runs_of_images(masked, traced):
+    case = cases.convolution("runs", "float64", (11, 3, 4, 2), (2, 2, 2, 3), (2, 3), 1, masked)
+    function, inputs = of_flat_inputs(case)
+    whole = function(*inputs)
+    spy = mock.patch.object(native.raw_ops, "call", wraps=native.raw_ops.call)
+    with mock.patch.object(native, "BLOCK_ELEMENTS", 1), spy as call:
+        in_runs = (tf.function(function) if traced else function)(*inputs)
+    assert [c.args[0] for c in call.call_args_list].count("DeformColumns") == 8
+    assert_allclose(in_runs, whole, atol=1e-12)
+
+
+@pytest.mark.parametrize("longer", ["offsets", "mask"])
+def test_a_large_convolution_refuses_batches_of_different_sizes(longer):
+    case = cases.convolution("runs", "float64", (2, 3, 4, 2), (2, 2, 2, 3), (2, 3), 1, True)
+    inputs = case.inputs | {longer: np.concatenate([case.inputs[longer]] * 2)}
+    refusal = pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=longer)
+    with mock.patch.object(native, "BLOCK_ELEMENTS", 1), refusal:
+        ops.deform_conv2d(**inputs, **case.options)
+
+
 @pytest.mark.parametrize("case", SMALL[4:6], ids=str)
 def test_a_loaded_convolution_has_its_gradients(case, tmp_path):
     function, inputs = of_flat_inputs(case)

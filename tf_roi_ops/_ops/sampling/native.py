@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core import context, raw_ops
 from tf_roi_ops._core.gradients import capture, is_wanted, refuse_second_derivative, with_gradient
 from tf_roi_ops._core.raw_ops import Gradients
 from tf_roi_ops._core.tf_internals import pack_tangents
@@ -18,6 +19,7 @@ from tf_roi_ops._ops.sampling.options import DeformColumnsOptions, SamplingOptio
 
 BLOCK_ELEMENTS = 6 << 20
 _BLOCK_CHANNELS = 64  # Each block places all points again, which a thinner one would not repay.
+_MOST_RUNS = 8  # Each run of images adds nodes to a graph.
 
 
 def sum_at_points(
@@ -71,9 +73,32 @@ def deform_conv2d(
         joins = partial(tf.concat, axis=3), tf.add_n, tf.add_n, partial(tf.concat, axis=2)
         return [None if x[0] is None else join(x) for join, x in zip(joins, parts, strict=True)]
 
-    *sampled, kernel = map(tf.stop_gradient, inputs)
-    product = Filters(kernel, filters.groups).apply(call("", *sampled))
+    features, offsets, mask, kernel = map(tf.stop_gradient, inputs)
+    apply = Filters(kernel, filters.groups).apply
+    products: list[tf.Tensor] = []
+    for run in _split_batch(features, offsets, mask, options):
+        with tf.control_dependencies(products[-1:]):  # Or a graph would hold all matrices at once.
+            products.append(apply(call("", *run)))
+    product = tf.concat(products, 0) if len(products) > 1 else products[0]
     return with_gradient(product, inputs, gradient)
+
+
+def _split_batch(
+    features: tf.Tensor, offsets: tf.Tensor, mask: tf.Tensor, options: DeformColumnsOptions
+) -> list[list[tf.Tensor]]:
+    """Cuts the inputs into runs of images, if their im2col matrix is known to be large."""
+    whole = [features, offsets, mask]
+    shapes = [x.shape for x in (whole if options.modulated else whole[:2])]
+    if context.target().format or not all(s.rank == 4 and s.is_fully_defined() for s in shapes):
+        return [whole]
+    images, channels = features.shape[0], features.shape[3]
+    elements = offsets.shape[:3].num_elements() * math.prod(options.kernel_size) * channels
+    count = min(math.ceil(elements / BLOCK_ELEMENTS), images, _MOST_RUNS)
+    # Batches of different sizes go to the op whole, for it to refuse.
+    if count < 2 or any(s[0] != images for s in shapes):
+        return [whole]
+    edges = [images * k // count for k in range(count + 1)]
+    return [[x[begin:end] for x in whole] for begin, end in pairwise(edges)]
 
 
 def _block_count(offsets: tf.Tensor, filters: Filters, options: DeformColumnsOptions) -> int:
