@@ -1,4 +1,4 @@
-"""The fixture that exports a model and runs the file where this package cannot be imported."""
+"""Fixtures that export a model and run the file where this package cannot be imported."""
 
 import numpy as np
 import pytest
@@ -18,6 +18,12 @@ RUN_ELSEWHERE = """if True:
     for k in range(int(batches)):
         np.savez(f"out{k}.npz", **run(dict(np.load(f"in{k}.npz"))))
 """
+
+
+@pytest.fixture(autouse=True)
+def strict_tf2onnx(monkeypatch):
+    """Fails if an optimiser does. To carry on, tf2onnx would copy the graph before each of them."""
+    monkeypatch.setenv("TF2ONNX_CATCH_ERRORS", "false")
 
 
 @pytest.fixture
