@@ -95,7 +95,8 @@ format: $(VENV)/.lint ## Formats Python, C++ and CUDA
 	$(VENV)/bin/ruff format .
 	@$(VENV)/bin/clang-format -i $(CC_FILES)
 
-docs: $(VENV)/.docs ## Builds the manual as a site in out/site
+# The reference lays out long signatures with ruff.
+docs: $(VENV)/.docs $(VENV)/.lint ## Builds the manual as a site in out/site
 	NO_MKDOCS_2_WARNING=1 PATH="$(CURDIR)/$(VENV)/bin:$$PATH" mkdocs build --strict
 
 wheel: ## Builds and checks a manylinux wheel in dist/. Needs micromamba.

@@ -6,6 +6,7 @@ strict: true
 exclude_docs: "*.py"
 validation:
   anchors: warn
+extra_css: [site.css]
 theme:
   name: material
   font: false
