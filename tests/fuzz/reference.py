@@ -4,12 +4,7 @@ import numpy as np
 
 from tests.fuzz.oracles import LONGEST_SIDE, scale_of
 from tests.support.case import RELATIVE_ERROR, rounded
-
-
-def flushed(array):
-    if array.dtype.kind != "f" or array.dtype == np.float16:
-        return array
-    return np.where(np.abs(array) < np.finfo(array.dtype).tiny, 0, array)
+from tests.support.inputs import flushed
 
 
 def as_sent(array, dtype):

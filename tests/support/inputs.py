@@ -18,6 +18,13 @@ SUBNORMALS = {
 }
 
 
+def flushed(array):
+    """With 0 for each subnormal number, as the kernels read it."""
+    if array.dtype.kind != "f" or array.dtype == np.float16:
+        return array
+    return np.where(np.abs(array) < np.finfo(array.dtype).tiny, 0, array)
+
+
 def floats(values, shape=None):
     return np.array(values, np.float32).reshape(shape or np.shape(values))
 

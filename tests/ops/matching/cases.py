@@ -43,6 +43,13 @@ def edge_cases():
         ints([-1, 0]),
         floats([0.1, 0.4]),
     )
+    # A subnormal threshold counts as 0, so an IoU of 0 is not below it.
+    inputs = {"boxes": floats([(0, 0, 1, 1)]), "targets": floats([(5, 5, 6, 6)])}
+    for side, index in [("negative", -2), ("positive", 0)]:
+        options = {f"{side}_threshold": 1e-45}
+        yield stated(
+            f"subnormal-{side}", "match_boxes", inputs, options, ints([index]), floats([0])
+        )
 
 
 def seeded_cases():

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tests.ops.iou.reference import deciding_iou
+from tests.support.inputs import flushed
 
 
 def match_boxes(
@@ -30,8 +31,8 @@ def match_boxes(
     # A first column stands for no target.
     padded = np.concatenate([np.full((*matrix.shape[:-1], 1), -1, real), matrix], -1)
     best, target = padded.max(-1), padded.argmax(-1) - 1
-    indices = np.where(best < real(negative_threshold), -1, -2)
-    positive = best >= real(positive_threshold)
+    indices = np.where(best < flushed(real(negative_threshold)), -1, -2)
+    positive = best >= flushed(real(positive_threshold))
     if keep_best:
         positive |= np.any((matrix == matrix.max(-2, keepdims=True, initial=0)) & (matrix > 0), -1)
     indices = np.where(has_nan, -2, np.where(positive, target, indices))
