@@ -95,7 +95,7 @@ format: $(VENV)/.lint ## Formats Python, C++ and CUDA
 	$(VENV)/bin/ruff format .
 	@$(VENV)/bin/clang-format -i $(CC_FILES)
 
-# The reference lays out long signatures with ruff.
+# mkdocstrings needs ruff to wrap long signatures.
 docs: $(VENV)/.docs $(VENV)/.lint ## Builds the manual as a site in out/site
 	NO_MKDOCS_2_WARNING=1 PATH="$(CURDIR)/$(VENV)/bin:$$PATH" mkdocs build --strict
 

@@ -8,8 +8,9 @@ namespace roi {
 namespace {
 
 constexpr int kLongRow = 256;
-// The matrix is written in short strips, for which ordinary stores are slower than usual.
-constexpr int64_t kLeastBypassingBytes = kLeastNonTemporalBytes / 2;
+// An IoU matrix is written in short strips, which makes ordinary stores slow. So non-temporal
+// stores pay from half the usual size.
+constexpr int64_t kLeastNonTemporalIouBytes = kLeastNonTemporalBytes / 2;
 
 template <typename B>
 using RowTile = BoxTile<B, 64>;
@@ -43,8 +44,7 @@ ROI_HD void FillRowNonTemporal(const Boxes<B>& row, const ColumnTile<B>& columns
   constexpr int kStep = kLanes<Real>;
   const int count = columns.size(), begin = -reinterpret_cast<uintptr_t>(out) % 64 / sizeof(Real);
   const int end = count - (count - begin) % kStep;
-  __builtin_prefetch(out, 1);  // The two ends are stored the ordinary way.
-  __builtin_prefetch(out + count - 1, 1);
+  PrefetchEnds(out, count);
   for (int j = begin; j < end; j += kStep)
     StoreNonTemporal(Overlap(row, columns.From(j), mode), out + j);
   StoreUpTo(begin, Overlap(row, columns.From(0), mode), out);
@@ -68,8 +68,7 @@ ROI_HD void FillBlock(const RowTile<B>& rows, const ColumnTile<B>& columns, Over
   for (int i = 0; i < rows.size(); i += adjacent_rows) {
     const Range is = {i, Min(i + adjacent_rows, rows.size())};
     Real* to = out + i * row_stride;
-    __builtin_prefetch(to, 1);  // The two ends are stored the ordinary way.
-    __builtin_prefetch(to + is.size() * count - 1, 1);
+    PrefetchEnds(to, is.size() * count);
     FillRows(rows, is, columns, mode, count, buffer);
     CopyNonTemporal(buffer, is.size() * count, to);
   }
@@ -84,7 +83,7 @@ void FillMatrix(const IouArgs& args, Context& context) {
   const double cost = Min<double>(height, kRows) * (Min<double>(width, kColumns) + 16);
   // With narrower vectors the arithmetic sets the pace, and the buffer would only add to it.
   const bool non_temporal =
-      kVectorBytes == 64 && height * width >= kLeastBypassingBytes / int64_t{sizeof(Real)};
+      kVectorBytes == 64 && height * width >= kLeastNonTemporalIouBytes / int64_t{sizeof(Real)};
   ParallelFor(context, down * across, cost, [&](int64_t begin, int64_t end) {
     RowTile<B> rows;
     ColumnTile<B> columns;

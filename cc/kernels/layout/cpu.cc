@@ -9,6 +9,7 @@ namespace roi {
 namespace {
 
 constexpr int64_t kTileElements = 1 << 14, kLongestRun = 256;
+constexpr int64_t kRunsAhead = 4;  // How early the ends of an output run are prefetched.
 
 // A block of one image's matrix. `from` and `to` are the offsets of its first element.
 struct Tile {
@@ -57,8 +58,7 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
   const auto copy = [&](const T* from, int64_t count, T* to) {
     non_temporal ? CopyNonTemporal(from, count, to) : void(memcpy(to, from, count * sizeof(T)));
   };
-  // Part of a cache line is stored the ordinary way, which must first read the line.
-  const bool has_ragged_ends = rows * sizeof(T) % 64 != 0;
+  const bool has_partial_lines = rows * sizeof(T) % 64 != 0;
   const T* const from = static_cast<const T*>(args.from);
   ParallelFor(context, tiles, height * width, [&](int64_t begin, int64_t end) {
     AlignedVector<T> buffer(width * stride);
@@ -72,10 +72,8 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
         continue;
       }
       for (int64_t c = 0; c < tile.width; ++c) {
-        if (has_ragged_ends) {
-          const T* const later = to + Min(c + 4, tile.width - 1) * rows;
-          __builtin_prefetch(later, 1), __builtin_prefetch(later + tile.height - 1, 1);
-        }
+        if (has_partial_lines)
+          PrefetchEnds(to + Min(c + kRunsAhead, tile.width - 1) * rows, tile.height);
         copy(&buffer[c * stride], tile.height, to + c * rows);
       }
     }

@@ -38,6 +38,7 @@ class Cropper {
       int rows = 0;
       region.rows[i].ForEachTap([&](int y, float weight) {
         const int later = Min(y + kRowsPrefetched, args_.image_size().height - 1);
+        // The 63 further bytes reach the last cache line of a row that starts within a line.
         Prefetch<0>(mask + later * width + first, column_sums_.size() + 63 / sizeof(T));
         AddScaled(weight, mask + y * width + first, column_sums_.size(), column_sums_.data());
         if (++rows % (kLongestPlainSum / 4) == 0) AddToBins();

@@ -49,6 +49,14 @@ ROI_HD void CopyNonTemporal(const T* from, int64_t count, T* to) {
   memcpy(to + end, from + end, (count - end) * sizeof(T));
 }
 
+// Prefetches the cache lines at both ends of a run that will be written non-temporally. A line that
+// the run fills only in part gets ordinary stores, which must first read it.
+template <typename T>
+ROI_HD void PrefetchEnds(T* to, int64_t count) {
+  __builtin_prefetch(to, 1);
+  __builtin_prefetch(to + count - 1, 1);
+}
+
 // Prefetches `count` values from some way past `at`. The hardware's prefetcher is slow to follow
 // several interleaved sequences of addresses.
 template <int bytes_ahead = 2048, typename T>

@@ -76,7 +76,8 @@ struct DoNothing {
 };
 
 // Writes the transpose of a `rows` x `columns` matrix. A stride is the distance between rows.
-// `meanwhile(bytes)` is called after each few squares, so that a caller can prefetch at that pace.
+// `meanwhile(bytes)` is told the size of each piece as it is moved, so that a caller can prefetch
+// at the same pace.
 template <typename T, typename Meanwhile = DoNothing>
 void Transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
                int64_t to_stride, Meanwhile meanwhile = {}) {
