@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tf_roi_ops
 from tests.gpu.fake_driver.probe import ALL_OPS, watching
-from tests.ops import CASES, run_as_raw_ops
+from tests.ops import CASES, REFERENCES, run_as_raw_ops
 from tests.support import through_raw_ops, through_tensorflow
+from tests.support.inputs import random_boxes
 
 SECOND = "/GPU:1"
 MODES = ("eager", "function", "xla")
@@ -59,3 +61,11 @@ def test_public_functions_and_their_gradients_stay_on_the_device(case, mode):
     # A tf.function hands its int32 results over on the host, whichever op made them.
     returned = [x for x in outputs if x.dtype == tf.int32 and mode == "function"]
     assert seen.bytes_to_host == sum(4 * x.shape.num_elements() for x in returned)
+
+
+def test_an_op_of_one_result_compiles_when_its_input_is_a_slice():
+    # XLA fuses a slice into the call only if it starts at a multiple of 256 bytes.
+    boxes = random_boxes(np.random.default_rng(0), (2, 16), 9)
+    with tf.device(SECOND):
+        overlaps = tf.function(lambda x: tf_roi_ops.box_iou(x[0], x[1]), jit_compile=True)(boxes)
+    np.testing.assert_allclose(overlaps, REFERENCES["box_iou"](*boxes)[0][0], atol=1e-6)
