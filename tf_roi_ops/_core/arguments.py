@@ -1,12 +1,14 @@
 """Checks the types of tensor arguments, and converts them. The back ends check their shapes."""
 
 import functools
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._core import context, run_time_checks
 from tf_roi_ops._core.options import Checks, Options
 from tf_roi_ops._core.public import DataFormat
 
@@ -14,6 +16,8 @@ AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 _PYTHON_SCALARS = (int, float, bool, str, type(None))
+_WITHOUT_LAYER = ("sample_matches", "rotated_to_corners", "corners_to_rotated")
+_WRAPPING = 'a layer of your own that calls it, or keras.layers.Lambda(..., dtype="float32")'
 
 
 def to_python(value: Any) -> Any:
@@ -63,11 +67,16 @@ class Arguments(Checks):
     def tensor(self, name: str, value: Any, hint: tf.DType | None = None) -> tf.Tensor:
         """A dense tensor of any type. `hint` is the type for Python numbers, which have none."""
         if isinstance(value, tf.Tensor):
-            return value
+            # In a branch or a loop, a gradient that read an outer tensor would get a placeholder.
+            is_outer = context.is_from_outside(value) and value.dtype.is_floating
+            return tf.identity(value) if is_outer else value
         if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
             raise self.error(TypeError, name, "be dense", f"a {type(value).__name__}")
         if type(value).__name__ == "KerasTensor":
-            got = "a KerasTensor. In a functional model, use the layer in tf_roi_ops.layers"
+            layer = (
+                _WRAPPING if self.function in _WITHOUT_LAYER else "the layer in tf_roi_ops.layers"
+            )
+            got = f"a KerasTensor. In a functional model, use {layer}"
             raise self.error(TypeError, name, "hold values", got)
         if isinstance(value, np.ndarray):
             hint = None  # It would convert an array, not only choose for Python numbers.
@@ -129,9 +138,29 @@ class Arguments(Checks):
         tensor = self.numbers(name, value, real)
         return tensor if tensor.dtype == real else tf.cast(tensor, real)
 
+    def positions(self, name: str, value: Any, real: tf.DType) -> tf.Tensor:
+        """`reals` for coordinates, which half precision cannot hold."""
+        self.warn_if_half(name, value)
+        return self.reals(name, value, real)
+
+    def warn_if_half(self, name: str, positions: Any) -> None:
+        if getattr(getattr(positions, "dtype", None), "name", None) in ("float16", "bfloat16"):
+            warnings.warn(
+                f"{self.function}: the coordinates in {name} were rounded to half precision before "
+                'this call. Give the layer that makes them dtype="float32", and a subclassed model '
+                "or layer that passes them on autocast=False.",
+                stacklevel=2,
+            )
+
+    def bools(self, name: str, value: Any) -> tf.Tensor:
+        tensor = self.tensor(name, value, tf.bool)
+        if tensor.dtype != tf.bool:
+            raise self.error(TypeError, name, "hold bools", tensor.dtype.name)
+        return tensor
+
     def boxes(self, name: str, value: Any, real: tf.DType, numbers: int = 4) -> tf.Tensor:
         """Boxes of `numbers` coordinates each, cast to the float type `real`."""
-        boxes = self.reals(name, value, real)
+        boxes = self.positions(name, value, real)
         # An empty list cannot show how many numbers a box has.
         is_bare = boxes.shape.rank in (1, 2) and boxes.shape[-1] == 0
         return tf.reshape(boxes, [*lengths(boxes, boxes.shape.rank), numbers]) if is_bare else boxes
@@ -167,12 +196,9 @@ class Arguments(Checks):
         if not isinstance(rows, tf.RaggedTensor):
             return rows
         # `tf.ragged.constant` makes the coordinates ragged too, unless told not to.
-        message = (
-            f"{self.function}: each of {name} must have {numbers} coordinates with this box_format."
-        )
-        lengths = tf.cast(rows.row_lengths(), tf.int64)
-        check = tf.debugging.assert_equal(lengths, tf.constant(numbers, tf.int64), message=message)
-        with tf.control_dependencies([check]):
+        rule = f"each of {name} must have {numbers} coordinates with this box_format"
+        holds = tf.reduce_all(tf.equal(rows.row_lengths(), numbers))
+        with tf.control_dependencies(run_time_checks.require(self.function, holds, rule)):
             return tf.reshape(rows.values, [-1, numbers])
 
 

@@ -1,12 +1,19 @@
 """Arithmetic for the portable ops, which graph optimisers and converters leave as it is written."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import context
+
+# Masks from these ops hold only 0 and 1, and so can stay on a GPU.
+_GIVE_CLEAN_BOOLS = (
+    *("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"),
+    *("LogicalAnd", "LogicalOr", "LogicalNot", "Any", "All"),
+)
 
 
 def fusion_barrier(value: tf.Tensor) -> tf.Tensor:
@@ -54,10 +61,25 @@ def columns_of(boxes: tf.Tensor) -> list[tf.Tensor]:
 def as_float32(values: tf.Tensor) -> tf.Tensor:
     """A cast in which true gives 1.
 
-    A true bool may be any byte but 0, such as Pillow's 255, and `tf.cast` can keep that byte.
+    A true bool may be any byte but 0, such as Pillow's 255. On a CPU `tf.cast` can keep that byte,
+    and on a GPU it reads only the lowest bit, so there the host does the cast.
     """
-    floats = tf.cast(values, tf.float32)
-    return tf.minimum(tf.abs(floats), 1) if values.dtype == tf.bool else floats
+    if values.dtype != tf.bool:
+        return tf.cast(values, tf.float32)
+    with tf.device("CPU:0") if _may_misread_on_gpu(values) else nullcontext():
+        return tf.minimum(tf.abs(tf.cast(values, tf.float32)), 1)
+
+
+def clean_bools(bools: tf.Tensor) -> tf.Tensor:
+    """Makes each byte 0 or 1, where the next op might not take every other byte for true."""
+    # XLA's `&` works on the bits of a byte.
+    return as_float32(bools) > 0.5 if context.in_xla() or _may_misread_on_gpu(bools) else bools
+
+
+def _may_misread_on_gpu(bools: tf.Tensor) -> bool:
+    if context.in_xla() or context.target().format or not tf.config.get_visible_devices("GPU"):
+        return False
+    return not (tf.is_symbolic_tensor(bools) and bools.op.type in _GIVE_CLEAN_BOOLS)
 
 
 def is_nan(value: tf.Tensor) -> tf.Tensor:

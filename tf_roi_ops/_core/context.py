@@ -11,6 +11,8 @@ from tf_roi_ops._core.tf_internals import GraphOrParentsInXlaContext
 
 # A name scope for those of our ops that a quantiser would take for a convolution or a dense layer.
 UNQUANTISED = "tf_roi_ops_unquantised"
+# A name scope for all of our ops in an ONNX file.
+OUR_SCOPE = "tf_roi_ops"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Target:
     ops: str = "exact"  # The kind of ONNX file.
 
 
+_NO_FILE = Target()
 _requested: ContextVar[Target | None] = ContextVar("tf_roi_ops.portable", default=None)
 
 
@@ -38,7 +41,7 @@ def wants_portable() -> bool:
 
 
 def target() -> Target:
-    return _requested.get() or Target()
+    return _requested.get() or _NO_FILE
 
 
 def is_standard() -> bool:
@@ -50,6 +53,13 @@ def in_xla() -> bool:
     return not tf.executing_eagerly() and GraphOrParentsInXlaContext(
         tf.compat.v1.get_default_graph()
     )
+
+
+def is_from_outside(value: object) -> bool:
+    """Whether a graph is being traced, and this tensor is eager or of another graph."""
+    if tf.executing_eagerly() or not isinstance(value, tf.Tensor):
+        return False
+    return not tf.is_symbolic_tensor(value) or value.graph is not tf.compat.v1.get_default_graph()
 
 
 class NoStandardFormError(ValueError):

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cc/kernels/assignment/op.h"
+#include "cc/kernels/common/cpu/aligned_vector.h"
 #include "cc/kernels/common/cpu/parallel.h"
 #include "cc/kernels/common/cpu/transpose.h"
 #include "cc/kernels/common/cpu/vector.h"
@@ -17,40 +18,19 @@ constexpr int kStride = 4 * kStep;  // Of the inner loop, whose minima must not 
 template <typename Real>
 class Solver {
  public:
-  explicit Solver(const AssignmentArgs& args)
-      : args_(args),
-        width_(CeilDiv(args.Columns(), kStride) * kStride),
-        costs_(new Real[args.Rows() * width_]),
-        u_(args.Rows()),
-        v_(width_),
-        distance_(width_) {}
+  explicit Solver(const AssignmentArgs& args) : args_(args) {}
 
   void Solve(int64_t image) {
-    column_of_ = args_.ColumnOfRow(image), row_of_ = args_.RowOfColumn(image);
-    std::fill_n(column_of_, args_.Rows(), -1);
-    std::fill_n(row_of_, args_.Columns(), -1);
-    std::fill(v_.begin(), v_.end(), 0);
     const uint8_t* valid = args_.valid + image * args_.targets;
     const Real* given =
         static_cast<const Real*>(args_.costs) + image * args_.queries * args_.targets;
-    if (args_.RowsAreTargets()) {
-      int rows = args_.targets;
-      while (rows > 0 && !valid[rows - 1]) --rows;
-      Transpose(given, args_.targets, args_.queries, rows, costs_.get(), width_);
-    }
-    for (int row = 0; row < args_.Rows(); ++row) {
-      Real* costs = CostsOf(row);
-      if (!args_.RowsAreTargets()) {
-        const Real* own = given + int64_t{row} * args_.targets;
-        for (int j = 0; j < args_.targets; ++j) costs[j] = valid[j] ? own[j] : Real(kUnreached);
-      } else if (!valid[row]) {
-        continue;
-      }
-      std::fill(costs + args_.Columns(), costs + width_, Real(kUnreached));
-      for (int64_t j = 0; j < width_; j += kLanes<Real>) {
-        StoreVector<kLanes<Real>>(CleanCost(Read<Vector<Real>>(costs + j)), costs + j);
-      }
-      AddRow(row);
+    const int valid_targets = args_.targets - std::count(valid, valid + args_.targets, 0);
+    const Orientation sides = args_.Orient(image, valid_targets);
+    Reset(sides, Min(valid_targets, args_.queries));
+    sides.rows_are_targets ? CopyByTargets(given, valid) : CopyByQueries(given, valid);
+    CleanCosts(sides.columns);
+    for (int row = 0; row < sides.rows; ++row) {
+      if (CostsOf(row)) AddRow(row);
     }
   }
 
@@ -61,7 +41,60 @@ class Solver {
     double distance, base, v;  // `v` is the column's dual. In `v_`, -inf marks it as closed.
   };
 
-  Real* CostsOf(int row) const { return costs_.get() + row * width_; }
+  Real* CostsOf(int row) const { return costs_of_[row]; }
+
+  void Reset(const Orientation& sides, int valid_rows) {
+    column_of_ = sides.column_of, row_of_ = sides.row_of;
+    std::fill_n(column_of_, sides.rows, -1);
+    std::fill_n(row_of_, sides.columns, -1);
+    width_ = CeilDiv(sides.columns, kStride) * kStride;
+    size_ = valid_rows * width_;
+    if (size_ > capacity_) storage_.reset(new Real[(capacity_ = size_) + kLanes<Real>]);
+    costs_ =
+        storage_.get() + -reinterpret_cast<uintptr_t>(storage_.get()) / sizeof(Real) % kLanes<Real>;
+    costs_of_.assign(sides.rows, nullptr);
+    u_.resize(sides.rows);
+    v_.assign(width_, 0);
+    distance_.resize(width_);
+  }
+
+  // Transposes each run of valid targets, so that the others take no time and no memory.
+  void CopyByTargets(const Real* given, const uint8_t* valid) {
+    Real* next = costs_;
+    for (int end = 0, begin; end < args_.targets;) {
+      begin = std::find_if(valid + end, valid + args_.targets, [](uint8_t x) { return x; }) - valid;
+      end = std::find(valid + begin, valid + args_.targets, 0) - valid;
+      Transpose(given + begin, args_.targets, args_.queries, end - begin, next, width_);
+      for (int row = begin; row < end; ++row, next += width_) costs_of_[row] = next;
+    }
+  }
+
+  void CopyByQueries(const Real* given, const uint8_t* valid) {
+    for (int row = 0; row < args_.queries; ++row, given += args_.targets) {
+      Real* costs = costs_of_[row] = costs_ + row * width_;
+      for (int j = 0; j < args_.targets; ++j) costs[j] = valid[j] ? given[j] : Real(kUnreached);
+    }
+  }
+
+  void CleanCosts(int columns) {
+    Real *const begin = costs_, *const end = begin + size_;
+    LargestSizes<Vector<Real>> of_lanes{};
+    for (Real* row = begin; row < end; row += width_) {
+      std::fill(row + columns, row + width_, Real(kUnreached));
+      for (int64_t j = 0, width = width_; j < width; j += kLanes<Real>) {
+        const Vector<Real> clean = CleanCost(Read<Vector<Real>>(row + j));
+        StoreVector<kLanes<Real>>(clean, row + j);
+        of_lanes.Add(clean);
+      }
+    }
+    LargestSizes<Real> sizes{};
+    for (int lane = 0; lane < kLanes<Real>; ++lane) {
+      sizes.Add(of_lanes.first[lane]), sizes.Add(of_lanes.second[lane]);
+    }
+    if (const Real cap = sizes.Cap(); cap < sizes.first) {
+      std::transform(begin, end, begin, [=](Real cost) { return Capped(cost, cap); });
+    }
+  }
 
   // The inner loop. It shortens the distances by way of one row, and returns the least of them.
   template <bool is_first>
@@ -143,9 +176,12 @@ class Solver {
   }
 
   const AssignmentArgs& args_;
-  const int64_t width_;  // The columns, and some forbidden ones to fill the last stride.
-  const std::unique_ptr<Real[]> costs_;
-  std::vector<double> u_, v_, distance_;
+  int64_t width_;  // The columns, and some forbidden ones to fill the last stride.
+  std::unique_ptr<Real[]> storage_;  // Not a vector, which would clear it.
+  Real* costs_;  // Those of the valid rows, at the first aligned address in `storage_`.
+  int64_t size_, capacity_ = 0;
+  std::vector<Real*> costs_of_;  // For each row, or null if it is not valid.
+  AlignedVector<double> u_, v_, distance_;
   std::vector<Visit> visits_;
   int32_t *column_of_, *row_of_;
 };
@@ -153,8 +189,9 @@ class Solver {
 }  // namespace
 
 void LinearAssignment(ThisIsa, const AssignmentArgs& args, Context& context) {
-  if (args.Rows() == 0) {
-    std::fill_n(args.RowOfColumn(0), args.images * args.Columns(), -1);
+  if (args.queries == 0 || args.targets == 0) {
+    std::fill_n(args.target_of_query, args.images * args.queries, -1);
+    std::fill_n(args.query_of_target, args.images * args.targets, -1);
     return;
   }
   WithBoxType(args.type, [&](auto real) {

@@ -7,6 +7,8 @@ import numpy as np
 from tests.support.case import Case, stated
 from tests.support.inputs import INF, NAN, floats, ints, ones, ramp
 
+MOST = np.finfo(np.float32).max
+
 
 def edge_cases():
     for name, costs, indices, queries in [
@@ -16,6 +18,14 @@ def edge_cases():
         ("more-pairs-beat-less-cost", [[0, 100], [100, INF]], [1, 0], [1, 0]),
         ("a-later-target-is-cheaper", [[5, 1], [INF, INF]], [1, -1], [-1, 0]),
         ("extremes", [[3e38, -3e38], [-3e38, 3e38]], [1, 0], [1, 0]),
+        ("a-query-of-huge-costs", [[MOST] * 3, [9, 2, 1], [9, 9, 1]], [0, 1, 2], [0, 1, 2]),
+        (
+            "a-target-of-huge-costs",
+            [[MOST, 9, 9], [MOST, 2, 9], [MOST, 1, 1]],
+            [0, 1, 2],
+            [0, 1, 2],
+        ),
+        ("one-cheap-target-for-two", [[2, MOST], [1, MOST]], [1, 0], [1, 0]),
         ("subnormal", [[2e-45], [1e-45]], [0, -1], [0]),
     ]:
         yield stated(
@@ -27,6 +37,10 @@ def edge_cases():
         valid = np.arange(shape[2]) < [[0], [2]]
         inputs = {"costs": np.where(valid[:, None], -ramp(*shape), np.float32(NAN)), "valid": valid}
         yield Case(f"padding{shape}", "linear_assignment", inputs, {})
+    # Equal costs show the side that is searched from, which the valid targets decide in each image.
+    valid = np.arange(40) % 8 < [[1], [8], [0], [2]]
+    costs = np.random.default_rng(0).integers(0, 2, (4, 9, 40)).astype(np.float32)
+    yield Case("few-valid-targets", "linear_assignment", {"costs": costs, "valid": valid}, {})
     huge = np.random.default_rng(0).uniform(-1, 1, (5, 5)) * 1.7e308
     yield Case("huge", "linear_assignment", {"costs": huge}, {}, dtype="float64")
 

@@ -15,7 +15,7 @@ def match_rows(costs):
         np.full(rows, -1),
         np.full(columns, -1),
     )
-    for start in range(rows):
+    for start in range(rows if columns else 0):
         distance, before = np.full(columns, np.inf), np.full(columns, -1)
         closed, row, reach, base, ends = np.zeros(columns, bool), start, 0, 0, [(0, -1)]
         while True:
@@ -42,6 +42,13 @@ def match_rows(costs):
     return column_of, row_of
 
 
+def capped(costs):
+    """The largest size counts as at most 2^15 times the next."""
+    *_, second, _ = 0, 0, *np.unique(abs(costs[np.isfinite(costs)]))
+    cap = second * 2.0**15 or np.inf
+    return np.where(np.isfinite(costs), costs.clip(-cap, cap), np.inf)
+
+
 def linear_assignment(costs, valid=True):
     *leading, queries, targets = costs.shape
     least = 2.0**-900 if costs.dtype == np.float64 else 2.0**-126
@@ -50,8 +57,8 @@ def linear_assignment(costs, valid=True):
     costs = np.where(np.isfinite(costs) & valid[..., None, :], bounded, np.inf)
     indices, of_targets = (np.full((*leading, n), -1, np.int32) for n in (queries, targets))
     for k in np.ndindex(*leading):
-        if targets <= queries:
-            of_targets[k], indices[k] = match_rows(costs[k].T)
+        if np.count_nonzero(valid[k]) < queries:
+            of_targets[k], indices[k] = match_rows(capped(costs[k]).T)
         else:
-            indices[k], of_targets[k] = match_rows(costs[k])
+            indices[k], of_targets[k] = match_rows(capped(costs[k]))
     return [indices, of_targets], {}

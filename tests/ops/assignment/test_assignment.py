@@ -50,6 +50,23 @@ def test_forbidden_pairs_against_brute_force(shape):
         assert_allclose(ours.sum(), totals[counts == counts.max()].min(), atol=1e-12)
 
 
+@pytest.mark.parametrize("huge", [np.finfo(np.float32).max, 1e18])
+@pytest.mark.parametrize("shape", [(4, 4), (3, 5), (5, 3)])
+def test_a_huge_cost_leaves_the_others_their_say(shape, huge, backend):
+    rng = np.random.default_rng(shape)
+    small, is_huge = rng.integers(1, 99, (200, *shape)), rng.random((200, *shape)) < 0.6
+    found = ops.linear_assignment(np.float32(np.where(is_huge, huge, small)))
+    for costs, *own in zip(np.where(is_huge, 10**6, small), *map(np.asarray, found), strict=True):
+        assert pairs_of(costs, *own).sum() == costs[linear_sum_assignment(costs)].sum()
+
+
+def test_padding_past_the_number_of_queries_changes_no_choice(backend):
+    """Ties fall as they do without it, so the search still starts from the few real targets."""
+    costs = random_costs(np.random.default_rng(0), (8, 12, 13), 1)
+    padded = ops.linear_assignment(costs, valid=np.arange(13) < 4)
+    assert_array_equal(padded.indices, ops.linear_assignment(costs[..., :4]).indices)
+
+
 @pytest.mark.parametrize("shape", [(3, 20, 7), (3, 7, 20), (3, 0, 2)])
 def test_lengths_that_are_unknown_while_tracing(shape, backend):
     costs = random_costs(np.random.default_rng(0), shape, 1)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._boxes.valid import check_bools
 from tf_roi_ops._core import context
 from tf_roi_ops._core.arguments import Arguments, lengths, real_type
 from tf_roi_ops._core.backend import use_native
@@ -67,7 +66,7 @@ def linear_assignment(
             "export: linear_assignment needs float64, which LiteRT lacks. It serves training, so "
             "export a model whose `call` leaves it out."
         )
-    costs = check.numbers("costs", costs)
+    costs = check.numbers("costs", costs, tf.float64)
     costs = tf.cast(costs, tf.float64 if costs.dtype.is_integer else real_type(costs))
     rank = Shapes(check.function).rank("costs", costs)
     if rank < 2:
@@ -82,7 +81,7 @@ def linear_assignment(
 
 
 def _broadcast_valid(check: Arguments, valid: TensorLike, shape: list[Length]) -> tf.Tensor:
-    bools, shapes = check_bools(check, "valid", valid), Shapes(check.function)
+    bools, shapes = check.bools("valid", valid), Shapes(check.function)
     rank = min(max(shapes.rank("valid", bools), 1), len(shape))
     axes = [*(f"B{axis}" for axis in range(len(shape) - 1)), "T"]
     for axis, length in zip(axes, shape, strict=True):

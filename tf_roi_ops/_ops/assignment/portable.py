@@ -1,6 +1,6 @@
 """`linear_assignment` from stock ops, by the method and the arithmetic of assignment/op.h.
 
-All B images add their row i together. Each has n rows and m columns, and n is the shorter side.
+All B images add a row together. Each has n rows and m columns.
 """
 
 import math
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._core.arithmetic import clip, select
-from tf_roi_ops._core.loops import Length, loop, min_length
+from tf_roi_ops._core.arithmetic import clean_bools, clip, select
+from tf_roi_ops._core.loops import Length, loop, max_trip_count
 from tf_roi_ops._core.shapes import MAX_INDEX, Shapes
 
 MAX_PAIRS = 8192
@@ -39,7 +39,7 @@ def linear_assignment(costs: tf.Tensor, valid: tf.Tensor) -> tuple[tf.Tensor, tf
     shapes = Shapes("linear_assignment")
     leading = [f"B{axis}" for axis in range(shapes.rank("costs", costs) - 2)]
     costs = shapes.input("costs", costs, *leading, "Q", "T")
-    valid = shapes.input("valid", valid, *leading, "T")
+    valid = shapes.input("valid", clean_bools(valid), *leading, "T")
     sides = [-1 if (n := shapes.static(axis)) is None else n for axis in "QT"]
     rule = f"the shorter side of costs must be at most {MAX_PAIRS} and the longer {MAX_INDEX}"
     shapes.require(
@@ -50,10 +50,9 @@ def linear_assignment(costs: tf.Tensor, valid: tf.Tensor) -> tuple[tf.Tensor, tf
     if shapes.is_empty(*leading, "Q", "T"):
         found = [tf.fill(shapes.of(*leading, axis), -1) for axis in "QT"]
     else:
-        costs = _cleaned(
-            tf.reshape(costs, [images, queries, targets]), tf.reshape(valid, [images, 1, targets])
-        )
-        found = _solve_either_way(costs, images, queries, targets)
+        valid = tf.reshape(valid, [images, targets])
+        costs = _cleaned(tf.reshape(costs, [images, queries, targets]), tf.expand_dims(valid, 1))
+        found = _solve_either_way(_capped(costs), valid, images, queries, targets)
     indices, of_targets = (
         shapes.shaped(tf.reshape(x, shapes.of(*leading, axis)), *leading, axis)
         for x, axis in zip(found, "QT", strict=True)
@@ -70,26 +69,42 @@ def _cleaned(costs: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
     return select(valid & (size < math.inf), costs, math.inf)
 
 
+def _capped(costs: tf.Tensor) -> tf.Tensor:
+    """Cuts a huge cost down to a size that leaves the others their digits. See `LargestSizes`."""
+
+    def largest(sizes: tf.Tensor, below: tf.Tensor | float) -> tf.Tensor:
+        padded = tf.pad(select(sizes < below, sizes, 0), [[0, 0], [0, 1], [0, 1]])  # Never empty.
+        return tf.reduce_max(padded, [1, 2], keepdims=True)
+
+    first = largest(tf.abs(costs), math.inf)
+    second = largest(tf.abs(costs), first)
+    cap = tf.where(second > 0, second * (4 * MAX_PAIRS), first)
+    return select(costs < math.inf, clip(costs, -cap, cap), math.inf)
+
+
 def _solve_either_way(
-    costs: tf.Tensor, images: Length, queries: Length, targets: Length
+    costs: tf.Tensor, valid: tf.Tensor, images: Length, queries: Length, targets: Length
 ) -> list[tf.Tensor]:
-    """Each query's target and each target's query, with the shorter side as the rows."""
-    rows, columns = min_length(queries, targets), queries + targets - min_length(queries, targets)
+    """Each query's target and each target's query. An image takes part in one of two searches."""
+    counts = tf.reduce_sum(tf.cast(valid, tf.int32), 1, keepdims=True)
+    by_targets = counts < queries  # [B, 1]
+    of_targets = _solve(
+        tf.transpose(costs, [0, 2, 1]), valid & by_targets, images, targets, queries
+    )
+    if isinstance(queries, int) and isinstance(targets, int) and targets < queries:
+        return [of_targets.row_of, of_targets.column_of]
+    of_queries = _solve(costs, ~by_targets & tf.fill([queries], True), images, queries, targets)
+    # An image has only -1 in the results of the search that it stayed out of.
+    return [
+        tf.maximum(of_targets.row_of, of_queries.column_of),
+        tf.maximum(of_targets.column_of, of_queries.row_of),
+    ]
 
-    def by_targets() -> list[tf.Tensor]:
-        solved = _solve(tf.transpose(costs, [0, 2, 1]), images, rows, columns)
-        return [solved.row_of, solved.column_of]
 
-    def by_queries() -> list[tf.Tensor]:
-        solved = _solve(costs, images, rows, columns)
-        return [solved.column_of, solved.row_of]
-
-    if isinstance(queries, int) and isinstance(targets, int):
-        return by_targets() if targets <= queries else by_queries()
-    return tf.cond(targets <= queries, by_targets, by_queries)
-
-
-def _solve(costs: tf.Tensor, images: Length, rows: Length, columns: Length) -> Matching:
+def _solve(
+    costs: tf.Tensor, to_add: tf.Tensor, images: Length, rows: Length, columns: Length
+) -> Matching:
+    """Adds those rows of `[B, n, m]` costs that `to_add`, `[B, n]`, marks."""
     table = tf.reshape(costs, [images * rows, columns])
     row_numbers, column_numbers = (tf.expand_dims(tf.range(n), 0) for n in (rows, columns))
     image_numbers = tf.expand_dims(tf.range(images), 1)
@@ -98,8 +113,14 @@ def _solve(costs: tf.Tensor, images: Length, rows: Length, columns: Length) -> M
         """Gathers from each image's `count` values. A place of -1 gives any of them."""
         return tf.gather(tf.reshape(values, [-1]), image_numbers * count + tf.maximum(places, 0))
 
-    def add_row(start: tf.Tensor, so_far: Matching) -> Matching:
+    turns = tf.cumsum(tf.cast(to_add, tf.int32), 1) * tf.cast(to_add, tf.int32)  # Counted from 1.
+
+    def add_row(turn: tf.Tensor, so_far: Matching) -> Matching:
         u, v, column_of, row_of = so_far
+        is_next = tf.cast(tf.equal(turns, turn + 1), tf.int32)
+        start = (
+            tf.reduce_sum(is_next * (row_numbers + 1), 1, keepdims=True) - 1
+        )  # Or -1: it is done.
 
         def step(_: tf.Tensor, old: Search) -> Search:
             own = tf.gather(table, tf.reshape(image_numbers * rows + tf.maximum(old.row, 0), [-1]))
@@ -130,7 +151,7 @@ def _solve(costs: tf.Tensor, images: Length, rows: Length, columns: Length) -> M
             )
 
         zero, none = tf.zeros([images, 1], tf.float64), tf.fill([images, 1], -1)
-        first = Search(v + math.inf, row_of, row_of < -1, none * 0 + start, zero, zero, none, zero)
+        first = Search(v + math.inf, row_of, row_of < -1, start, zero, zero, none, zero)
         search = loop(lambda _, state: tf.reduce_any(state.row >= 0), step, first)
 
         slack = select(search.is_closed, search.reach - search.distance, 0)  # [B, m]
@@ -157,4 +178,5 @@ def _solve(costs: tf.Tensor, images: Length, rows: Length, columns: Length) -> M
         *(tf.zeros([images, n], tf.float64) for n in (rows, columns)),
         *(tf.fill([images, n], -1) for n in (rows, columns)),
     )
-    return loop(lambda row, _: row < rows, add_row, empty)
+    last_turn = (max_trip_count(turns + 1) - 1) * tf.minimum(columns, 1)
+    return loop(lambda turn, _: turn < last_turn, add_row, empty)
