@@ -1,5 +1,6 @@
 """The way from rotated boxes to corners and back."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -58,6 +59,22 @@ def test_odd_corners_spoil_only_their_own_box(mode):
     assert_allclose(boxes[:3], [[0] * 5, [3, 4, 0, 0, 0], [3, 4, 10, 0, 53.1301]], 1e-6)
     assert np.isnan(boxes[3:5, :2]).all()
     assert_allclose(boxes[5, 2] * boxes[5, 3], 8, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        [(0, 2), (4, 0), (8, 2), (4, 4)],
+        [(0, 1), (1, 0), (2, 1), (1, 2)],
+        [(0, 0), (7, 1), (3, 6), (3, 2)],
+    ],
+    ids=["rhombus", "square", "triangle"],
+)
+def test_the_order_of_the_corners_decides_no_tie(points):
+    orders = floats(list(itertools.permutations(points))) * 1.1
+    boxes = ops.corners_to_rotated(orders, **CW).numpy()
+    assert (boxes == boxes[0]).all()
+    assert_allclose(in_mode(partial(ops.corners_to_rotated, **CW), "xla")(orders), boxes, 1e-5)
 
 
 def test_in_a_dataset_with_no_boxes_and_some():

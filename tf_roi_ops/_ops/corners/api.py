@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._boxes.angle import angle_unit, direction_of
@@ -85,14 +86,23 @@ def corners_to_rotated(
         raise check.error(ValueError, "corners", "have shape [..., 4, 2] or [..., 8]", shape)
     leading = lengths(corners, rank)[: -1 if shape[-1] == 8 else -2]
     points = tf.reshape(tf.stop_gradient(corners), [math.prod(leading), 4, 2])
-    *numbers, along_x, along_y = _least_rectangle(*columns_of(points))
+    *numbers, along_x, along_y = _least_rectangle(*_in_order(*columns_of(points)))
 
     unit = angle_unit(box_format)
     quarter = constant(math.pi / 2 / abs(unit), points.dtype)
     # A side has two directions, of which the one to the right gives an angle within a quarter turn.
-    angle = tf.atan2(along_y * (1 - 2 * tf.cast(along_x < 0, points.dtype)), tf.abs(along_x)) / unit
+    angle = tf.atan2(tf.where(along_x < 0, -along_y, along_y), tf.abs(along_x)) / unit
     angle = tf.where(tf.abs(angle) >= quarter, -quarter, angle)
     return tf.reshape(tf.stack([*numbers, angle], 1), [*leading, 5])
+
+
+def _in_order(x: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Sorts `[R, 4]` points by x and then y, so that their order cannot decide a tie."""
+    (x_own, x_other), (y_own, y_other) = ((c[:, :, None], c[:, None]) for c in (x, y))
+    is_earlier = (y_other < y_own) | (tf.equal(y_other, y_own) & np.tri(4, k=-1, dtype=bool))
+    is_earlier = (x_other < x_own) | (tf.equal(x_other, x_own) & is_earlier)
+    place = tf.one_hot(tf.reduce_sum(tf.cast(is_earlier, tf.int32), 2), 4, dtype=x.dtype)
+    return tf.reduce_sum(place * x_own, 1), tf.reduce_sum(place * y_own, 1)
 
 
 def _least_rectangle(x: tf.Tensor, y: tf.Tensor) -> list[tf.Tensor]:
@@ -101,7 +111,8 @@ def _least_rectangle(x: tf.Tensor, y: tf.Tensor) -> list[tf.Tensor]:
     x, y = x - origin_x, y - origin_y  # Far from the origin, the products would lose digits.
     dx, dy = (tf.gather(c, _PAIRS[1], axis=1) - tf.gather(c, _PAIRS[0], axis=1) for c in (x, y))
     dx += tf.cast(tf.equal(dx, 0) & tf.equal(dy, 0), x.dtype)  # For equal points, any will do.
-    length = tf.sqrt(dx * dx + dy * dy)  # [R, 6], one for each pair.
+    # [R, 6], one for each pair.
+    length = fusion_barrier(tf.sqrt(fusion_barrier(dx * dx) + fusion_barrier(dy * dy)))
 
     def extent(ex: tf.Tensor, ey: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The middle and the length of the points' shadow on each direction."""
@@ -122,5 +133,8 @@ def _least_rectangle(x: tf.Tensor, y: tf.Tensor) -> list[tf.Tensor]:
         tf.where(is_wide, dx, -dy),
         tf.where(is_wide, dy, dx),
     ]
-    is_least = tf.one_hot(tf.argmin(width * height, 1, tf.int32), 6, dtype=x.dtype)
+    # The three rectangles around an acute triangle have one area. The first wins, not the rounding.
+    areas, slack = width * height, 1 + 64 * float(np.finfo(x.dtype.as_numpy_dtype).eps)
+    is_tied = tf.cast(areas <= tf.reduce_min(areas, 1, keepdims=True) * slack, tf.int32)
+    is_least = tf.one_hot(tf.argmax(is_tied, 1, tf.int32), 6, dtype=x.dtype)
     return [tf.reduce_sum(is_least * candidate, 1) for candidate in candidates]
