@@ -11,8 +11,6 @@ STOCK_SHARE ?= 0.1
 TSAN_EVERY ?= 1
 CAPABILITIES ?= 90
 OLDEST_ORT := build/oldest-onnxruntime
-ORT_PACKAGE := build/onnxruntime
-ORT_INCLUDE ?= $(ORT_PACKAGE)/include/onnxruntime/core/session
 
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 RUN := $(VENV)/bin/python
@@ -31,7 +29,7 @@ TSAN := -fsanitize=thread -g1
 FAKE := $(CURDIR)/build/fake_gpu
 CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu')
 
-.PHONY: build onnxruntime docs help demo test test-slow test-oldest portable lint format wheel release-check bench \
+.PHONY: build onnxruntime docs help demo test test-slow contexts test-oldest portable lint format wheel release-check bench \
         sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
         asan-harness stock-cases
 
@@ -42,10 +40,7 @@ endif
 
 # Every instruction set, as the library is for other machines. The copy replaces the file in one step.
 onnxruntime: ## Builds the library for ONNX Runtime. Needs micromamba, or its headers in ORT_INCLUDE.
-	@test -e "$(ORT_INCLUDE)/onnxruntime_c_api.h" || $(if $(filter file,$(origin ORT_INCLUDE)), \
-	  micromamba create -qy --no-deps -p $(ORT_PACKAGE) -c conda-forge 'onnxruntime-cpp=1.24.2=*cpu', \
-	  false) || { echo "Set ORT_INCLUDE to a folder that holds onnxruntime_c_api.h." >&2; exit 1; }
-	@$(SUBMAKE) -f cc/build.mk onnxruntime ISA=$(or $(TF_ROI_OPS_ISA),all) ORT_INCLUDE="$(ORT_INCLUDE)"
+	@$(SUBMAKE) -f cc/build.mk onnxruntime ISA=$(or $(TF_ROI_OPS_ISA),all)
 	@cp build/release/libroi_onnxruntime.so tf_roi_ops/onnxruntime.part
 	@mv tf_roi_ops/onnxruntime.part tf_roi_ops/libroi_onnxruntime.so
 
@@ -61,11 +56,17 @@ test: build harness ## The quick tests: every case, a cover of them under XLA, a
 test-slow: build ## The tests that start new processes: a real rebuild, workers, fit and reload
 	$(RUN) -m pytest $(PARALLEL) -m slow $(ARGS)
 
+# Each program runs once, so LLVM need not optimise it. XLA's own passes still run.
+contexts: build ## The rest of the table of contexts: every op in control flow, under XLA and on stock ops
+	XLA_FLAGS="--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes" \
+	  $(RUN) -m pytest $(PARALLEL) -m contexts tests/contexts $(ARGS)
+
 # pytest's own script and --import-mode keep the checkout's package from hiding the installed one.
 test-oldest: $(OLDEST)/.ready ## Installs with pip beside the oldest TensorFlow and Keras, and tests that
-	$(OLDEST)/bin/python $(INSTALL) --no-deps --force-reinstall .
+	TF_ROI_OPS_ONNXRUNTIME=1 $(OLDEST)/bin/python $(INSTALL) --no-deps --force-reinstall .
 	$(OLDEST)/bin/python -I -m tf_roi_ops
-	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) -m 'not (slow or release or harness)' $(ARGS)
+	$(OLDEST)/bin/python -I -c 'import ctypes, tf_roi_ops; ctypes.CDLL(tf_roi_ops.onnxruntime_library())'
+	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) -m 'not (slow or release or contexts or harness)' $(ARGS)
 
 portable: build $(VENV)/.export stock-cases ## The cases on stock ops, and exported files in their runtimes
 ifneq ($(TF_ROI_OPS_NATIVE),0)
@@ -185,8 +186,8 @@ $(VENV)/.lint $(VENV)/.export $(VENV)/.openvino $(VENV)/.docs $(VENV)/.ptxas: $(
 	$(RUN) $(INSTALL) $(PACKAGES)
 	@touch $@
 
-$(OLDEST_ORT)/.ready: | $(VENV)/.ready
-	$(RUN) $(INSTALL) --no-deps --upgrade --target $(@D) onnxruntime==1.17.3 'numpy<2'
+$(OLDEST_ORT)/.ready: Makefile | $(VENV)/.ready
+	$(RUN) $(INSTALL) --no-deps --upgrade --target $(@D) onnxruntime==1.18.0 'numpy<2'
 	@touch $@
 
 build/sass/.ready: | $(VENV)/.ready

@@ -3,7 +3,8 @@
 #
 #   kernels   $(OUT)/$(GPU)/libroi_kernels.so, which knows nothing of TensorFlow
 #   adapter   $(TF_OUT)/adapter.so, from the flags that build.py has put in $(TF_OUT)
-#   onnxruntime  $(OUT)/libroi_onnxruntime.so, with the header in ORT_INCLUDE. GPU must be none.
+#   onnxruntime  $(OUT)/libroi_onnxruntime.so, with the header in ORT_INCLUDE or from
+#                conda-forge. GPU must be none.
 #
 # Objects go to a folder for each way of compiling: host, baseline, avx2, avx512, cuda and emulated.
 # None depends on which of the others are built (see kernels/common/backend.h).
@@ -132,7 +133,17 @@ $(OUT)/libroi_onnxruntime.so: $(LINK_INPUTS) $(ORT_OBJECTS) $(ORT)/exports.lds
 	$(call produce,$(CXX) -shared -s $(ORT_OBJECTS) $(OBJECTS) $(LINK_FLAGS) $(ORT_LINK_FLAGS))
 ORT_LINK_FLAGS = -Wl,--exclude-libs,ALL,--version-script=$(ORT)/exports.lds,-z,defs,-z,nodelete
 
-$(OUT)/onnxruntime/%.o: %.cc $(OUT)/host/precompiled.h.gch
+# The runtime's package on PyPI has no header.
+ORT_PACKAGE := build/onnxruntime
+ORT_INCLUDE ?= $(ORT_PACKAGE)/include/onnxruntime/core/session
+.PHONY: onnxruntime-header
+onnxruntime-header:
+	@test -e "$(ORT_INCLUDE)/onnxruntime_c_api.h" || $(if $(filter file,$(origin ORT_INCLUDE)), \
+	  micromamba create -qy --no-deps -p $(ORT_PACKAGE) -c conda-forge 'onnxruntime-cpp=1.24.2=*cpu', \
+	  false) || { echo "error: install micromamba, or set ORT_INCLUDE to a folder that holds" \
+	                   "onnxruntime_c_api.h." >&2; exit 1; }
+
+$(OUT)/onnxruntime/%.o: %.cc $(OUT)/host/precompiled.h.gch | onnxruntime-header
 	$(call compile,$(CXX) $(FLAGS_host) $(call precompiled_in,host) -DROI_WITHOUT_TENSORFLOW \
 	  -isystem "$(ORT_INCLUDE)")
 

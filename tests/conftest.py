@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
 pytest_plugins = ["tests.harness.fixtures"]
 
@@ -12,6 +13,13 @@ pytest_plugins = ["tests.harness.fixtures"]
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
 # Or the first of the tests' processes would reserve a whole GPU.
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+
+# A GPU would round the factors of each matrix product to 11 bits.
+tf.config.experimental.enable_tensor_float_32_execution(False)
+# Two CPU devices, for two replicas.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
 
 
 @pytest.fixture

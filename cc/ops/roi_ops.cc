@@ -19,11 +19,13 @@
       .Attr("mode: string = 'avg'")  \
       .Attr("group_size: list(int)") \
       .Attr("convention: string = 'chainercv'")
+// With `check_strides`, the op refuses maps whose sizes contradict their strides.
 #define PYRAMID_OP(name)                       \
   POOLING_OP(name)                             \
       .Attr("strides: string")                 \
       .Attr("canonical_size: string = '224'")  \
       .Attr("canonical_stride: string = '16'") \
+      .Attr("check_strides: bool = false")     \
       .SAMPLING
 
 // An op's role adds the rest. `argmax` has shape [0] where there is none. With `as_gradient`, the

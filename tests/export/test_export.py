@@ -111,7 +111,9 @@ def test_fixed_shapes_leave_no_dynamic_tensor_in_litert(tmp_path):
     outputs = [
         layers.RoIAlign(7, sampling_ratio=2)(images, boxes),
         layers.RoIAlign(7, sampling_ratio=3)(images, boxes),
-        layers.MultiLevelRoIAlign(7, strides=[1, 2], sampling_ratio=2)([images, images], boxes),
+        layers.MultiLevelRoIAlign(7, strides=[1, 2], sampling_ratio=2)(
+            [images, images[:, ::2, ::2]], boxes
+        ),
         layers.DeformableAttention()([images, images], points, points[..., 0]),
     ]
     signature = [[tf.TensorSpec(x, name=k) for k, x in shapes.items()]]

@@ -59,6 +59,19 @@ def test_every_layer_with_no_boxes_and_no_images(check_export):
     check_export(every_layer(keras.layers.Dense(8)), "onnx", batches, "native")
 
 
+def test_boxes_with_a_column_of_indices_in_the_oldest_runtime(tmp_path, run_file):
+    inputs = {"x": keras.Input(MAP.shape[1:], name="x"), "b": keras.Input((5,), name="b")}
+    model = keras.Model(inputs, {"y": tf_roi_ops.layers.RoIAlign(2)(*inputs.values())})
+    tf_roi_ops.export(model, tmp_path / "m.onnx", ops="native")
+    given, library = (
+        {"x": MAP, "b": np.float32([(0, 1, 1, 3, 3)])},
+        tf_roi_ops.onnxruntime_library(),
+    )
+    paths = f"{OLDEST_RUNTIME}:{ROOT}"
+    [found] = run_file(tmp_path / "m.onnx", "onnx", [given], library, PYTHONPATH=paths)
+    np.testing.assert_array_equal(found["y"], model(given)["y"])
+
+
 def run_node(call):
     """Runs a RawCall as a file of one node."""
     arrays = {f"x{k}": np.asarray(x, dtype) for k, (x, dtype) in enumerate(call.inputs)}

@@ -9,6 +9,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_roi_ops as ops
+from tests.contexts.calls import CALLS
 from tests.support.inputs import random_boxes
 
 RNG = np.random.default_rng(0)
@@ -82,7 +83,9 @@ def test_whole_numbers_may_be_floats():
         pytest.raises(tf.errors.InvalidArgumentError, match="classes must hold whole"),
     ):
         keep([0.5, 1, 2])
-    assert_array_equal(tf.function(keep, jit_compile=True)(tf.constant([0.5, 1, 2])), [1, 2, -1])
+    assert_array_equal(
+        tf.function(keep, jit_compile=True)(tf.constant([0.5, 1, 2])), [-(2**31)] * 3
+    )
 
 
 @pytest.mark.parametrize("xla", [False, True])
@@ -113,6 +116,42 @@ def test_a_keras_tensor_is_pointed_to_the_layers():
         ops.box_iou(keras.Input((4,)), BOXES)
 
 
+@pytest.mark.parametrize("call", [call for call in CALLS if call.name.islower()], ids=str)
+def test_the_advice_for_a_keras_tensor_works(call):
+    inputs = call.inputs()
+    symbols = tf.nest.map_structure(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), inputs)
+    with pytest.raises(TypeError, match="got a KerasTensor") as raised:
+        call.make()(symbols[0], *inputs[1:])
+    has_layer = call.name.replace("_", "") in map(str.lower, ops.layers.__all__)
+    assert ("tf_roi_ops.layers" in str(raised.value)) == has_layer
+    if not has_layer:
+        assert 'keras.layers.Lambda(..., dtype="float32")' in str(raised.value)
+        wrapped = keras.layers.Lambda(lambda x: call.make()(x), dtype="float32")
+        model = keras.Model(symbols[0], wrapped(symbols[0]))
+        assert_array_equal(model(inputs[0]), call.make()(*inputs))
+
+
+POSITIONS = {"boxes", "targets", "rotated", "corners", "grid", "points"}
+
+
+@pytest.mark.parametrize(
+    "call", [x for x in CALLS if POSITIONS & {*x.input_names} and x.name.lower() != "take"], ids=str
+)
+def test_coordinates_in_half_precision_are_warned_of(call):
+    inputs = [
+        tf.cast(x, tf.bfloat16) if name in POSITIONS else x
+        for name, x in zip(call.input_names, call.inputs(), strict=True)
+    ]
+    with pytest.warns(UserWarning, match="rounded to half precision.*autocast=False"):
+        call.make()(*inputs)
+
+
+def test_python_floats_are_not_rounded_where_they_only_decide_an_order():
+    assert ops.nms([[0, 0, 2, 2]] * 2, [1.0, 1 + 1e-12], 1).indices == [1]
+    assert_array_equal(ops.linear_assignment([[1 + 1e-12], [1.0]]).queries, [1])
+
+
+@pytest.mark.filterwarnings("ignore:.*half precision")
 def test_boxes_of_any_type_are_worked_on_in_full_precision():
     for dtype in (tf.float16, tf.int16, tf.int64, tf.float64):
         first, second = (tf.cast([box], dtype) for box in [(0, 0, 300, 300), (10, 10, 310, 310)])

@@ -5,11 +5,13 @@ import importlib
 import re
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tensorflow as tf
 
 import tf_roi_ops
+from tf_roi_ops._ops.sampling import filters
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = Path(tf_roi_ops.__file__).parent
@@ -26,7 +28,24 @@ PAGES = [
 ]
 
 
-def test_docstrings():
+@pytest.fixture
+def tf32(monkeypatch):
+    """As on a user's GPU. A CPU has no TF32, so here `deform_conv2d` rounds its factors alike."""
+    matmul = tf.matmul
+
+    def rounded(x):
+        return tf.cast(tf.cast(x, tf.float16), x.dtype)  # It has 11 bits too.
+
+    def with_tf32(a, b, **options):
+        return matmul(rounded(a), rounded(b), **options)
+
+    monkeypatch.setattr(filters, "tf", SimpleNamespace(**vars(tf) | {"matmul": with_tf32}))
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    yield
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def test_docstrings(tf32):
     results = [
         doctest.testmod(importlib.import_module(name), extraglobs={"tf": tf}) for name in MODULES
     ]
@@ -35,7 +54,7 @@ def test_docstrings():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_code_in_the_manual(page, tmp_path, monkeypatch):
+def test_code_in_the_manual(page, tmp_path, monkeypatch, tf32):
     monkeypatch.chdir(tmp_path)
     run_code_of(page)
 

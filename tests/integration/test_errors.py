@@ -61,18 +61,19 @@ def test_python_the_compiled_ops_and_the_stock_ops_use_the_same_words(function):
         return str(raised.value)
 
     for arguments, error, _ in calls_of(function)[1]:
-        if error is Invalid:  # Stock ops take a wrong value for padding.
-            with ops.portable():
+        if error is Invalid:  # Stock ops give the argument and the value, but not its place.
+            with (
+                ops.portable(),
+                tf.device("/CPU:0"),
+                pytest.raises(error, match=f"{function}: .*got"),
+            ):
                 getattr(ops, function)(**arguments)
             continue
         expected = message(arguments, error)
         with ops.portable():
             assert message(arguments, error) == expected
         with mock.patch.object(Checks, "past_limit"):  # As for a graph from elsewhere.
-            # Only in a graph are the thresholds of NMS attributes.
-            assert (
-                message(arguments, error, "function" if "nms" in function else "eager") == expected
-            )
+            assert message(arguments, error) == expected
 
 
 def region_gradient(upstream, argmax, batch_indices):
@@ -83,13 +84,13 @@ def region_gradient(upstream, argmax, batch_indices):
         tf.cast(batch_indices, tf.int64),
         upstream,
         argmax,
-        output_size=[2, 2],
+        output_size=(2, 2),
     )
 
 
 def window_gradient(upstream, mask):
     return raw_ops.call(
-        "MaxPoolWithMaskGrad", MAP, upstream, mask, pool_size=[2, 2], strides=[2, 2]
+        "MaxPoolWithMaskGrad", MAP, upstream, mask, pool_size=(2, 2), strides=(2, 2)
     )
 
 

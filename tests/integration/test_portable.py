@@ -72,17 +72,12 @@ def test_shapes_that_a_graph_learns_as_it_runs_are_checked():
             nms(BOXES, tf.constant([1.0]))
 
 
-def test_wrong_values_count_as_padding():
-    ones = tf.ones([2, 4, 4, 1])
-    with ops.portable():
-        for boxes, named, expected in [
-            (BOXES, {"batch_indices": [2**32, 1]}, [0, 1]),
-            (BOXES, {"boxes_per_image": [-3, 1]}, [1, 0]),
-            (tf.concat([[[0.5], [1]], BOXES], 1), {}, [0, 1]),
-        ]:
-            np.testing.assert_allclose(np.ravel(ops.roi_align(ones, boxes, 1, **named)), expected)
-        mask = np.reshape([2, 1, -5, 2**32], [1, 1, 4, 1])
-        np.testing.assert_array_equal(np.ravel(ops.max_unpool(ones[:1, :1], mask, (1, 2))), [0, 1])
+def test_a_long_eager_loop_goes_on_as_a_graph():
+    boxes = np.float32([[k, 0, k + 1, 1] for k in range(1000)])
+    with ops.portable(), mock.patch.object(tf, "argmax", wraps=tf.argmax) as one_in_each_step:
+        kept = ops.nms(boxes, -boxes[:, 0], 900).indices
+    np.testing.assert_array_equal(kept, range(900))
+    assert one_in_each_step.call_count < 100
 
 
 def test_too_many_elements_are_refused_at_once():
@@ -147,9 +142,29 @@ def test_a_missing_extra_is_named_with_its_command(tmp_path):
         ops.export(keras.Sequential(), tmp_path / "model.onnx", "onnx")
 
 
-def test_a_missing_library_for_onnx_runtime_is_named_with_its_command(tmp_path):
+@pytest.mark.parametrize(
+    ("file", "text", "command"),
+    [
+        ("cc/build.mk", "", "make -C .* onnxruntime`"),
+        (
+            "tf_roi_ops-1.dist-info/direct_url.json",
+            '{"url": "file:///a b"}',
+            "=1 .* pip install .* 'file:///a b'`",
+        ),
+        (
+            "tf_roi_ops-1.dist-info/direct_url.json",
+            '{"url": "https://example.org/a", "vcs_info": {"vcs": "git", "commit_id": "12"}}',
+            r"TF_ROI_OPS_ONNXRUNTIME=1 .* git\+https://example.org/a@12`",
+        ),
+    ],
+)
+def test_a_missing_library_for_onnx_runtime_is_named_with_its_command(
+    file, text, command, tmp_path
+):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text(text)
     with (
-        mock.patch("tf_roi_ops._export.native_onnx._LIBRARY", tmp_path / "library.so"),
-        pytest.raises(FileNotFoundError, match="make onnxruntime"),
+        mock.patch("tf_roi_ops._export.native_onnx._LIBRARY", tmp_path / "tf_roi_ops/library.so"),
+        pytest.raises(FileNotFoundError, match=command),
     ):
         ops.onnxruntime_library()

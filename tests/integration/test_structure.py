@@ -35,7 +35,7 @@ def test_python_imports():
     imports = list(python_imports())
     assert len(imports) > 500
     for own, (package, *name) in imports:
-        if package == "tensorflow" and name[:1] == ["python"]:
+        if package == "tensorflow" and name[:1] in (["python"], ["compiler"]):
             assert own == ("_core", "tf_internals.py")
         if package != "tf_roi_ops" or own[0] not in LEVELS:
             continue

@@ -27,7 +27,8 @@ class StockTest(GradientTestCase):
     test_roi_shapes = test_shapes.ShapeTest.test_regions
     test_second_order_of_max_pool = max_pool.GradientTest.test_second_order
     test_third_order_of_max_pool = max_pool.GradientTest.test_third_order
-    test_refusal = iou.GradientTest.test_second_derivative_by_boxes_is_refused
+    test_second_order_in_boxes = roi.GradientTest.test_second_derivative_by_boxes
+    test_second_order_of_iou = iou.GradientTest.test_second_derivative_by_boxes
     test_forward_mode_of_iou = iou.GradientTest.test_forward_mode
 
 

@@ -45,6 +45,29 @@ class GradientTestCase(tf.test.TestCase):
     def check_third_order(self, function, features):
         self.check(partial(gradient_of_squares, partial(gradient_of_squares, function)), features)
 
+    def check_penalty(self, first, *inputs, modes=("eager", "xla")):
+        """The gradients of a penalty on the gradient `first`, by each input."""
+
+        def penalty(*inputs):
+            return tf.reduce_sum(tf.sin(first(*inputs) + 1))
+
+        def gradients(*inputs):
+            with tf.GradientTape() as tape:
+                tape.watch(inputs)
+                value = penalty(*inputs)
+            return tape.gradient(value, inputs)
+
+        inputs = list(map(tf.constant, inputs))
+        found = [in_mode(gradients, mode)(*inputs) for mode in modes]
+        for k, x in enumerate(inputs):
+            step = random(*x.shape) * 1e-6
+            ahead, behind = (penalty(*inputs[:k], x + d, *inputs[k + 1 :]) for d in (step, -step))
+            self.assertGreater(abs(ahead - behind), 1e-10)
+            for gradient in found:
+                self.assertAllClose(
+                    tf.reduce_sum(gradient[k] * step), (ahead - behind) / 2, 1e-5, 0
+                )
+
     def check_forward_mode(self, function, x, modes=("eager", "xla")):
         direction = random(*x.shape)
         expected = (function(x + direction * 1e-6) - function(x - direction * 1e-6)) / 2e-6

@@ -19,7 +19,7 @@ def tensors_for(call):
 
 def run_op(call, mode="eager"):
     """Answers a RawCall as the harness does."""
-    attrs = dict(call.attrs)
+    attrs = {name: tuple(x) if isinstance(x, list) else x for name, x in call.attrs.items()}
     for attr in op_def_registry.get(raw_ops.PREFIX + call.op).attr:
         if attr.type == "string" and attr.name in attrs:
             attrs[attr.name] = attr_text(attrs[attr.name])

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_roi_ops._boxes.formats import numbers_in
 from tf_roi_ops._boxes.valid import check_valid_mask, with_rank
 from tf_roi_ops._core.arguments import Arguments
-from tf_roi_ops._core.keras_glue import mask_of, set_mask, warn_if_half
+from tf_roi_ops._core.keras_glue import mask_of, set_mask
 from tf_roi_ops._core.layer import OpLayer
 
 
@@ -31,10 +31,6 @@ class BoxLayer(OpLayer):
 
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
         return None
-
-    def _boxes(self, boxes: Any) -> Any:
-        warn_if_half(self.name, "boxes", boxes)
-        return boxes
 
     def _valid(self, boxes: Any, valid: Any | None = None) -> Any | None:
         """Joins the `valid` that a call was given with a Keras mask on the boxes."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._core import context
+from tf_roi_ops._core import context, run_time_checks
 from tf_roi_ops._core.arguments import Arguments, lengths
 from tf_roi_ops._core.gradients import gather_rows
 from tf_roi_ops._core.loops import Length, loop, max_trip_count
@@ -19,8 +19,9 @@ def values_of_equal_rows(
             TypeError, name, f"be ragged to pair with ragged {other_name}", "dense ones"
         )
     splits = [tf.cast(x.row_splits, tf.int64) for x in (value, other)]
-    message = f"{check.function}: {name} and {other_name} must have rows of equal lengths."
-    with tf.control_dependencies([tf.debugging.assert_equal(*splits, message=message)]):
+    rule = f"{name} and {other_name} must have rows of equal lengths"
+    holds = tf.reduce_all(tf.equal(*splits))
+    with tf.control_dependencies(run_time_checks.require(check.function, holds, rule)):
         return tf.identity(
             check.ragged_values(name, value, numbers) if value.shape.rank > 2 else value.values
         )
@@ -49,7 +50,7 @@ def without_padded_columns(
     counts = columns.row_lengths()
     if rows is None:
         images, each, width = lengths(matrix, 3)
-        counts = tf.reshape(tf.tile(tf.expand_dims(counts, 1), [1, each]), [-1])
+        counts = tf.reshape(tf.expand_dims(counts, 1) + tf.zeros([each], counts.dtype), [-1])
     else:
         total, width = lengths(matrix, 2)
         ends = tf.cast(rows.row_splits[1:], tf.int64)

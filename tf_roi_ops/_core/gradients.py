@@ -37,52 +37,9 @@ def capture(values: Any) -> Any:
 
     The gradient of a `tf.function` is a graph of its own, and can reach only one graph back.
     """
-    graph = tf.compat.v1.get_default_graph()
     return tf.nest.map_structure(
-        lambda x: tf.identity(x) if tf.is_symbolic_tensor(x) and x.graph is not graph else x, values
+        lambda x: tf.identity(x) if context.is_from_outside(x) else x, values
     )
-
-
-def refuse_second_derivative(
-    inputs: Sequence[tf.Tensor], upstream: tf.Tensor
-) -> list[tf.Tensor | None]:
-    """The gradient of whatever computes a gradient for boxes.
-
-    A `tf.function` under two tapes differentiates every op in it, wanted or not. The refusal thus
-    waits for a gradient other than zero. XLA drops assertions, so there the answer is NaN.
-    """
-    unused = tf.reduce_all(tf.equal(upstream, 0))
-    message = "tf_roi_ops: a gradient with respect to boxes cannot be differentiated again."
-    with tf.control_dependencies([tf.debugging.Assert(unused, [message])]):
-        value = tf.where(unused, 0.0, float("nan"))
-    return [
-        tf.fill(tf.shape(x), tf.cast(value, x.dtype)) if x.dtype.is_floating else None
-        for x in inputs
-    ]
-
-
-def differentiable_once(result: tf.Tensor, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
-    """Marks a derivative by boxes, so that differentiating it again by `inputs` is refused."""
-    inputs = capture(inputs)
-    return with_gradient(
-        result, inputs, lambda upstream: refuse_second_derivative(inputs, upstream)
-    )
-
-
-def box_gradient(
-    result: tf.Tensor,
-    inputs: Sequence[tf.Tensor],
-    upstream: tf.Tensor,
-    tangent: Callable[[tf.Tensor], tf.Tensor],
-) -> tf.Tensor:
-    """Marks a gradient by boxes, and gives it forward mode.
-
-    Forward mode differentiates a gradient by its `upstream`, which gives `tangent(direction)`, the
-    Jacobian-vector product. The refusal of second derivatives is a node of its own, so that it is
-    reached only on the way to `inputs`.
-    """
-    refusal = differentiable_once(tf.zeros_like(result), inputs)
-    return with_gradient(result, [upstream], tangent) + refusal
 
 
 def type_of_sums(dtype: tf.DType) -> tf.DType:

@@ -31,16 +31,6 @@ def _warn_once_of_legacy_keras() -> None:
     )
 
 
-def warn_if_half(layer: str, name: str, positions: Any) -> None:
-    if getattr(positions, "dtype", None) in (tf.float16, tf.bfloat16):
-        warnings.warn(
-            f"{layer}: the {name} were rounded to half precision before this layer. Give "
-            'the layer that makes them dtype="float32", and a subclassed model or layer that '
-            "passes them on autocast=False.",
-            stacklevel=3,
-        )
-
-
 def mask_of(tensor: Any) -> tf.Tensor | None:
     """The Keras mask of a tensor, if it has one."""
     return getattr(tensor, "_keras_mask", None)

@@ -14,6 +14,9 @@ from tf_roi_ops._core.arithmetic import constant, is_nan
 
 MAX_UNROLLED = 16
 BLOCK_SIZE = 64  # Terms of a long sum that are added without compensation.
+# An eager step takes 30 times as long as one in a graph. A loop that is still going after this many
+# has cost as much as tracing does, and its other steps run as a graph.
+EAGER_STEPS = 64
 
 Position = TypeVar("Position")
 Length: TypeAlias = int | tf.Tensor
@@ -51,8 +54,7 @@ def trip_count_of_each_box(counts: tf.Tensor) -> tf.Tensor:
 
 
 def loop(condition: Callable[[Any, Any], Any], step: Callable[[Any, Any], Any], state: Any) -> Any:
-    """`state = step(k, state)` for k from 0 on, while `condition(k, state)`."""
-
+    """`state = step(k, state)` for k from 0 on, while `condition(k, state)`. It has no gradient."""
     if context.is_standard():
         raise context.NoStandardFormError
 
@@ -62,8 +64,19 @@ def loop(condition: Callable[[Any, Any], Any], step: Callable[[Any, Any], Any], 
             after.set_shape(before.shape)
         return k + 1, new
 
-    # One step at a time, or each would hold its own temporaries.
-    return tf.while_loop(condition, body, (tf.constant(0), state), parallel_iterations=1)[1]
+    def run(goes_on: Callable[[Any, Any], Any], start: Any) -> Any:
+        # One step at a time, or each would hold its own temporaries.
+        return tf.while_loop(goes_on, body, start, parallel_iterations=1)
+
+    so_far = tf.constant(0), state
+    if not tf.executing_eagerly():
+        # Inside a branch or a loop, TensorFlow would try to differentiate it, which XLA refuses.
+        return tf.nest.map_structure(tf.stop_gradient, run(condition, so_far)[1])
+    so_far = run(lambda k, old: int(k) < EAGER_STEPS and condition(k, old), so_far)
+    if int(so_far[0]) < EAGER_STEPS:
+        return so_far[1]
+    rest = tf.function(lambda: run(condition, so_far)[1], autograph=False)
+    return rest.get_concrete_function()()  # A plain call would warn of retracing.
 
 
 def _after(state: Any) -> AbstractContextManager[Any]:

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 import tensorflow as tf
 
-from tf_roi_ops._core.context import NoStandardFormError
+from tf_roi_ops._core.context import OUR_SCOPE, NoStandardFormError, target
+from tf_roi_ops._core.run_time_checks import call_with_checks
 
 # Whatever `tf.convert_to_tensor` takes.
 TensorLike: TypeAlias = tf.Tensor | tf.Variable | np.ndarray | Sequence[Any] | float
@@ -32,17 +33,27 @@ def no_autograph(function: _Function) -> _Function:
 
 
 def public_op(function: _Function) -> _Function:
-    """Keeps AutoGraph out of a function, and runs it in the name scope that its `name` gives."""
+    """Gives a function its name scope and its run-time checks, and keeps AutoGraph out of it."""
 
     @functools.wraps(function)
     def in_name_scope(*args: Any, **kwargs: Any) -> Any:
+        scope = kwargs.get("name") or function.__name__
         try:
-            with tf.name_scope(kwargs.get("name") or function.__name__):
-                return function(*args, **kwargs)
+            with tf.name_scope(f"{OUR_SCOPE}/{scope}" if target().format == "onnx" else scope):
+                result = call_with_checks(function.__name__, function, *args, **kwargs)
         except NoStandardFormError:
             raise ValueError(f"export: {function.__name__}{_NO_STANDARD_FORM}") from None
+        if isinstance(result, tuple) and not tf.executing_eagerly():
+            for name, tensor in cast(Any, result)._asdict().items():
+                tensor._tf_roi_ops_field = name
+        return result
 
     return no_autograph(cast(_Function, in_name_scope))
+
+
+def field_of(tensor: tf.Tensor) -> str | None:
+    """Which field of a public function's named tuple this tensor of a graph is, if any."""
+    return getattr(tensor, "_tf_roi_ops_field", None)
 
 
 class NoAutoGraph:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from tf_roi_ops._core.gradients import refuse_second_derivative
+from tf_roi_ops._core import eager_calls
 from tf_roi_ops._core.options import from_attributes, options_class
 from tf_roi_ops._runtime import gpus
 from tf_roi_ops._runtime.loader import library
@@ -31,6 +31,8 @@ def call(op: str, *inputs: Any, **attrs: Any) -> Any:
     """Runs an op. A wrong option or shape is the same `ValueError` in eager mode and in a graph."""
     gpus.warn_once_if_unused()
     try:
+        if tf.executing_eagerly():
+            return eager_calls.call(_wrapper_of(op), inputs, attrs)
         return _wrapper_of(op)(*inputs, **attrs)
     except tf.errors.InvalidArgumentError as error:
         if message := error.experimental_payloads.get(b"tf_roi_ops/bad_call"):
@@ -55,35 +57,6 @@ def no_gradient(*ops: str) -> None:
         tf.no_gradient(PREFIX + op)
 
 
-def tangent_of(*ops: str) -> Callable[[Callable[[tf.Operation, tf.Tensor], tf.Tensor]], Any]:
-    """A decorator that gives forward mode to ops that compute a gradient by boxes.
-
-    Such an op has the upstream gradient as its last input. TensorFlow's forward mode differentiates
-    it by that input, which gives the Jacobian-vector product of the forward op. The decorated
-    function computes that product from `(op, direction)`.
-    """
-
-    def register(tangent: Callable[[tf.Operation, tf.Tensor], tf.Tensor]) -> None:
-        @gradient_of(*ops)
-        def _(node: tf.Operation, direction: tf.Tensor) -> Gradients:
-            *inputs, upstream = node.inputs
-            gradients: Gradients = [None] * len(inputs)
-            if any(x.dtype.is_floating and is_wanted(node, k) for k, x in enumerate(inputs)):
-                gradients = refuse_second_derivative(inputs, direction)
-            if not is_wanted(node, len(inputs)):
-                return [*gradients, None]
-            if any(x.shape.rank is None for x in inputs):  # The portable tangent needs ranks.
-                return [*gradients, refuse_second_derivative([upstream], direction)[0]]
-            # A function under two tapes asks for it with zeros, and should not pay.
-            is_used = tf.reduce_any(tf.not_equal(direction, 0))
-            change = tf.cond(
-                is_used, lambda: tangent(node, direction), lambda: tf.zeros_like(upstream)
-            )
-            return [*gradients, change]
-
-    return register
-
-
 def options_of(op: tf.Operation) -> Any:
     """The Options that a node was made with."""
     return from_attributes(op.type.removeprefix(PREFIX), attrs_of(op))
@@ -92,7 +65,8 @@ def options_of(op: tf.Operation) -> Any:
 def attrs_of(op: tf.Operation, but: str = "") -> dict[str, Any]:
     """The attributes of a node that hold its options, to hand on to the op of a derivative."""
     options = fields(options_class(op.type.removeprefix(PREFIX)))
-    return {option.name: op.get_attr(option.name) for option in options if option.name != but}
+    values = {option.name: op.get_attr(option.name) for option in options if option.name != but}
+    return {name: tuple(x) if isinstance(x, list) else x for name, x in values.items()}
 
 
 def is_wanted(op: tf.Operation, position: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._core import context
+from tf_roi_ops._core import run_time_checks
 from tf_roi_ops._core.arguments import lengths
 from tf_roi_ops._core.loops import Length
 
@@ -54,15 +54,11 @@ class Shapes:
         return 0 if self.is_empty(*axes) else math.prod(self.of(*axes))
 
     def require(self, holds: bool | tf.Tensor, rule: str, got: object) -> None:
-        """Raises unless `holds`.
-
-        If that is a tensor, it is asserted where the runtime can assert.
-        """
-        if not tf.is_tensor(holds):
-            if not holds:
-                raise ValueError(f"{self.function}: {rule}, got {got}.")
-        elif not context.in_xla() and context.target().format in (None, "tf_saved_model"):
-            self._assertions.append(tf.debugging.Assert(holds, [f"{self.function}: {rule}."]))
+        """Raises unless `holds`. If that is a tensor, the rule is enforced at run time."""
+        if tf.is_tensor(holds):
+            self._assertions += run_time_checks.require(self.function, holds, rule)
+        elif not holds:
+            raise ValueError(f"{self.function}: {rule}, got {got}.")
 
     def equal(self, first: Length, second: Length) -> bool | tf.Tensor:
         return (

@@ -3,6 +3,8 @@
 A new release of TensorFlow may move any of these, so they are gathered in one place.
 """
 
+from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_remove_dynamic_dimension_size
+from tensorflow.python.eager.backprop import record_gradient
 from tensorflow.python.eager.forwardprop_util import pack_tangents
 from tensorflow.python.eager.record import record_operation, should_record_backprop, stop_recording
 from tensorflow.python.framework import op_def_registry
@@ -14,7 +16,9 @@ __all__ = [
     "PossibleTapeGradientTypes",
     "op_def_registry",
     "pack_tangents",
+    "record_gradient",
     "record_operation",
     "should_record_backprop",
     "stop_recording",
+    "xla_remove_dynamic_dimension_size",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -12,7 +13,7 @@ import tensorflow as tf
 
 from tf_roi_ops._core import context
 from tf_roi_ops._core.options import Checks
-from tf_roi_ops._export import files, litert, onnx, quantisation
+from tf_roi_ops._export import files, onnx, outputs, quantisation
 
 if TYPE_CHECKING:
     import keras
@@ -22,6 +23,7 @@ Ops: TypeAlias = Literal["exact", "standard", "native"]
 SUFFIXES: dict[str, Format] = {".onnx": "onnx", ".tflite": "litert"}
 LEAST_KERAS = {"tf_saved_model": (3, 10), "onnx": (3, 12), "litert": (3, 13)}
 
+_ONE_AT_A_TIME = threading.Lock()  # An export patches its model, and tables that tf2onnx shares.
 _OUR_OPS = "RoiOps>"
 _STILL_COMPILED = (
     "export: the model still holds compiled ops of tf_roi_ops. They come from a tf.function that "
@@ -81,19 +83,26 @@ def export(
     _check_keras(check, model, format)
 
     kwargs = {"verbose": False, **kwargs}  # Keras would name the temporary path.
-    to_quantise = None
-    patch: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+    to_quantise, names = None, list[str]()
     if format == "onnx":
         kwargs = onnx.arguments(check, model, ops, kwargs)
-        patch = onnx.handling_our_ops(ops)
     if format == "litert":
         kwargs, to_quantise = quantisation.split(check, kwargs)
-        patch = litert.copying_outputs(model)
+
+    def note_names(results: Any) -> Any:
+        names[:] = outputs.field_names(results)
+        return results
+
     with files.staged(path) as new:
-        with patch:
+        with _ONE_AT_A_TIME, contextlib.ExitStack() as patches:
+            if format == "onnx":
+                patches.enter_context(onnx.handling_our_ops(ops))
+                patches.enter_context(outputs.passing_through(model, note_names))
+            if format == "litert":
+                patches.enter_context(outputs.passing_through(model, outputs.copies_for_litert))
             _write(model, new, context.Target(format, kwargs.get("opset_version", 0), ops), kwargs)
         if format == "onnx":
-            onnx.finish(new)
+            onnx.finish(new, ops, names)
         if to_quantise:
             inputs = kwargs.get("input_signature") or getattr(model, "inputs", [])
             order = [getattr(x, "name", "") for x in tf.nest.flatten(inputs)]

@@ -3,15 +3,19 @@
 cc/kernels/adapters/onnxruntime/custom_ops.cc describes a node.
 """
 
+import importlib.metadata
 import json
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 from tf_roi_ops._core import raw_ops
 from tf_roi_ops._core.tf_internals import op_def_registry
+from tf_roi_ops._runtime.build import ONNXRUNTIME
 
 DOMAIN = "tf_roi_ops"
-_LIBRARY = Path(__file__).resolve().parents[1] / "libroi_onnxruntime.so"
+_LIBRARY = Path(__file__).resolve().parents[1] / ONNXRUNTIME
 
 
 def onnxruntime_library() -> str:
@@ -28,10 +32,32 @@ def onnxruntime_library() -> str:
     """
     if not _LIBRARY.exists():
         raise FileNotFoundError(
-            f"tf_roi_ops: {_LIBRARY} was not built. Run `make onnxruntime` in a checkout, which "
-            f"writes tf_roi_ops/{_LIBRARY.name} there. The wheel from `make wheel` holds it too."
+            f"tf_roi_ops: {_LIBRARY} was not built. Run `{_command_that_builds_it()}`. It needs "
+            "micromamba, or ORT_INCLUDE set to a folder that holds onnxruntime_c_api.h."
         )
     return str(_LIBRARY)
+
+
+def _command_that_builds_it() -> str:
+    """For a checkout, or for the source from which pip installed this package."""
+    above = _LIBRARY.parents[1]
+    if (above / "cc" / "build.mk").exists():
+        return shlex.join(["make", "-C", str(above), "onnxruntime"])
+    found = importlib.metadata.distributions(name="tf_roi_ops", path=[str(above)])
+    origin = json.loads(next((x.read_text("direct_url.json") for x in found), None) or "{}")
+    source = origin.get("url", "<source>")
+    if vcs := origin.get("vcs_info"):
+        source = f"{vcs['vcs']}+{source}@{vcs['commit_id']}"
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--force-reinstall",
+        "--no-deps",
+        "--no-cache-dir",
+    ]
+    return f"TF_ROI_OPS_ONNXRUNTIME=1 {shlex.join([*pip, source])}"
 
 
 def handlers() -> dict[str, Any]:

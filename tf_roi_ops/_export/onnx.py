@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -67,11 +67,12 @@ def handling_our_ops(ops: str) -> Iterator[None]:
         yield
 
 
-def finish(path: Path) -> None:
+def finish(path: Path, ops: str, output_names: Sequence[str]) -> None:
     """Completes what tf2onnx has written, and checks the file."""
     import onnx
 
-    from tf_roi_ops._export.onnx_repairs import graphs_in, repair
+    from tf_roi_ops._export.onnx_precision import keep_our_ops_in_float32
+    from tf_roi_ops._export.onnx_repairs import graphs_in, name_outputs, repair
 
     model = onnx.load(path)
     graphs = list(graphs_in(model.graph))
@@ -81,5 +82,8 @@ def finish(path: Path) -> None:
         for graph in graphs:
             native_onnx.declare_results(graph)
     repair(model)
+    if ops == "exact":
+        keep_our_ops_in_float32(model)
+    name_outputs(model, output_names)
     onnx.checker.check_model(model)  # tf2onnx only logs what it cannot convert.
     onnx.save(model, path)

@@ -1,6 +1,6 @@
 """Rewrites what tf2onnx writes where a runtime would refuse it, or get it wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import onnx
@@ -27,6 +27,10 @@ def repair(model: onnx.ModelProto) -> None:
             # To broadcast to a scalar does nothing, but OpenVINO adds an axis.
             node.op_type = "Identity"
             del node.input[1]
+        if node.op_type in ("Greater", "GreaterOrEqual"):
+            # With AVX-512, OpenVINO takes NaN to be greater than a number. `Less` is right.
+            node.op_type = node.op_type.replace("Greater", "Less")
+            node.input.reverse()
     for graph in graphs:  # Outer ones first, as a nested loop may refer to what they rename.
         for node in [node for node in graph.node if node.op_type == "Loop"]:
             _hoist_invariants(node, graph)
@@ -35,6 +39,22 @@ def repair(model: onnx.ModelProto) -> None:
         kept = used | {value.name for value in graph.output}
         for tensor in [tensor for tensor in graph.initializer if tensor.name not in kept]:
             graph.initializer.remove(tensor)
+
+
+def name_outputs(model: onnx.ModelProto, names: Sequence[str]) -> None:
+    """Renames the first outputs. If an input has a name already, the output's ends in `_out`."""
+    graphs = list(graphs_in(model.graph))
+    values = [x for g in graphs for x in (*g.input, *g.output, *g.value_info, *g.initializer)]
+    taken, new = {value.name for value in values}, {}
+    for output, name in zip(model.graph.output, names, strict=False):
+        while name in taken:
+            name += "_out"
+        new[output.name] = name
+    for value in values:
+        value.name = new.get(value.name, value.name)
+    for node in (node for graph in graphs for node in graph.node):
+        node.input[:] = [new.get(name, name) for name in node.input]
+        node.output[:] = [new.get(name, name) for name in node.output]
 
 
 def _hoist_invariants(loop: onnx.NodeProto, graph: onnx.GraphProto) -> None:

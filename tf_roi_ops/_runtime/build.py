@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 import tensorflow as tf
 
 KERNELS = "libroi_kernels.so"
+ONNXRUNTIME = "libroi_onnxruntime.so"
 ADAPTER = "roi_ops-tf{version}.so"
 OLDEST_GCC = 11
 WAY_OUT = "With TF_ROI_OPS_NATIVE=0, slower stock ops take the place of the compiled ones."
@@ -27,14 +28,14 @@ WAY_OUT = "With TF_ROI_OPS_NATIVE=0, slower stock ops take the place of the comp
 def build_adapter(root: Path, out: str, *settings: str) -> Path:
     """Builds from `root`/cc into `root`/`out` in silence, and returns the adapter."""
     _write_flags(root / out)
-    _make(root, f"TF_OUT={out}", *settings, capture_output=True, check=True)
+    _make(root, "adapter", f"TF_OUT={out}", *settings, capture_output=True, check=True)
     return root / out / "adapter.so"
 
 
 def _make(root: Path, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs make. It gets only relative paths, as it cannot take a path with a space in it."""
     jobs = len(os.sched_getaffinity(0))
-    command = ["make", "-f", "cc/build.mk", f"-j{jobs}", *arguments, "adapter"]
+    command = ["make", "-f", "cc/build.mk", f"-j{jobs}", *arguments]
     environment = {**os.environ, "MAKEFLAGS": "--silent"}
     return subprocess.run(command, cwd=root, env=environment, errors="replace", **options)
 
@@ -78,6 +79,13 @@ def _cause_in(errors: str) -> str:
     return first.strip().rstrip(".")
 
 
+def _make_or_fail(root: Path, *arguments: str) -> None:
+    result = _make(root, *arguments, stderr=subprocess.PIPE)
+    sys.stderr.write(result.stderr)
+    if result.returncode != 0:
+        _fail(f"the build failed: {_cause_in(result.stderr)}.")
+
+
 def _remove_libraries(folder: Path) -> None:
     for library in [folder / KERNELS, *folder.glob(ADAPTER.format(version="*"))]:
         library.unlink(missing_ok=True)
@@ -105,12 +113,12 @@ def main(destination: Path, nvcc: str) -> None:
     settings = [f"OUT={out}", f"TF_OUT={tf_out}", f"GPU={gpu}", f"NVCC={nvcc}"]
     _write_flags(root / tf_out)
 
-    if _make(root, "--question", *settings, capture_output=True).returncode != 0:
+    if _make(root, "--question", "adapter", *settings, capture_output=True).returncode != 0:
         _remove_libraries(destination)  # If the build fails, those of older sources must not load.
-        result = _make(root, *settings, stderr=subprocess.PIPE)
-        sys.stderr.write(result.stderr)
-        if result.returncode != 0:
-            _fail(f"the build failed: {_cause_in(result.stderr)}.")
+        _make_or_fail(root, "adapter", *settings)
+    if os.environ.get("TF_ROI_OPS_ONNXRUNTIME") == "1":
+        _make_or_fail(root, "onnxruntime", f"OUT={out}")
+        shutil.copy2(root / out / ONNXRUNTIME, destination)
 
     # The kernels go last, as the loader takes them for the sign of a finished build.
     libraries = {

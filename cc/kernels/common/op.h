@@ -20,7 +20,7 @@ class Op {
 
   virtual void Shapes(ShapeRules& rules) const = 0;
   // Refuses bad contents of a tensor, on the CPU only. A GPU cannot report an error without making
-  // the host wait, so its kernels skip bad values.
+  // the host wait, so its kernels give NaN for bad values.
   virtual void CheckValues(const Call&, Context&) const {}
   // Writes every element of every output. It is not called if all outputs are empty.
   virtual void Run(const Call& call, Context& context) const = 0;

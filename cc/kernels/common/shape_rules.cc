@@ -1,6 +1,8 @@
 // Matches shapes with named axes, and words the errors for those that do not fit.
 #include "cc/kernels/common/shape_rules.h"
 
+#include <algorithm>
+
 #include "cc/kernels/common/error.h"
 #include "cc/kernels/common/limits.h"
 
@@ -119,6 +121,12 @@ std::vector<Axes> ShapeRules::Maps(int levels) {
 void ShapeRules::Indexed(const std::string& name, const std::string& axis) const {
   Require(Length(axis) <= kMaxIndex, name, " may hold at most ", kMaxIndex, " boxes, got ",
           Length(axis), ".");
+}
+
+void ShapeRules::Rename(const std::string& axis, const std::string& other) {
+  for (Signature::Input& input : signature_.inputs) {
+    std::replace(input.axes.begin(), input.axes.end(), axis, other);
+  }
 }
 
 Signature ShapeRules::Finish() && {

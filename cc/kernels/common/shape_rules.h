@@ -59,6 +59,9 @@ class ShapeRules {
   // States that an int32 must be able to number the axis.
   void Indexed(const std::string& name, const std::string& axis) const;
 
+  // States that an axis of the inputs so far is really `other`. The op has compared their lengths.
+  void Rename(const std::string& axis, const std::string& other);
+
   void Set(const std::string& axis, int64_t length) { lengths_[axis] = length; }
   int64_t Length(const std::string& axis) const;
   int64_t Rank(size_t input) const;

@@ -20,7 +20,8 @@ struct CropArgs {
   ROI_HD Size image_size() const { return layout.levels[0].size; }
 
   ROI_HD Region<SampledAxis<float>> RegionOf(int64_t box) const {
-    return Locate<SampledAxis<float>>(layout, boxes + box * 4, indices[box]);
+    // Here every negative index is padding, as match_boxes gives -2 too.
+    return Locate<SampledAxis<float>>(layout, boxes + box * 4, Max<int64_t>(indices[box], -1));
   }
 
   // The mask that a box reads. The box must be live.

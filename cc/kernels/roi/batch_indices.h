@@ -9,8 +9,12 @@
 
 namespace roi {
 
+// The index of a box whose image is in doubt. It gives NaN, where -1 would pass for padding.
+constexpr int64_t kNoImage = -2;
+
 struct CountsArgs {
   const int64_t* counts;
+  const int64_t* real_boxes;  // A scalar. Under XLA, the boxes after so many are padding.
   int64_t images, box_count;
   int64_t* batch_indices;
 };
@@ -32,7 +36,7 @@ ROI_HD bool IsWholeIndex(Real value) {
 template <typename Real>
 ROI_HD int64_t IndexInColumn(const ColumnArgs& args, int64_t box) {
   const Real value = static_cast<const Real*>(args.rows)[box * 5];
-  return IsWholeIndex(value) ? static_cast<int64_t>(value) : -1;
+  return IsWholeIndex(value) ? static_cast<int64_t>(value) : kNoImage;
 }
 
 ROI_KERNEL(ExpandCounts, CountsArgs);

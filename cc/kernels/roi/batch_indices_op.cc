@@ -30,6 +30,7 @@ class IndicesFromCounts : public Op {
       Fail(Fault::kBadCall, "boxes must have a row for each of the ", images,
            " images in features, got ", lists, " rows.");
     }
+    rules.Rename("B", "N");
     rules.Output({"R"});
   }
 
@@ -52,7 +53,8 @@ class IndicesFromCounts : public Op {
 
   void Run(const Call& call, Context& context) const override {
     const Tensor &counts = call.inputs[2], &indices = call.outputs[0];
-    ExpandCounts({counts.as<int64_t>(), counts.size(), indices.size(), indices.as<int64_t>()},
+    ExpandCounts({counts.as<int64_t>(), call.inputs[3].as<int64_t>(), counts.size(), indices.size(),
+                  indices.as<int64_t>()},
                  context);
   }
 

@@ -15,18 +15,23 @@ void ReadColumn(const ColumnArgs& args, Context& context) {
 }  // namespace
 
 void ExpandCounts(Cuda, const CountsArgs& args, Context& context) {
-  // A batch has few images, so one thread adds up their counts.
+  // A batch has few images, so one thread adds up their counts. If one is negative or they are too
+  // many, no box can be placed.
   int64_t* ends = context.Scratch<int64_t>(args.images);
+  bool* fit = context.Scratch<bool>(1);
   ForEachItem(context, 1, [=] __device__(int64_t) {
     int64_t end = 0;
+    *fit = true;
     for (int64_t image = 0; image < args.images; ++image) {
-      end += Clamp<int64_t>(args.counts[image], 0, args.box_count - end);
-      ends[image] = end;
+      const int64_t count = Clamp<int64_t>(args.counts[image], 0, args.box_count - end);
+      ends[image] = end += count;
+      if (count != args.counts[image] || end > *args.real_boxes) *fit = false;
     }
   });
   ForEachItem(context, args.box_count, [=] __device__(int64_t box) {
     const int64_t image = FirstWhere(args.images, [&](int64_t i) { return ends[i] > box; });
-    args.batch_indices[box] = image < args.images ? image : -1;
+    const int64_t index = *fit && image < args.images ? image : kNoImage;
+    args.batch_indices[box] = box < *args.real_boxes ? index : -1;
   });
 }
 

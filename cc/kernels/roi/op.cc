@@ -47,12 +47,38 @@ Reduction ReadReduction(const Attrs& attrs, const Method& method, Role role) {
   return with_argmax ? Reduction::kMaxAndArgmax : Reduction::kMax;
 }
 
+// The strides to hold against the sizes of the maps, if the op is asked to.
+std::vector<double> ReadStridesToCheck(const Attrs& attrs, const Method& method) {
+  if (!method.Is(Method::kPyramid) || !attrs.Flag("check_strides")) return {};
+  return attrs.Reals("strides", 1 / kMaxScale, kMaxScale);
+}
+
+// A side times its stride is the image's side, whichever level it is taken from. Padding in the
+// backbone may add or remove two pixels of a map, and the sides may then still differ by a third.
+void CheckStrides(const ShapeRules& rules, const std::vector<Axes>& maps,
+                  const std::vector<double>& strides) {
+  for (int axis : {1, 2}) {
+    for (size_t a = 0; a < strides.size(); ++a) {
+      for (size_t b = 0; b < strides.size(); ++b) {
+        const int64_t larger = rules.Length(maps[a][axis]), smaller = rules.Length(maps[b][axis]);
+        if (smaller <= 0 || 3 * (larger - 2.0) * strides[a] <= 4 * (smaller + 2.0) * strides[b])
+          continue;
+        Fail(Fault::kBadCall, "strides must fit the maps in features, finest first, so that side ",
+             "times stride is about the same on each, got ", axis == 1 ? "heights" : "widths",
+             " of ", larger, " at stride ", strides[a], " and ", smaller, " at stride ", strides[b],
+             ".");
+      }
+    }
+  }
+}
+
 class RoiOp : public Op {
  public:
   RoiOp(const Attrs& attrs, const Method& method, Role role)
       : format_(ReadFormat(attrs, method)),
         layout_(ReadLayout(attrs, method)),
         reduction_(ReadReduction(attrs, method, role)),
+        strides_to_check_(ReadStridesToCheck(attrs, method)),
         role_(role),
         is_gradient_(role == Role::kAtArgmax ||
                      (role == Role::kForward && attrs.Flag("as_gradient"))),
@@ -61,6 +87,7 @@ class RoiOp : public Op {
 
   void Shapes(ShapeRules& rules) const override {
     const std::vector<Axes> maps = rules.Maps(layout_.level_count);
+    CheckStrides(rules, maps, strides_to_check_);
     rules.Input("boxes", {"R", format_.axis()});
     rules.Input("batch_indices", {"R"}, -1);
 
@@ -176,6 +203,7 @@ class RoiOp : public Op {
   BoxFormat format_;
   RegionLayout layout_;
   Reduction reduction_;
+  std::vector<double> strides_to_check_;
   Role role_;
   bool is_gradient_, finds_argmax_;
 };

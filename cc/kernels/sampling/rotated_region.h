@@ -48,7 +48,8 @@ struct RotatedRegion {
 
   static ROI_HD RotatedRegion Of(const RegionLayout& layout, BoxFormat format, const Real* box,
                                  int64_t image) {
-    if (image < 0 || image >= layout.images) return {BoxState::kPadding};
+    const BoxState state = StateOfIndex(image, layout.images);
+    if (state != BoxState::kLive) return {state};
     const Real axis_aligned[] = {0, 0, box[2], box[3]};
     RotatedRegion region{BoxState::kLive, LevelOf(layout, axis_aligned), image};
     const Real scale = layout.levels[region.level].scale, shift = layout.sampling.aligned * 0.5;

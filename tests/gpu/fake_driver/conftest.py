@@ -5,7 +5,8 @@ import tensorflow as tf
 
 from tests.gpu.fake_driver import probe
 
-os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"  # The fake driver cannot time a kernel.
+# The fake driver cannot time a kernel, or record a CUDA graph.
+os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer="
 
 
 @pytest.fixture(autouse=True, scope="session")

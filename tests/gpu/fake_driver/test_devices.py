@@ -18,9 +18,6 @@ UNUSABLE = {
 }
 # Keras turns XLA on by itself, as it sees a GPU and cannot know what the user's layer calls.
 FIT = """if True:
-    import os
-    # The fake driver cannot time a kernel, record a CUDA graph, or decide when a loop ends.
-    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer="
     import keras, tensorflow as tf, tf_roi_ops
 
     class Head(keras.layers.Layer):
@@ -29,6 +26,7 @@ FIT = """if True:
 
     model = keras.Sequential([keras.Input((4, 4, 2), batch_size=1), keras.layers.PReLU(), Head()])
     model.compile("sgd", "mse")
+    # Endless, as the fake driver cannot decide when a loop ends.
     batches = tf.data.Dataset.from_tensors((tf.ones([1, 4, 4, 2]), tf.ones([1, 2, 2, 2]))).repeat()
     model.fit(batches, steps_per_epoch=1, shuffle=False, verbose=0)
     print("cuda", tf_roi_ops.build_info()["cuda"], "xla", model.jit_compile)

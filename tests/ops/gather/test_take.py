@@ -37,16 +37,16 @@ def test_take_with_other_batch_axes_and_types():
     assert ops.take([4, 5], 1) == 5
 
 
-def test_an_index_past_the_end_is_an_error_or_else_padding():
-    past = tf.constant([[3], [2**40]])
+def test_an_index_past_the_end_is_an_error_or_else_invalid(backend):
+    past = tf.constant([[3, 0], [2**40, -1]])
     with (
         tf.device("/CPU:0"),
-        pytest.raises(tf.errors.InvalidArgumentError, match="take: indices must be less"),
+        pytest.raises(tf.errors.InvalidArgumentError, match=r"take: indices must be less.*got 3"),
     ):
         ops.take(VALUES, past)
-    assert not np.any(in_mode(ops.take, "xla")(VALUES, past))
-    with ops.portable():
-        assert not np.any(ops.take(VALUES, past))
+    for dtype, invalid in [("float32", np.nan), ("int32", -(2**31)), ("uint8", 255), ("bool", 1)]:
+        taken = in_mode(ops.take, "xla")(tf.cast(VALUES, dtype), past)
+        assert_array_equal(taken[..., 0], [[invalid, 1], [invalid, 0]])
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,8 @@ def test_a_fill_that_a_graph_learns_as_it_runs_must_fit_too():
     assert take(tf.constant(7)) == 7
     with pytest.raises(tf.errors.InvalidArgumentError, match="fill must fit"):
         take(tf.constant(-1))
+    compiled = in_mode(lambda fill: ops.take(tf.zeros([2], tf.int32), [0, -1], fill=fill), "xla")
+    assert_array_equal(compiled(tf.constant(0.5)), [-(2**31)] * 2)
 
 
 def test_a_stored_model_opens_though_its_calls_are_refused(tmp_path):

@@ -29,7 +29,7 @@ def test_it_works_in_float32_under_mixed_precision():
     keras.config.set_dtype_policy("mixed_float16")
     try:
         boxes = tf.constant([(0, 0, 2048, 2048)], tf.float16)
-        with pytest.warns(UserWarning, match="IoULoss: the boxes were rounded to half precision"):
+        with pytest.warns(UserWarning, match="IoULoss: .* y_pred were rounded to half precision"):
             loss = IoULoss("iou")([(0, 0, 2049, 2049)], boxes)
     finally:
         keras.config.set_dtype_policy("float32")
@@ -93,3 +93,48 @@ def test_a_dense_layer_learns_boxes_in_order_from_any_start():
     boxes = model(inputs).numpy()
     assert (boxes[..., 2:] > boxes[..., :2]).all()
     assert ops.box_iou(boxes, targets, paired=True).numpy().mean(0).min() > 0.8
+
+
+@pytest.mark.parametrize("boxes", [2, 3])
+def test_a_weight_for_each_image(boxes):
+    targets = np.tile(np.float32([0, 0, 2, 2]), (2, boxes, 1))
+    predicted = targets * np.float32([[[1, 1, 1, 1]], [[1, 1, 1, 0.5]]])
+    for weights, expected in [
+        ([1, 0], 0),
+        ([[0], [1]], 0.25),
+        (2, 0.5),
+        (np.ones((2, boxes, 1)), 0.25),
+    ]:
+        assert_allclose(IoULoss("iou")(targets, predicted, weights), expected)
+    with pytest.raises(ValueError, match=r"IoULoss: sample_weight must have the shape \[2, .\]"):
+        IoULoss()(targets, predicted, [1, 1, 1])
+
+
+@pytest.mark.parametrize("reduction", ["sum_over_batch_size", "sum", "mean_with_sample_weight"])
+@pytest.mark.parametrize("is_ragged", [False, True])
+def test_a_loss_of_nothing_is_zero(is_ragged, reduction):
+    none, weight = tf.zeros([0, 4]), tf.Variable(3.0)
+    none = tf.RaggedTensor.from_row_lengths(none, [0, 0]) if is_ragged else none
+    with tf.GradientTape() as tape:
+        loss = weight * weight + IoULoss(reduction=reduction)(none, none * weight)
+    assert (loss.shape, loss, tape.gradient(loss, weight)) == ((), 9, 6)
+
+
+def test_a_broken_target_does_not_pass_for_padding():
+    predicted, good, inverted = np.float32([(0, 0, 2, 1)] * 2), (0, 0, 2, 2), (100, 100, 20, 20)
+    loss = IoULoss("iou")
+    assert np.isnan(loss([good, (np.nan, 0, 9, 9)], predicted))
+    assert np.isnan(tf.function(loss, jit_compile=True)(np.float32([good, inverted]), predicted))
+    with (
+        tf.device("/CPU:0"),
+        pytest.raises(tf.errors.InvalidArgumentError, match=r"y_true .* side.*got \[100"),
+    ):
+        loss([good, inverted], predicted)
+
+    for padding in [(0,) * 4, (-1,) * 4, (5, 3, 5, 9)]:
+        assert loss([good, padding], predicted) == 0.5
+    assert IoULoss("iou", "xywh")([good, (-1,) * 4], predicted) == 0.5
+    assert loss([good, inverted], predicted, [1, 0]) == 0.5
+    masked = tf.constant([good, inverted], tf.float32)
+    masked._keras_mask = tf.constant([True, False])
+    assert loss(masked, predicted) == loss(masked, predicted, [1, 1]) == 0.5

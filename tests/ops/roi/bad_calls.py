@@ -111,6 +111,11 @@ BAD_CALLS = {
     "multilevel_roi_align": [
         ({"strides": [8, 8]}, ValueError, "strides must rise, got [8,8]"),
         ({"strides": [4]}, ValueError, "one entry for each of the 2 maps, got [4]"),
+        (
+            {"strides": [1, 9], "features": [ones(1, 99, 5, 6), MAP]},
+            ValueError,
+            "got heights of 99 at stride 1 and 4 at stride 9.",
+        ),
         ({"strides": 4}, TypeError, "strides must be a list"),
         ({"features": MAP}, TypeError, "features must be a list of maps"),
         ({"features": []}, ValueError, "at least one map"),

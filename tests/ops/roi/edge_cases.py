@@ -120,7 +120,10 @@ def pyramid_cases():
         options,
         floats([32, 4, 16, 16, 32, 4], (2, 3, 1, 1, 1)),
     )
-    inputs = {"features": [x[:, :6, :5] for x in maps], "boxes": boxes / 8}
+    inputs = {
+        "features": [x[:, : 64 // s, : 64 // s] for x, s in zip(maps, strides, strict=True)],
+        "boxes": boxes / 8,
+    }
     yield Case(
         "unused-level",
         "multilevel_roi_align",

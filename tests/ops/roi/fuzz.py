@@ -33,6 +33,7 @@ def region_attrs(g, op, levels, is_tiny):
             attrs["sampling_ratio"] = 256
     if op == "MultilevelRoiAlign":
         attrs["strides"] = attr_text([1.5**k for k in range(levels)])
+        attrs["check_strides"] = g.chance(0.2)
         return attrs | {"canonical_size": g.scale(), "canonical_stride": g.scale()}
     attrs["spatial_scale"] = g.scale()
     if op != "RoiPool":
@@ -161,6 +162,7 @@ def expected(call, inputs):
     levels = call.attrs["levels"]
     maps, (boxes, indices, *rest) = inputs[:levels], inputs[levels:]
     given = dataclasses.asdict(options)
+    given.pop("check_strides", None)
     samples = 1
     if isinstance(options, SampledOptions):
         scale = given.get("spatial_scale") or 1 / options.strides[0]

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import tf_roi_ops as ops
 from tests.support.inputs import random_boxes
+from tests.support.through_tensorflow import in_mode
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.standard_normal((3, 9, 11, 8)).astype(np.float32)
@@ -18,7 +20,7 @@ COUNTS, INDICES = [4, 0, 2], [0, 0, 0, 0, 2, 2]
 
 def pyramid(features, *args, **kwargs):
     return ops.multilevel_roi_align(
-        [features, features * 2], *args, strides=[1, 2], canonical_size=40, **kwargs
+        [features, features * 2], *args, strides=[1, 1.25], canonical_size=64, **kwargs
     )
 
 
@@ -65,9 +67,37 @@ def test_the_relative_unit_box_is_the_whole_map():
         assert_array_equal(pool(features, output_size=(4, 6), **whole), features)
 
 
-def test_maps_in_the_wrong_order_are_warned_of():
-    with pytest.warns(UserWarning, match="wrong order"):
-        ops.multilevel_roi_align([FEATURES[:1, :4], FEATURES[:1]], BOXES, 1, strides=[4, 8])
+@pytest.mark.parametrize("mode", ["eager", "function", "xla"])
+@pytest.mark.parametrize(
+    ("sides", "strides"), [([64, 32, 16, 8], [2, 3, 4, 5]), ([8, 16, 32, 64], [4, 8, 16, 32])]
+)
+def test_strides_that_contradict_the_maps_are_refused(sides, strides, mode, backend, request):
+    def pool(maps):
+        return ops.multilevel_roi_align(maps, BOXES, 1, strides=strides, sampling_ratio=1)
+
+    if mode != "eager":  # So that only the run can tell.
+        pool = in_mode(pool, mode).get_concrete_function([tf.TensorSpec([1, None, None, 1])] * 4)
+    fitting = [tf.ones([1, -(-250 // stride), 250 // stride, 1]) for stride in strides]
+    assert np.isfinite(pool(fitting)).all()
+    maps = [tf.ones([1, side, side, 1]) for side in sides]
+    if mode == "xla" and "portable" in request.node.name:
+        assert np.isnan(pool(maps)).all()
+        return
+    error = ValueError if mode == "eager" else tf.errors.InvalidArgumentError
+    with pytest.raises(error, match="multilevel_roi_align: strides must fit the maps"):
+        pool(maps)
+
+
+def test_a_model_that_was_stored_with_such_strides_opens_and_can_be_mended(tmp_path):
+    inputs = [keras.Input((32, 32, 1)), keras.Input((8, 8, 1)), keras.Input((1, 4))]
+    pooled = ops.layers.MultiLevelRoIAlign(1, strides=[4, 5])(inputs)
+    keras.Model(inputs, pooled).save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    given = [np.ones((1, *x.shape[1:]), np.float32) for x in inputs]
+    with pytest.raises(ValueError, match="heights of 32 at stride 4 and 8 at stride 5"):
+        model(given)
+    model.layers[-1].strides = [4, 16]
+    assert model(given).shape == (1, 1, 1, 1, 1)
 
 
 def test_options_may_be_numpy_values_or_constant_tensors():

@@ -68,6 +68,26 @@ class GradientTest(GradientTestCase):
 
         self.check(partial(gradient_of_squares, pool, random(1, 5, 6, 2)), BOXES)
 
+    def test_second_derivative_by_boxes(self):
+        def pool(boxes, features):
+            return ops.roi_align(features, boxes, 2, spatial_scale=0.83)
+
+        def pyramid(boxes, fine, coarse):
+            levels = {"strides": [1.13, 2.31], "canonical_size": 4, "canonical_stride": 2}
+            return ops.multilevel_roi_align([fine, coarse], boxes, 2, sampling_ratio=1, **levels)
+
+        features, first = random(1, 5, 6, 2), partial(gradient_of_squares, pool)
+        self.check_penalty(first, BOXES, features)
+        self.check_penalty(
+            partial(gradient_of_squares, pyramid),
+            BOXES,
+            features,
+            random(1, 3, 3, 2),
+            modes=["eager"],
+        )
+        third = partial(gradient_of_squares, lambda *xs: first(*xs) / 9)
+        self.check_penalty(third, BOXES, features, modes=["eager"])
+
     def test_boxes_have_no_gradient_elsewhere(self):
         boxes = tf.constant(BOXES)
         for function in [

@@ -29,9 +29,10 @@ def test_the_gradients_of_long_sums_do_not_drift():
         return tape.gradient(pooled, [ramp, boxes])
 
     # A box's gradient sums over a large bin, and a pixel's over many bins.
-    for k, sizes in [(1, (1000, 3000, 1)), (0, (1, 1, 500))]:
+    # The errors are those that docs/api.md promises.
+    for k, sizes, error in [(1, (1000, 3000, 1), 1e-5), (0, (1, 1, 500), 1e-4)]:
         np.testing.assert_allclose(
-            gradients(tf.float32, *sizes)[k], gradients(tf.float64, *sizes)[k], 1e-5
+            gradients(tf.float32, *sizes)[k], gradients(tf.float64, *sizes)[k], error
         )
 
 

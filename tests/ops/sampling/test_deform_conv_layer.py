@@ -37,6 +37,18 @@ def test_the_layer_takes_the_place_of_a_convolution(options):
     assert_allclose(layer(IMAGES), expected, atol=1e-5)
 
 
+def test_a_stride_of_two_with_padding_on_both_sides():
+    """The manual's recipe for weights from PyTorch."""
+    images, layer = IMAGES[:, :6], DeformConv2D(2, 3, 2, use_bias=False)
+    found = layer(keras.layers.ZeroPadding2D(1)(images))
+    expected = tf.nn.conv2d(images, layer.kernel, 2, [[0, 0], [1, 1], [1, 1], [0, 0]])
+    assert_allclose(found, expected, atol=1e-5)
+    offsets = tf.zeros([2, 3, 4, 18])
+    assert_allclose(
+        ops.deform_conv2d(images, offsets, layer.kernel, strides=2, padding=1), expected, atol=1e-5
+    )
+
+
 def test_the_layer_with_given_offsets(tmp_path):
     case = cases.convolution("", "float32", IMAGES.shape, (3, 3, 4, 5), (5, 6), 2)
     inputs = {name: case.inputs[name] for name in ("features", "offsets", "mask")}

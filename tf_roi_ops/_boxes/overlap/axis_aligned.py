@@ -41,8 +41,10 @@ class Box(NamedTuple):
     def angle(self) -> tf.Tensor:
         """The angle of the diagonal, for CIoU. Converters disagree on `atan2` at a height of 0."""
         width, height = self.sides()
+        # `where_positive` keeps out the NaN that `atan2` gives as the derivative of an empty box.
         return tf.atan2(
-            width, tf.maximum(height, 2.0**-66 if width.dtype == tf.float32 else 2.0**-510)
+            where_positive(width, width),
+            tf.maximum(height, 2.0**-66 if width.dtype == tf.float32 else 2.0**-510),
         )
 
 
@@ -52,10 +54,10 @@ def clamp_coordinate(value: tf.Tensor, is_sound: tf.Tensor | None = None) -> tf.
     It gives 0 where `is_sound` is false.
     """
     least, most = (2.0**-400, 2.0**500) if value.dtype == tf.float64 else (2.0**-40, 2.0**60)
-    counts = tf.abs(value) >= least
-    if is_sound is None:  # It is known to be in range.
-        return value * tf.cast(counts, value.dtype)
-    return select(is_sound & counts, clip(value, -most, most), 0)
+    if is_sound is not None:  # Without it, the value is known to be in range.
+        value = select(is_sound, clip(value, -most, most), 0)
+    # A difference, so that a coordinate of 0 keeps its derivative.
+    return value - tf.stop_gradient(value * tf.cast(tf.abs(value) < least, value.dtype))
 
 
 def read_boxes(boxes: tf.Tensor, offset: int = 0) -> tuple[Box, tf.Tensor]:
@@ -63,7 +65,6 @@ def read_boxes(boxes: tf.Tensor, offset: int = 0) -> tuple[Box, tf.Tensor]:
 
     Those become empty boxes, as runtimes differ on `max(NaN, x)`.
     """
-    boxes = tf.stop_gradient(boxes)
     if offset:
         boxes += [0, 0, offset, offset]
     x1, y1, x2, y2 = columns_of(boxes)

@@ -39,7 +39,7 @@ def _dot(a: tf.Tensor, b: tf.Tensor, c: tf.Tensor, d: tf.Tensor) -> tf.Tensor:
 
 def read_boxes(boxes: tf.Tensor, box_format: str) -> tuple[RotatedBox, tf.Tensor]:
     """Splits `[..., 5]` boxes into fields of `[...]`, and says which have diverged."""
-    x, y, width, height, angle = columns_of(tf.stop_gradient(boxes))
+    x, y, width, height, angle = columns_of(boxes)
     is_sound = ~(is_nan(x) | is_nan(y) | is_nan(width) | is_nan(height)) & (
         tf.abs(angle) < math.inf
     )

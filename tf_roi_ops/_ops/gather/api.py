@@ -7,10 +7,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._boxes.valid import require_values, to_indices
+from tf_roi_ops._boxes.valid import to_indices
 from tf_roi_ops._core.arguments import Arguments, lengths, to_python
 from tf_roi_ops._core.gradients import gather_rows
 from tf_roi_ops._core.public import TensorLike, public_op
+from tf_roi_ops._core.run_time_checks import assert_values, invalid_value, require
 from tf_roi_ops._core.shapes import Shapes
 
 
@@ -42,14 +43,15 @@ def take(
     Raises:
         TypeError: If an argument has the wrong type.
         ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if an index is M or more.
+        tf.errors.InvalidArgumentError: On a CPU, if an index is M or more. On a GPU and under XLA,
+            its row is NaN, or the extreme of an integer type.
 
     Examples:
         >>> take([[10, 20], [30, 40]], [[1, -1], [0, 0]]).numpy().tolist()
         [[20, 0], [30, 30]]
     """
     check, shapes = Arguments("take"), Shapes("take")
-    indices, _ = to_indices(check, "indices", indices)
+    indices = to_indices(check, "indices", indices)
     rank = shapes.rank("indices", indices)
     batch_dims = max(rank - 1, 0) if batch_dims is None else to_python(batch_dims)
     if not 0 <= check.number("batch_dims", batch_dims, whole=True) <= rank:
@@ -59,17 +61,19 @@ def take(
     rows, starts, counts = _as_rows(check, shapes, values, batch)
     each = [*shapes.of(*batch), *[1] * (rank - batch_dims)]
     starts, counts = (tf.reshape(tf.cast(x, tf.int64), each) for x in (starts, counts))
-    require_values(
-        check, indices < counts, "indices must be less than the number of rows in values"
+    in_range = indices < counts  # [B..., K...]
+    assert_values(
+        "take", indices, in_range, "indices must be less than the number of rows in values"
     )
 
     total, *row_shape = lengths(rows, rows.shape.rank)
-    fill_value = _fill_value(check, fill, rows.dtype)
-    # A last row of `fill`, which all negative indices read.
-    table = tf.concat([rows, tf.fill([1, *row_shape], shapes.input("fill", fill_value))], 0)
-    is_row = (indices >= 0) & (indices < counts)  # [B..., K...]
-    at = tf.where(is_row, starts + indices, tf.cast(total, tf.int64))
-    return gather_rows(table, at, total + 1) if table.dtype.is_floating else tf.gather(table, at)
+    # Two more rows: one that negative indices read, and one for those past the end.
+    fill_value = shapes.input("fill", _fill_value(check, fill, rows.dtype))
+    extras = fill_value, tf.constant(invalid_value(rows.dtype), rows.dtype)
+    table = tf.concat([rows, *(tf.fill([1, *row_shape], x) for x in extras)], 0)
+    extra = tf.cast(total, tf.int64) + tf.cast(~in_range, tf.int64)
+    at = tf.where((indices >= 0) & in_range, starts + indices, extra)
+    return gather_rows(table, at, total + 2) if table.dtype.is_floating else tf.gather(table, at)
 
 
 def _fill_value(check: Arguments, fill: Any, dtype: tf.DType) -> tf.Tensor:
@@ -87,7 +91,7 @@ def _fill_value(check: Arguments, fill: Any, dtype: tf.DType) -> tf.Tensor:
     fill_value = tf.cast(given, dtype)
     if tf.is_tensor(value) and given.dtype != dtype and not dtype.is_floating:
         is_kept = tf.equal(*(tf.cast(x, tf.float64) for x in (given, fill_value)))
-        require_values(check, is_kept, f"fill must {rule}")
+        require(check.function, tf.reduce_all(is_kept), f"fill must {rule}")
     return fill_value
 
 

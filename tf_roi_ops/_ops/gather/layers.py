@@ -60,7 +60,7 @@ class Take(BoxLayer):
             of_indices = tf.broadcast_to(
                 with_rank(of_indices, indices.shape.rank), tf.shape(indices)
             )
-        indices, _ = to_indices(Arguments("take"), "indices", indices, of_indices)
+        indices = to_indices(Arguments("take"), "indices", indices, of_indices)
         is_real = indices >= 0 if of_indices is None else of_indices
         if of_values is not None:
             is_real &= self._reads_real_row(of_values, values, indices)

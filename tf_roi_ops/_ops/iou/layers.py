@@ -73,7 +73,7 @@ class BoxIoU(BoxLayer):
         self.compute_output_shape((None, self._numbers), (None, self._numbers))
 
     def call(self, boxes1: TensorLike, boxes2: TensorLike) -> Any:
-        lists = [self._boxes(boxes1), self._boxes(boxes2)]
+        lists = [boxes1, boxes2]
         rows, columns = masks = list(map(self._valid, lists))
         lists = [
             x if mask is None else mask_rows(mask, x, 0)

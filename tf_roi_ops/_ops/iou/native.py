@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core import raw_ops, second_derivatives
 from tf_roi_ops._core.raw_ops import Gradients
 from tf_roi_ops._ops.iou import portable
 from tf_roi_ops._ops.iou.options import BoxIouOptions
@@ -27,9 +27,14 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
     return [*gradients, None]
 
 
-@raw_ops.tangent_of("BoxIouGrad")
-def _tangent(op: tf.Operation, direction: tf.Tensor) -> tf.Tensor:
-    row_starts = op.inputs[2] if op.get_attr("ragged") else None
-    which = int(tf.compat.as_str(op.get_attr("argument")) == "boxes2")
-    options = raw_ops.options_of(op)
-    return portable.tangent(list(op.inputs[:2]), row_starts, options, which, direction)
+@raw_ops.gradient_of("BoxIouGrad")
+def _gradient_of_gradient(op: tf.Operation, given: tf.Tensor) -> Gradients:
+    if any(x.shape.rank is None for x in op.inputs[:2]):
+        return second_derivatives.refuse(op, given)
+
+    def overlaps(boxes1: tf.Tensor, boxes2: tf.Tensor, row_starts: tf.Tensor) -> tf.Tensor:
+        starts = row_starts if op.get_attr("ragged") else None
+        return portable.box_iou(boxes1, boxes2, starts, raw_ops.options_of(op))
+
+    by = int(tf.compat.as_str(op.get_attr("argument")) == "boxes2")
+    return second_derivatives.gradient_of_box_gradient_op(op, given, overlaps, by)

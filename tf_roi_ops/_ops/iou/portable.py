@@ -1,18 +1,14 @@
 """`box_iou` from stock ops. This module lays the pairs out, and _boxes/overlap/ compares them."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from tf_roi_ops._boxes.overlap import overlap_of, read_boxes
 from tf_roi_ops._boxes.ragged import segment_ids
-from tf_roi_ops._core.arithmetic import columns_of, constant
+from tf_roi_ops._core.arithmetic import constant
 from tf_roi_ops._core.gradients import (
-    box_gradient,
-    capture,
-    differentiable_once,
     gather_rows,
     is_wanted,
     type_of_sums,
@@ -32,21 +28,6 @@ def box_iou(
     # TensorFlow's own gradients fail on an empty tensor with a side beyond an int32.
     given = [boxes1, boxes2]
     return with_gradient(overlaps, given, lambda _: list(map(tf.zeros_like, given)))
-
-
-def tangent(
-    lists: list[tf.Tensor],
-    row_starts: tf.Tensor | None,
-    options: BoxIouOptions,
-    k: int,
-    direction: tf.Tensor,
-) -> tf.Tensor:
-    """The Jacobian-vector product: how the result changes as list `k` moves along `direction`."""
-    laid_out, shaped = _lay_out(lists[0], lists[1], row_starts, options)
-    first, second = (lists[0], direction) if k else (direction, lists[1])
-    return shaped(
-        _tangent(laid_out, options, k, _lay_out(first, second, row_starts, options)[0][k])
-    )
 
 
 def _lay_out(
@@ -83,44 +64,27 @@ def _lay_out(
     return [first, second], lambda result: shapes.shaped(result, *axes)
 
 
-def _terms(
-    lists: list[tf.Tensor], options: BoxIouOptions, k: int, factors: Sequence[tf.Tensor]
-) -> list[tf.Tensor]:
-    """For each coordinate of list `k`, the derivative of every pair's overlap times its factor."""
-    (own, has_nan), (other, other_has_nan) = (read_boxes(lists[n], options) for n in (k, 1 - k))
-    slopes = overlap_of(own, other, options).slopes(options.mode, k == 0)
-    return [
-        tf.where(
-            has_nan | other_has_nan, constant(0, slope.dtype), tf.stop_gradient(factor) * slope
-        )
-        for slope, factor in zip(slopes, factors, strict=True)
-    ]
-
-
-def _tangent(
-    lists: list[tf.Tensor], options: BoxIouOptions, k: int, direction: tf.Tensor
-) -> tf.Tensor:
-    change = tf.add_n(
-        _terms(lists, options, k, columns_of(tf.ensure_shape(direction, lists[k].shape)))
-    )
-    return differentiable_once(change, [*lists, direction])
-
-
 def _gradient(
     lists: list[tf.Tensor], options: BoxIouOptions, k: int, upstream: tf.Tensor
 ) -> tf.Tensor:
-    """The gradient by list `k`, summed over the axes along which that list was broadcast."""
+    """The gradient by list `k`, summed over the axes along which that list was broadcast.
+
+    It is a closed formula, which TensorFlow differentiates for the higher derivatives.
+    """
+    (own, has_nan), (other, other_has_nan) = (read_boxes(lists[n], options) for n in (k, 1 - k))
     shared = [axis for axis, length in enumerate(lists[k].shape[:-1]) if length == 1]
-    terms = _terms(lists, options, k, [upstream] * int(options.box_axis))
-    terms = [tf.cast(term, type_of_sums(term.dtype)) for term in terms]
-    sums = tf.stack([tf.reduce_sum(term, shared, keepdims=True) for term in terms], -1)
-    sums = tf.cast(sums, lists[k].dtype)
-    return box_gradient(sums, lists, upstream, partial(_tangent, capture(lists), options, k))
+
+    def total(slope: tf.Tensor) -> tf.Tensor:
+        terms = tf.where(has_nan | other_has_nan, constant(0, slope.dtype), upstream * slope)
+        return tf.reduce_sum(tf.cast(terms, type_of_sums(terms.dtype)), shared, keepdims=True)
+
+    slopes = overlap_of(own, other, options).slopes(options.mode, k == 0)
+    return tf.cast(tf.stack(list(map(total, slopes)), -1), lists[k].dtype)
 
 
 def _compare(lists: list[tf.Tensor], options: BoxIouOptions) -> tf.Tensor:
     """The overlap of each pair, with its gradient attached."""
-    (a, a_has_nan), (b, b_has_nan) = (read_boxes(x, options) for x in lists)
+    (a, a_has_nan), (b, b_has_nan) = (read_boxes(tf.stop_gradient(x), options) for x in lists)
     values, wanted = overlap_of(a, b, options).value(options.mode), list(map(is_wanted, lists))
     return with_gradient(
         tf.where(a_has_nan | b_has_nan, constant(math.nan, values.dtype), values),

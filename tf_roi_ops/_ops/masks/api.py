@@ -66,7 +66,7 @@ def crop_masks(
     boxes = to_xyxy(check, "boxes", check.boxes("boxes", boxes, tf.float32), box_format)
     if is_relative(box_format) and masks.shape.is_compatible_with([None] * 4):
         boxes *= whole_image(lengths(masks, 4)[2:], boxes.dtype)
-    indices, _ = to_indices(check, "indices", indices)
+    indices = to_indices(check, "indices", indices)
     implementation = native.crop_masks if use_native() else portable.crop_masks
     return implementation(masks, boxes, indices, options)
 

@@ -62,8 +62,8 @@ class CropMasks(BoxLayer):
     def call(self, masks: TensorLike, boxes: TensorLike, indices: tf.Tensor) -> tf.Tensor:
         valid = self._valid(boxes)
         if valid is not None:
-            indices, _ = to_indices(Arguments("crop_masks"), "indices", indices, valid)
-        crops = crop_masks(masks, self._boxes(boxes), indices, **self._options())
+            indices = to_indices(Arguments("crop_masks"), "indices", indices, valid)
+        crops = crop_masks(masks, boxes, indices, **self._options())
         return self._with_mask(crops, valid, axes=2)
 
     def compute_output_shape(
@@ -145,7 +145,7 @@ class PasteMasks(BoxLayer):
         valid = self._valid(boxes)
         if valid is not None:
             boxes = mask_rows(valid, boxes, 0)
-        return self._with_mask(paste_masks(masks, self._boxes(boxes), **options), valid, axes=2)
+        return self._with_mask(paste_masks(masks, boxes, **options), valid, axes=2)
 
     def compute_output_shape(
         self, masks_shape: Shape, boxes_shape: Shape, like_shape: Shape | None = None

@@ -16,6 +16,7 @@ from tf_roi_ops._core.arithmetic import (
     select,
 )
 from tf_roi_ops._core.loops import Length
+from tf_roi_ops._core.run_time_checks import assert_values
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._ops.masks.options import CropMasksOptions, PasteMasksOptions
 from tf_roi_ops._ops.roi.api import roi_align
@@ -39,9 +40,14 @@ def crop_masks(
         return shapes.shaped(tf.zeros(shapes.of(*result)), *result)
 
     # Each mask becomes an image of one channel, and each box gets the index of its mask.
+    # That is -1 for padding, and -2, which gives NaN, for an index past the end.
     each = tf.cast(shapes["M"], tf.int64)
     first = tf.expand_dims(tf.cast(tf.range(shapes["N"]), tf.int64) * each, 1)  # [N, 1]
-    plane = tf.where((indices >= 0) & (indices < each), first + indices, tf.constant(-1, tf.int64))
+    in_range = indices < each
+    assert_values(
+        options.function, indices, in_range, "indices must be negative or name one of the masks"
+    )
+    plane = tf.where((indices >= 0) & in_range, first + indices, tf.cast(in_range, tf.int64) - 2)
     count = shapes.size("N", "K")
     boxes, plane = tf.reshape(boxes, [count, 4]), tf.reshape(plane, [count])
     planes = tf.reshape(as_float32(masks), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])

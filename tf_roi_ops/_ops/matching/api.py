@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import tensorflow as tf
@@ -11,10 +12,12 @@ from tf_roi_ops._boxes.formats import kernel_format, lists_in_kernel_format, num
 from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.ragged import padded_boxes
 from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows, to_indices
-from tf_roi_ops._core.arguments import Arguments, options_from
+from tf_roi_ops._core import context
+from tf_roi_ops._core.arguments import Arguments, lengths, options_from
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import TensorLike, public_op
 from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._core.tf_internals import xla_remove_dynamic_dimension_size
 from tf_roi_ops._ops.matching import native, portable
 from tf_roi_ops._ops.matching.options import MatchBoxesOptions, SampleMatchesOptions
 
@@ -135,15 +138,12 @@ def sample_matches(
     check, shapes = Arguments("sample_matches"), Shapes("sample_matches")
     options = options_from(SampleMatchesOptions, locals())
     count = options.count
-    indices, is_whole = to_indices(check, "indices", indices)
-    indices = (
-        indices if is_whole is None else tf.where(is_whole, indices, tf.constant(-2, tf.int64))
-    )
+    indices = to_indices(check, "indices", indices)
     batch = [f"B{axis}" for axis in range(shapes.rank("indices", indices) - 1)]
     indices = shapes.input("indices", indices, *batch, "N")
     seed = check.integers("seed", seed.next() if hasattr(seed, "next") else seed)
     seed = tf.cast(shapes.input("seed", seed, "2"), tf.int64)
-    keys = tf.random.stateless_uniform(shapes.of(*batch, "N"), seed, 0, tf.int32.max, tf.int32)
+    keys = _random_keys(indices, seed)
 
     def draw(candidates: tf.Tensor, most: int) -> tf.Tensor:
         """The `most` candidates with the highest random keys, padded with -1."""
@@ -157,3 +157,17 @@ def sample_matches(
     slots = tf.range(count)
     at = tf.where(slots < found, slots, slots - found + most_matched)
     return tf.gather(tf.concat([matched, background], -1), at, axis=-1, batch_dims=len(batch))
+
+
+def _random_keys(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """A random int32 for each element, which is the same with XLA and without."""
+    shape = lengths(like, like.shape.rank)
+    draw = partial(tf.random.stateless_uniform, seed=seed, maxval=tf.int32.max, dtype=tf.int32)
+    if like.shape.is_fully_defined() or not context.in_xla():
+        return draw(shape)
+    # XLA draws only a count that it knows when it compiles, so it draws for the largest possible.
+    most = tf.size(xla_remove_dynamic_dimension_size(tf.reshape(like, [-1]), 0))
+    places: int | tf.Tensor = 0
+    for length in shape:
+        places = tf.expand_dims(places * length, -1) + tf.range(length)
+    return tf.gather(draw([most]), places)

@@ -81,9 +81,7 @@ class MatchBoxes(BoxLayer):
         if mask_of(targets) is not None:
             targets = mask_rows(self._valid(targets), targets, 0)
         valid = self._valid(boxes, valid)
-        matches = match_boxes(
-            self._boxes(boxes), self._boxes(targets), valid=valid, **self._options()
-        )
+        matches = match_boxes(boxes, targets, valid=valid, **self._options())
         if has_mask:  # It tells `Take` that the background's -1 is no padding.
             for result in matches:
                 set_mask(

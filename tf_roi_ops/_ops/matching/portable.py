@@ -27,10 +27,13 @@ def match_boxes(
     boxes: tf.Tensor, targets: tf.Tensor, options: MatchBoxesOptions
 ) -> tuple[tf.Tensor, tf.Tensor]:
     shapes, real = Shapes(options.function), boxes.dtype
+    boxes, targets = tf.stop_gradient(boxes), tf.stop_gradient(targets)
     boxes, targets, batch = shapes.two_box_lists(options.box_axis, boxes=boxes, targets=targets)
     shapes.box_list("targets", "M")
     axes = (*batch, "N")
     shapes.indexed("the result", axes)
+    if shapes.static("M") is None:  # One more, as XLA cannot compile a gather from none.
+        targets = tf.pad(targets, [[0, 0]] * (targets.shape.rank - 2) + [[0, 1], [0, 0]])
     (own, has_nan), (others, _) = read_boxes(boxes, options), read_boxes(targets, options)
 
     def consider(k: tf.Tensor, best: Match) -> Match:

@@ -22,8 +22,10 @@ from tf_roi_ops._boxes.valid import (
     to_indices,
 )
 from tf_roi_ops._core.arguments import AnyOptions, Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.arithmetic import is_nan
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import TensorLike, public_op
+from tf_roi_ops._core.run_time_checks import require_values
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.nms import native, portable
 from tf_roi_ops._ops.nms.options import MulticlassNmsOptions, NmsOptions, Thresholds
@@ -116,15 +118,15 @@ def nms(
     """
     check = Arguments("nms")
     options, at_run_time = _split(NmsOptions, locals())
-    scores = check.numbers("scores", scores)
-    # Integers get 64 bits, in which different ones stay different.
+    # Python floats and all integers get 64 bits, in which different ones stay different.
+    scores = check.numbers("scores", scores, tf.float64)
     score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
     scores = tf.cast(scores, score_type)
     [boxes] = lists_in_kernel_format(check, box_format, boxes=boxes)
     if valid is not None:
         valid = check_valid_mask(check, valid, boxes)
     if classes is not None:
-        classes, valid = to_indices(check, "classes", classes, valid)
+        classes = to_indices(check, "classes", classes, valid)
     if valid is not None:
         scores = mask_rows(valid, check_one_for_each_box(check, "scores", scores, valid), -math.inf)
     thresholds = _thresholds(check, options, at_run_time)
@@ -238,4 +240,9 @@ def _thresholds(check: Arguments, options: NmsOptions, tensors: dict[str, Any]) 
     iou, score = (
         tf.cast(check.numbers(name, given[name], tf.float64), tf.float64) for name in _THRESHOLDS
     )
+    if "iou_threshold" in tensors:
+        rule = "iou_threshold must be a number from 0 to 1"
+        require_values(check.function, iou, (iou >= 0) & (iou <= 1), rule)
+    if "score_threshold" in tensors:
+        require_values(check.function, score, ~is_nan(score), "score_threshold must be a number")
     return iou, score

@@ -111,7 +111,7 @@ class NMS(_NmsLayer):
     ) -> Selection:
         options = self._options_with(iou_threshold=iou_threshold, score_threshold=score_threshold)
         valid = self._valid_scores(boxes, scores, valid)
-        found = nms(self._boxes(boxes), scores, classes=classes, valid=valid, **options)
+        found = nms(boxes, scores, classes=classes, valid=valid, **options)
         return self._pass_masks_on(found, boxes, scores)
 
     def _check_valid(self, valid: TensorLike, boxes: TensorLike, scores: tf.Tensor) -> tf.Tensor:
@@ -201,7 +201,7 @@ class MultiClassNMS(_NmsLayer):
     ) -> Detections:
         options = self._options_with(iou_threshold=iou_threshold, score_threshold=score_threshold)
         valid = self._valid_scores(boxes, scores, valid)
-        found = multiclass_nms(self._boxes(boxes), scores, valid=valid, **options)
+        found = multiclass_nms(boxes, scores, valid=valid, **options)
         return self._pass_masks_on(found, boxes, scores)
 
     def _check_valid(self, valid: TensorLike, boxes: TensorLike, scores: tf.Tensor) -> tf.Tensor:

@@ -1,9 +1,7 @@
 """Calls the compiled ops of non-maximum suppression."""
 
-import functools
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops
@@ -38,19 +36,10 @@ def _suppress(
     **attrs: Any,
 ) -> Any:
     attrs |= options.attributes()
-    if thresholds is None and not tf.executing_eagerly():
+    if thresholds is None:
         return raw_ops.call(op, *inputs, **attrs)
-    # In eager mode TensorFlow keeps a kernel for each set of attributes, for good, and a sweep over
-    # thresholds would leak.
-    thresholds = thresholds or _as_tensors(options.iou_threshold, options.score_threshold)
     del attrs["iou_threshold"], attrs["score_threshold"]
     return raw_ops.call(f"{op}AtRunTime", *inputs, *thresholds, **attrs)
-
-
-@functools.lru_cache(maxsize=64)
-def _as_tensors(iou: float, score: float) -> tuple[tf.Tensor, tf.Tensor]:
-    """Makes the tensors from arrays, as TensorFlow keeps that of each Python number for good."""
-    return tf.constant(np.array(iou)), tf.constant(np.array(score))
 
 
 raw_ops.no_gradient("Nms", "NmsAtRunTime", "MulticlassNms", "MulticlassNmsAtRunTime")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -161,7 +159,8 @@ def multilevel_roi_align(
             `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
             a NaN, infinite or enormous coordinate gives NaN and no gradient.
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
-        strides: Image pixels for each map pixel. There is one for each map, and they rise.
+        strides: Image pixels for each map pixel. There is one for each map, and they rise. They
+            must fit the sizes of the maps.
         canonical_size: The side of the smallest square box that reads `canonical_stride`.
         canonical_stride: The stride of the level that a box of `canonical_size` reads.
         sampling_ratio: Bilinear samples along each side of a bin, or 0 for about one for each map
@@ -205,7 +204,7 @@ def multilevel_roi_align(
         [16.0, 8.0]
     """
     maps = Arguments("multilevel_roi_align").levels(features)
-    options = options_from(MultilevelRoiAlignOptions, locals())
+    options = options_from(MultilevelRoiAlignOptions, locals(), check_strides=True)
     options.check_levels(len(maps))
     return _pool(maps, options, locals())
 
@@ -439,8 +438,6 @@ def _pool(features: dict[str, Any], options: RoiOptions, arguments: dict[str, An
         options = rotated(**vars(options), box_format=box_format)
     maps = check.maps(features, or_bytes=isinstance(options, RoiAlignOptions))
     maps = [to_channels_last(x, channels_first) for x in maps]
-    if len(maps) > 1:
-        _warn_if_maps_grow(maps)
 
     given = (arguments[name] for name in ("boxes", "batch_indices", "boxes_per_image", "valid"))
     flat = flatten_boxes(check, maps[0], box_format, *given)
@@ -448,8 +445,11 @@ def _pool(features: dict[str, Any], options: RoiOptions, arguments: dict[str, An
     boxes = flat.boxes if is_ready else to_xyxy(check, "boxes", flat.boxes, box_format)
     if is_relative(box_format):
         boxes = _in_pixels(check, boxes, maps[0], options)
-    implementation = native.pool if use_native() else portable.pool
-    values, argmax = implementation(maps, boxes, flat.batch_indices, options)
+    if use_native():
+        values, argmax = native.pool(maps, boxes, flat.batch_indices, options)
+    else:
+        trusted = flat.has_equal_rows
+        values, argmax = portable.pool(maps, boxes, flat.batch_indices, options, trusted)
 
     def finish(rows: tf.Tensor) -> Pooled:
         rows = from_channels_last(rows, channels_first)
@@ -470,13 +470,3 @@ def _in_pixels(
         size *= options.strides[0]
     has_end_pixel = options.convention in ("roi_pool", "paddle")
     return boxes * size - [0, 0, 1, 1] if has_end_pixel else boxes * size
-
-
-def _warn_if_maps_grow(maps: list[tf.Tensor]) -> None:
-    areas = [x.shape[1:3].num_elements() for x in maps]
-    if any(fine and coarse and fine < coarse for fine, coarse in pairwise(areas)):
-        warnings.warn(
-            "multilevel_roi_align: the maps in features grow while strides rise, so they seem to "
-            "be in the wrong order. The finest map goes first.",
-            stacklevel=6,
-        )

@@ -25,6 +25,7 @@ class FlatBoxes(NamedTuple):
     batch_indices: tf.Tensor  # [R]
     # Gives a result with a row for each box the leading axes that the user's boxes had.
     unflatten: Callable[[tf.Tensor], Any] = lambda rows: rows
+    has_equal_rows: bool = False  # Then the indices follow from the shape, and need no check.
 
 
 def flatten_boxes(
@@ -51,10 +52,9 @@ def flatten_boxes(
             valid = values_of_equal_rows(check, "valid", valid, "boxes", ragged, numbers)
         valid = tf.reshape(check_valid_mask(check, valid, values), [-1])
 
-    def flat(boxes: tf.Tensor, indices: tf.Tensor, *unflatten: Any) -> FlatBoxes:
-        return FlatBoxes(
-            boxes, indices if valid is None else mask_rows(valid, indices, -1), *unflatten
-        )
+    def flat(boxes: tf.Tensor, indices: tf.Tensor, *rest: Any, **named: Any) -> FlatBoxes:
+        indices = indices if valid is None else mask_rows(valid, indices, -1)
+        return FlatBoxes(boxes, indices, *rest, **named)
 
     def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
         rows = flat if numbers == 4 else flat[:, :4]  # Only their count is read.
@@ -64,7 +64,9 @@ def flatten_boxes(
     def of_equal_rows(flat: tf.Tensor, images: Any, each: Any, source: CountSource) -> tf.Tensor:
         if tf.executing_eagerly() and images == map_count and images * each <= _MOST_CACHED:
             return _indices_of_equal_rows(images, each)
-        return from_counts(flat, tf.fill([images], tf.cast(each, tf.int64)), source)
+        rows = flat if numbers == 4 else flat[:, :4]
+        expand = native.indices_of_equal_rows if use_native() else portable.indices_of_equal_rows
+        return expand(check.function, features, rows, images, each, source)
 
     if batch_indices is not None and boxes_per_image is not None:
         raise ValueError(f"{check.function}: give batch_indices or boxes_per_image, not both.")
@@ -73,8 +75,8 @@ def flatten_boxes(
             rule = f"have shape [R, {numbers}] beside batch_indices or boxes_per_image"
             raise check.error(ValueError, "boxes", rule, shape.as_list())
         if batch_indices is not None:
-            return FlatBoxes(values, to_indices(check, "batch_indices", batch_indices, valid)[0])
-        counts, _ = to_indices(check, "boxes_per_image", boxes_per_image)
+            return FlatBoxes(values, to_indices(check, "batch_indices", batch_indices, valid))
+        counts = to_indices(check, "boxes_per_image", boxes_per_image)
         return flat(values, from_counts(values, counts, "boxes_per_image"))
 
     if ragged is not None:
@@ -86,7 +88,11 @@ def flatten_boxes(
         )
     is_of_boxes = shape.rank > 0 and shape[-1] in (None, numbers)
     if shape.rank == 2 and is_of_boxes:
-        return flat(values, of_equal_rows(values, 1, lengths(values, 2)[0], "one_image"))
+        return flat(
+            values,
+            of_equal_rows(values, 1, lengths(values, 2)[0], "one_image"),
+            has_equal_rows=True,
+        )
     if has_column:
         rows = values if valid is None else mask_rows(valid, values, -1)
         rows = rows if numbers == 4 else rows[:, :5]
@@ -101,8 +107,9 @@ def flatten_boxes(
     leading = [map_count or images, each]
     return flat(
         rows,
-        of_equal_rows(rows, images, each, "equal_rows"),
+        of_equal_rows(rows, images, each, "rows"),
         lambda rows: _reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
+        has_equal_rows=True,
     )
 
 

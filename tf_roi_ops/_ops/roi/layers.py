@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
+import keras
 import tensorflow as tf
 
 from tf_roi_ops._boxes.layer import BoxLayer
@@ -46,7 +47,7 @@ class _RoiLayer(BoxLayer):
         valid = self._valid(boxes, valid)
         results = self._function(
             self._features(features),
-            self._boxes(boxes),
+            boxes,
             batch_indices=batch_indices,
             boxes_per_image=boxes_per_image,
             valid=valid,
@@ -150,7 +151,8 @@ class MultiLevelRoIAlign(_RoiLayer):
 
     Args:
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
-        strides: Image pixels for each map pixel. There is one for each map, and they rise.
+        strides: Image pixels for each map pixel. There is one for each map, and they rise. They
+            must fit the sizes of the maps.
         canonical_size: The side of the smallest square box that reads `canonical_stride`.
         canonical_stride: The stride of the level that a box of `canonical_size` reads.
         sampling_ratio: Bilinear samples along each side of a bin, or 0 for about one for each map
@@ -224,6 +226,17 @@ class MultiLevelRoIAlign(_RoiLayer):
 
     def _specs(self, features_shape: Any) -> Any:
         return [spec(shape) for shape in features_shape]
+
+    def compute_output_spec(self, features: Any, *args: Any, **kwargs: Any) -> Any:
+        """Hides the maps' sizes, so that a stored model opens even if they contradict `strides`."""
+        sides = (2, 3) if self.data_format == "channels_first" else (1, 2)
+
+        def of_any_size(x: Any) -> keras.KerasTensor:
+            shape = [None if axis in sides else length for axis, length in enumerate(x.shape)]
+            return keras.KerasTensor(shape, x.dtype)
+
+        maps = tf.nest.map_structure(of_any_size, features)
+        return super().compute_output_spec(maps, *args, **kwargs)
 
     def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         is_nested = isinstance(inputs[0], Sequence)

@@ -10,19 +10,33 @@ from typing import Any
 import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops
+from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.options import options_class
 from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._core.second_derivatives import gradient_of_box_gradient_op
 from tf_roi_ops._core.tf_internals import should_record_backprop
 from tf_roi_ops._ops.roi import portable
 from tf_roi_ops._ops.roi.options import CountSource, RoiOptions
+
+
+def indices_of_equal_rows(
+    function: str,
+    features: tf.Tensor,
+    boxes: tf.Tensor,
+    rows: Length,
+    each: Length,
+    source: CountSource,
+) -> tf.Tensor:
+    counts = tf.fill([rows], tf.cast(each, tf.int64))
+    return indices_from_counts(function, features, boxes, counts, source)
 
 
 def indices_from_counts(
     function: str, features: tf.Tensor, boxes: tf.Tensor, counts: tf.Tensor, source: CountSource
 ) -> tf.Tensor:
     count = boxes.shape[0] if boxes.shape.rank else None
-    inputs = features, boxes, counts, tf.shape(boxes, tf.int64)[0] if count is None else count
-    source = "rows" if source == "equal_rows" else source
+    count = tf.shape(boxes, tf.int64)[0] if count is None else tf.constant(count, tf.int64)
+    inputs = features, boxes, counts, count
     return raw_ops.call("IndicesFromCounts", *inputs, source=source, function=function)
 
 
@@ -130,10 +144,13 @@ def _gradient_of_bytes(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradien
     return [None, _Node(op).box_gradient([tf.cast(op.inputs[0], tf.float32)], upstream), None]
 
 
-@raw_ops.tangent_of("RoiAlignBoxGrad", "MultilevelRoiAlignBoxGrad")
-def _tangent(op: tf.Operation, direction: tf.Tensor) -> tf.Tensor:
-    *maps, boxes, batch_indices, _ = op.inputs
-    return portable.pool(maps, boxes, batch_indices, raw_ops.options_of(op), direction)[0]
+@raw_ops.gradient_of("RoiAlignBoxGrad", "MultilevelRoiAlignBoxGrad")
+def _gradient_of_box_gradient(op: tf.Operation, given: tf.Tensor) -> Gradients:
+    def pooled(*inputs: tf.Tensor) -> tf.Tensor:
+        *maps, boxes, batch_indices = inputs
+        return portable.pool(maps, boxes, batch_indices, raw_ops.options_of(op))[0]
+
+    return gradient_of_box_gradient_op(op, given, pooled, by=op.get_attr("levels"))
 
 
 raw_ops.no_gradient("RotatedRoiAlignOfBytes", "IndicesFromCounts", "IndicesFromColumn")

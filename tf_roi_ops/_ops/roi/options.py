@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 from ..._boxes.options import BoxOptions, KernelFormat
 from ..._core.options import MAX_SCALE, Checks, Scale, Sides, number, text_of
 
-# Where counts of boxes come from: the user, a ragged batch, [N, K, 4] boxes or [R, 4] boxes alone.
-CountSource: TypeAlias = Literal["boxes_per_image", "rows", "equal_rows", "one_image"]
+# Where counts of boxes come from: the user, the rows of a batch, or [R, 4] boxes alone.
+CountSource: TypeAlias = Literal["boxes_per_image", "rows", "one_image"]
 Convention: TypeAlias = Literal[
     "chainercv", "chainercv_0.9_gpu", "chainercv_0.9_cpu", "paddle", "torchvision"
 ]
@@ -83,6 +83,7 @@ class MultilevelRoiAlignOptions(SampledOptions):
     strides: Annotated[tuple[float, ...], _strides]
     canonical_size: Scale = 224
     canonical_stride: Scale = 16
+    check_strides: bool = False  # The default is for graphs that were stored without it.
 
     @property
     def scales(self) -> list[float]:

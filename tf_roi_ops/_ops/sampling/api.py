@@ -82,7 +82,7 @@ def grid_sample(
         )
         raise check.error(TypeError, "features", rule, dtype.name)
     maps = [to_channels_last(features, channels_first)]
-    grid = check.reals("grid", grid, real_type(*maps))
+    grid = check.positions("grid", grid, real_type(*maps))
     values = tf.cast(_sum_at_points(maps, grid, None, options), dtype)
     if not channels_first or grid.shape.rank == 4:
         return from_channels_last(values, channels_first)
@@ -137,7 +137,7 @@ def deformable_attention(
     options.check_levels(len(levels))
     channels_first = check.channels_first(data_format)
     maps = [to_channels_last(x, channels_first) for x in check.maps(levels)]
-    points = check.reals("points", points, real_type(*maps))
+    points = check.positions("points", points, real_type(*maps))
     weights = check.reals("weights", weights, points.dtype)
     return _sum_at_points(maps, points, weights, options)
 

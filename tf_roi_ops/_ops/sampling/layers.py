@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from tf_roi_ops._core.keras_glue import register, warn_if_half
+from tf_roi_ops._core.keras_glue import register
 from tf_roi_ops._core.layer import OpLayer, Shape, options_of, spec
 from tf_roi_ops._core.public import DataFormat, TensorLike
 from tf_roi_ops._ops.sampling.api import deformable_attention, grid_sample
@@ -64,7 +64,6 @@ class GridSample(OpLayer):
         self.compute_output_shape((None,) * 4, (None, None, 2))
 
     def call(self, features: TensorLike, grid: TensorLike) -> tf.Tensor:
-        warn_if_half(self.name, "points", grid)
         return grid_sample(self._features(features), grid, **self._options())
 
     def compute_output_shape(self, features_shape: Shape, grid_shape: Shape) -> Any:
@@ -128,7 +127,6 @@ class DeformableAttention(OpLayer):
     def call(
         self, features: Sequence[TensorLike], points: TensorLike, weights: TensorLike
     ) -> tf.Tensor:
-        warn_if_half(self.name, "points", points)
         maps = [self._features(x) for x in features] if isinstance(features, Sequence) else features
         return deformable_attention(maps, points, weights, **self._options())
 

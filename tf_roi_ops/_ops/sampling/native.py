@@ -1,16 +1,15 @@
 """Calls the compiled ops that sample at points, and registers their gradients."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._core import context, raw_ops
-from tf_roi_ops._core.gradients import capture, is_wanted, refuse_second_derivative, with_gradient
+from tf_roi_ops._core import context, raw_ops, second_derivatives
+from tf_roi_ops._core.gradients import capture, is_wanted, with_gradient
 from tf_roi_ops._core.raw_ops import Gradients
 from tf_roi_ops._core.tf_internals import pack_tangents
 from tf_roi_ops._ops.sampling import portable
@@ -145,43 +144,18 @@ def _gradient_of_point_gradient(op: tf.Operation, *given: tf.Tensor | None) -> G
 
 
 def _second_derivative(op: tf.Operation, given: Sequence[tf.Tensor | None], by: slice) -> Gradients:
-    """Differentiates a gradient op by differentiating the portable back end twice.
+    """Differentiates an op that gave the gradients by the slice `by` of its inputs.
 
-    Forward mode and second derivatives are too rare for kernels of their own. The op's inputs are
-    the maps, the points, the weights and the upstream gradient. It gave the gradients by those in
-    the slice `by`, and `given` has the upstream gradient of each.
+    Those are the maps, the points, the weights and the upstream gradient.
     """
-    inputs, options = list(op.inputs), raw_ops.options_of(op)
-    given = [tf.zeros_like(x) if g is None else g for g, x in zip(given, inputs[by], strict=True)]
-    if inputs[-3].shape.rank is None:
-        return refuse_second_derivative(inputs, given[0])
+    options = raw_ops.options_of(op)
+    if op.inputs[-3].shape.rank is None:
+        return second_derivatives.refuse(op, next(x for x in given if x is not None))
 
     def sums_of(*inputs: tf.Tensor) -> tf.Tensor:
-        *maps, points, weights, _ = inputs
+        *maps, points, weights = inputs
         return portable.sum_at_points(
             maps, points, weights if options.has_weights else None, options
         )
 
-    def first_derivatives(*inputs: tf.Tensor) -> Gradients:
-        found = _pull_back(sums_of, inputs, inputs[-1], by)
-        return [
-            tf.zeros_like(x) if g is None else g for g, x in zip(found, inputs[by], strict=True)
-        ]
-
-    return _pull_back(first_derivatives, inputs, given, slice(None))
-
-
-def _pull_back(
-    function: Callable[..., Any], inputs: Sequence[tf.Tensor], upstream: Any, by: slice
-) -> Gradients:
-    """The vector-Jacobian product of a function, for the slice `by` of its inputs."""
-    with tf.GradientTape() if tf.executing_eagerly() else nullcontext() as tape:
-        # Copies, so that the gradient does not follow `upstream` back to the inputs.
-        copies = list(map(tf.identity, inputs))
-        if tape:
-            tape.watch(copies[by])
-        results = function(*copies)
-    if tape:
-        return tape.gradient(results, copies[by], upstream)
-    # A tape would record nothing while an accumulator around a `tf.function` builds this graph.
-    return tf.gradients(results, copies[by], capture(upstream))
+    return second_derivatives.gradient_of_gradient_op(op, given, sums_of, by)

@@ -14,7 +14,8 @@
 namespace roi {
 namespace {
 
-constexpr int kApiVersion = 17;  // ONNX Runtime 1.17 is the first that lends its threads.
+// ONNX Runtime 1.17 cannot load the node that reads the indices of [R, 5] boxes.
+constexpr int kApiVersion = 18;
 const OrtApi* api;
 
 // A failure on its way out to the runtime.
@@ -186,7 +187,7 @@ extern "C" ROI_API OrtStatus* RegisterCustomOps(OrtSessionOptions* options,
   using namespace roi;
   static const bool is_new_enough = (api = base->GetApi(kApiVersion));
   if (!is_new_enough) {
-    return base->GetApi(1)->CreateStatus(ORT_FAIL, "tf_roi_ops needs ONNX Runtime 1.17 or later.");
+    return base->GetApi(1)->CreateStatus(ORT_FAIL, "tf_roi_ops needs ONNX Runtime 1.18 or later.");
   }
   return Guarded("tf_roi_ops", [&] {
     static OrtCustomOpDomain* const domain = MakeDomain();

@@ -42,18 +42,20 @@ Attrs ReadAttrs(const std::string& name, const FindAttr& find) {
   return attrs;
 }
 
-NodeOperator::NodeOperator(tensorflow::OpKernelConstruction* construction) {
-  const tensorflow::AttrSlice values(construction->def());
-  name = construction->def().op().substr(strlen(kOpPrefix));
+NodeOperator::NodeOperator(const tensorflow::NodeDef& node) {
+  const tensorflow::AttrSlice values(node);
+  name = node.op().substr(strlen(kOpPrefix));
   attrs = ReadAttrs(name, [&](const std::string& attr) { return values.Find(attr); });
   configured = Configure(name, attrs);
 }
 
+void RegisterKernel(const std::string& op, const char* device, MakeKernel make) {
+  tensorflow::KernelDefBuilder kernel(op.c_str());
+  tensorflow::kernel_factory::OpKernelRegistrar(kernel.Device(device).Build(), op, make);
+}
+
 bool RegisterAllOps(const char* device, MakeKernel make) {
-  for (const std::string& name : Operator::Names()) {
-    tensorflow::KernelDefBuilder kernel((kOpPrefix + name).c_str());
-    tensorflow::kernel_factory::OpKernelRegistrar(kernel.Device(device).Build(), name, make);
-  }
+  for (const std::string& name : Operator::Names()) RegisterKernel(kOpPrefix + name, device, make);
   return true;
 }
 

@@ -6,6 +6,7 @@
 
 namespace tensorflow {
 class AttrValue;
+class NodeDef;
 class OpKernel;
 class OpKernelConstruction;
 }  // namespace tensorflow
@@ -14,6 +15,7 @@ namespace roi {
 
 constexpr char kOpPrefix[] = "RoiOps>";
 constexpr char kCustomCallTarget[] = "tf_roi_ops";
+constexpr char kShapeCheckTarget[] = "tf_roi_ops_check_shapes";
 
 absl::Status ToAbsl(const Status& status);
 
@@ -22,16 +24,16 @@ Attrs ReadAttrs(const std::string& name, const FindAttr& find);
 
 // The op that a node of the graph stands for.
 struct NodeOperator : Operator {
-  explicit NodeOperator(tensorflow::OpKernelConstruction* construction);
+  explicit NodeOperator(const tensorflow::NodeDef& node);
 
   std::string name;
   Attrs attrs;
   Status configured;  // Reported at each run: a failed constructor would lose the kind of fault.
 };
 
-// Registers one kernel class for all ops. It works at any time, whereas REGISTER_XLA_OP has no
-// effect once TensorFlow has run an op.
+// These work at any time, whereas REGISTER_XLA_OP has no effect once TensorFlow has run an op.
 using MakeKernel = tensorflow::OpKernel* (*)(tensorflow::OpKernelConstruction*);
+void RegisterKernel(const std::string& op, const char* device, MakeKernel make);
 bool RegisterAllOps(const char* device, MakeKernel make);
 
 }  // namespace roi

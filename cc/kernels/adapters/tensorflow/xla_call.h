@@ -51,9 +51,11 @@ class StreamContext : public Context {
   ffi::ScratchAllocator& allocator_;
 };
 
-inline ffi::ErrorCode CodeOf(Fault fault) {
-  if (fault == Fault::kOutOfMemory) return ffi::ErrorCode::kResourceExhausted;
-  return fault == Fault::kDevice ? ffi::ErrorCode::kInternal : ffi::ErrorCode::kInvalidArgument;
+inline ffi::Error ToFfi(const Status& status) {
+  if (status.ok()) return ffi::Error::Success();
+  if (status.fault == Fault::kDevice) return ffi::Error::Internal(status.message);
+  if (status.fault != Fault::kOutOfMemory) return ffi::Error::InvalidArgument(status.message);
+  return ffi::Error(ffi::ErrorCode::kResourceExhausted, status.message);
 }
 
 inline ffi::Error Answer(Context& context, std::string_view name, std::string_view attrs,
@@ -67,8 +69,7 @@ inline ffi::Error Answer(Context& context, std::string_view name, std::string_vi
   Operator op;
   Status status = op.Configure(std::string(name), Attrs(std::string(attrs)));
   if (status.ok()) status = op.Run(call, context);
-  if (status.ok()) return ffi::Error::Success();
-  return ffi::Error(CodeOf(status.fault), status.message);
+  return ToFfi(status);
 }
 
 inline ffi::Error OnStream(CUstream_st* stream, ffi::ScratchAllocator allocator,

@@ -32,6 +32,13 @@ struct RegionLayout {
 
 enum class BoxState { kLive, kPadding, kDiverged };
 
+// Only -1 marks padding. A GPU cannot report any other index that names no image, so that box gives
+// NaN, like one that has diverged.
+ROI_HD BoxState StateOfIndex(int64_t image, int64_t images) {
+  if (image == -1) return BoxState::kPadding;
+  return 0 <= image && image < images ? BoxState::kLive : BoxState::kDiverged;
+}
+
 template <typename Axis>
 struct Region {
   BoxState state;
@@ -65,7 +72,8 @@ ROI_HD int LevelOf(const RegionLayout& layout, const Real* box) {
 
 template <typename Axis, typename Real = typename Axis::Real>
 ROI_HD Region<Axis> Locate(const RegionLayout& layout, const Real* box, int64_t image) {
-  if (image < 0 || image >= layout.images) return {BoxState::kPadding};
+  const BoxState state = StateOfIndex(image, layout.images);
+  if (state != BoxState::kLive) return {state};
   const int level = LevelOf(layout, box);
   const Size size = layout.levels[level].size;
   const Real scale = layout.levels[level].scale;

@@ -25,7 +25,7 @@ def nms(
     shapes = Shapes(options.function)
     known = boxes.shape.rank is not None
     batch = batch_axis((boxes.shape.rank - 1 if known else shapes.rank("scores", scores)) >= 2)
-    boxes = shapes.input("boxes", boxes, *batch, "N", options.box_axis)
+    boxes = shapes.input("boxes", tf.stop_gradient(boxes), *batch, "N", options.box_axis)
     scores = shapes.input("scores", scores, *batch, "N")
     if classes is not None:
         classes = shapes.input("classes", classes, *batch, "N")
@@ -77,11 +77,16 @@ def multiclass_nms(
     shapes.indexed("the result", result, batch)
 
     def describe(candidates: tf.Tensor) -> Pair:
-        rows = candidates // classes  # Candidate `row * C + class`.
+        rows, labels = split(candidates)
         at = candidates if for_each_class else rows
         return rows_of_each_image(
             boxes, at, images, shapes.size(*box_axes), boxes.shape[-1]
-        ), candidates - rows * classes
+        ), labels
+
+    def split(candidates: tf.Tensor) -> Pair:
+        """The row and the class of each candidate, `row * C + class`. Padding has row -1."""
+        rows = (candidates + classes) // classes - 1  # ONNX rounds a negative quotient up.
+        return rows, candidates - rows * classes
 
     if shapes.is_empty(*batch, "N", "C", "K") or options.max_per_class == 0:
         none = tf.fill(shapes.of(*result), -1)
@@ -102,8 +107,7 @@ def multiclass_nms(
             kept, final = greedy_search(scores, size, describe, decay, options)
         kept_boxes, labels = describe(kept)
         is_box = kept >= 0
-        labels, indices = (tf.where(is_box, x, -1) for x in (labels, kept // classes))
-        found = [kept_boxes, select(is_box, final, 0), labels, indices]
+        found = [kept_boxes, select(is_box, final, 0), tf.where(is_box, labels, -1), split(kept)[0]]
     columns = [_as_result(shapes, x, *result) for x in found[1:]]
     count = _count_of(shapes, columns[-1], batch)
     return _as_result(shapes, found[0], *result, options.box_axis), *columns, count

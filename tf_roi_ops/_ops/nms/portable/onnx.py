@@ -6,9 +6,11 @@ whose top K are then our padded result.
 
 import math
 
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import context
+from tf_roi_ops._core.arithmetic import clip, fusion_barrier
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.onnx_markers import marker
 from tf_roi_ops._ops.nms.options import NmsOptions
@@ -22,7 +24,15 @@ def serves(boxes: tf.Tensor, scores: tf.Tensor, decay: Decay, options: NmsOption
 
 def survivors(boxes: tf.Tensor, scores: tf.Tensor, most: int, decay: Decay) -> tf.Tensor:
     """The `[B, C, N]` scores of `[B, N, 4]` boxes, with -inf for all but `most` of each class."""
-    limits = tf.constant([most], tf.int64), [decay.iou_threshold], [decay.least_score]
+    # ONNX compares with `>`, and OpenVINO with `>=`. With the next float above the IoU threshold,
+    # both keep a box that is exactly on it. There is no next one for 1, so no box then has an area.
+    iou, tiny = decay.iou_threshold, np.finfo(np.float32).tiny
+    static = tf.get_static_value(iou)
+    if static is None or static >= 1:
+        boxes *= tf.cast(iou < 1, boxes.dtype)
+    next_float = clip(iou + fusion_barrier(iou * (2.0**-24 + 2.0**-47)), tiny, 1)
+    scores = decay.passing(scores)
+    limits = tf.constant([most], tf.int64), [next_float], [decay.least_score]
     places = marker("NonMaxSuppression", [boxes, scores, *limits], {}, [None, 3], tf.int64)
     none = tf.fill(tf.shape(scores), -math.inf)
     return tf.tensor_scatter_nd_update(none, places, tf.gather_nd(scores, places))

@@ -1,30 +1,40 @@
-"""The mean of each bin. It is linear, so `pool` and `scatter` are each other's gradient."""
+"""The mean of each bin, with derivatives of any order.
 
-from collections.abc import Callable
+Take the sum over everything of `upstream * weight(boxes) * table[pixel]`. `pool`, `scatter` and
+`box_gradient` are its gradients by `upstream`, the table and the boxes. To differentiate a
+`box_gradient` again is to take the same sum, with the weight replaced by its derivative along the
+direction that the gradient brings. So the three are one another's gradients.
+
+A weight is `y(y1, y2) * x(x1, x2)`, and both factors are piecewise linear. Along one direction its
+derivative is `y' * x + y * x'`, along two it is `y'1 * x'2 + y'2 * x'1`, and along more it is 0.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import tensorflow as tf
 
 from tf_roi_ops._core.arithmetic import select
-from tf_roi_ops._core.gradients import (
-    box_gradient,
-    capture,
-    differentiable_once,
-    is_wanted,
-    with_gradient,
-)
+from tf_roi_ops._core.gradients import capture, is_wanted, with_gradient
 from tf_roi_ops._core.loops import add_up
 from tf_roi_ops._maps.table import Loops, gather_sum, read, scatter_sum
 from tf_roi_ops._ops.roi.portable.placement import Placement
 from tf_roi_ops._ops.roi.portable.samples import Tap
 
+Shift = Sequence[tf.Tensor]  # How far x1, y1, x2 and y2 move, in pixels of the map.
 
-def _slopes(y: Tap, x: Tap) -> tuple[tf.Tensor, tf.Tensor]:
-    """The derivative of a pixel's weight by x1, y1, x2 and y2, and where it is not 0."""
-    slopes = [y.weight * x.by_lo, y.by_lo * x.weight, y.weight * x.by_hi, y.by_hi * x.weight]
-    by_corner = tf.concat(slopes, 3)  # [R, h, w, 4]
-    return by_corner, tf.reduce_any(tf.not_equal(by_corner, 0), 3, keepdims=True)
+
+def _derivative_of_weight(y: Tap, x: Tap, shifts: Sequence[Shift]) -> tf.Tensor:
+    """Along one direction or two. It is 0 off a bin's pixels, even for a shift of NaN."""
+    down = [y.by_lo * y1 + y.by_hi * y2 for _, y1, _, y2 in shifts]
+    across = [x.by_lo * x1 + x.by_hi * x2 for x1, _, x2, _ in shifts]
+    if len(shifts) == 1:
+        derivative = down[0] * x.weight + y.weight * across[0]
+    else:
+        derivative = down[0] * across[1] + down[1] * across[0]
+    in_rows, in_columns = (tap.weight + tf.abs(tap.by_lo) + tf.abs(tap.by_hi) > 0 for tap in (y, x))
+    return select(in_rows & in_columns, derivative, 0)
 
 
 @dataclass(frozen=True)
@@ -33,12 +43,9 @@ class Mean:
     boxes: tf.Tensor
     taps: Callable[[Placement], Loops]  # The loops along rows and along columns.
     taps_with_slopes: Callable[[Placement], Loops] | None = None  # If the boxes have a gradient.
-
-    def _for_gradient(self) -> "Mean":
-        """This mean in the graph of a gradient, to which a diverged box gives 0 and not NaN."""
-        placement = capture(self.placement)
-        placement = placement._replace(fill_value=tf.zeros_like(placement.fill_value))
-        return replace(self, placement=placement, boxes=capture(self.boxes))
+    directions: tuple[
+        tf.Tensor, ...
+    ] = ()  # [R, 4] each. The weights are differentiated along them.
 
     def pool(self, table: tf.Tensor) -> tf.Tensor:
         """The means, `[R, h, w, depth]`."""
@@ -49,64 +56,87 @@ class Mean:
             return rows, weight + fill_value
 
         zeros = partial(self.placement.layout.filled, fill_value)
-        wanted = is_wanted(self.boxes)
-        return with_gradient(
-            gather_sum(table, self.taps(self.placement), taps, zeros),
-            [table, self.boxes],
-            lambda upstream: (
-                self._for_gradient().scatter(upstream),
-                self.box_gradient_of(table, upstream) if wanted else None,
-            ),
-        )
+        return self._with_gradients(gather_sum(table, self._loops(), taps, zeros), table, None)
 
     def scatter(self, upstream: tf.Tensor) -> tf.Tensor:
         """The gradient by the table."""
         shape = [self.placement.layout.zero_row + 1, self.placement.layout.depth]
-        wanted = is_wanted(self.boxes)
-        return with_gradient(
-            scatter_sum(upstream, self.taps(self.placement), self._pixel, shape),
-            [upstream, self.boxes],
-            lambda table: (
-                self._for_gradient().pool(table),
-                self.box_gradient_of(table, upstream) if wanted else None,
-            ),
-        )
+        sums = scatter_sum(upstream, self._loops(), self._pixel, shape)
+        return self._with_gradients(sums, None, upstream)
 
-    def box_gradient_of(self, table: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor | None:
+    def box_gradient(self, table: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor | None:
         """The gradient by the boxes, `[R, 4]`, or None if they have none."""
-        if not self.taps_with_slopes:
+        if not self.taps_with_slopes or len(self.directions) == 2:
             return None
         pixels, values = tf.stop_gradient(table), tf.stop_gradient(upstream)
         zeros = partial(tf.zeros, [*self.placement.layout.shape[:3], 4], values.dtype)
+        # Each coordinate moves alone, in its own place along the last axis.
+        shifts = [*self._shifts(), tf.unstack(tf.eye(4, dtype=values.dtype))]
 
         def add(total: tf.Tensor, y: Tap, x: Tap) -> tf.Tensor:
-            by_corner, reads = _slopes(y, x)
+            by_corner = _derivative_of_weight(y, x, shifts)  # [R, h, w, 4]
+            reads = tf.reduce_any(tf.not_equal(by_corner, 0), 3, keepdims=True)
             dot = tf.reduce_sum(values * read(pixels, self._rows(y, x, reads)), 3, keepdims=True)
             return total + select(reads, dot, 0) * by_corner
 
         in_map_pixels = add_up(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
         gradient = tf.reduce_sum(in_map_pixels * self.placement.rows.scale, [1, 2])
-        tangent = partial(self._for_gradient().tangent, capture(table))
-        return box_gradient(gradient, [table, self.boxes], upstream, tangent)
+        return self._with_gradients(gradient, table, upstream)
 
-    def tangent(self, table: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
-        """The Jacobian-vector product: how the means change as the boxes move along `direction`."""
-        assert self.taps_with_slopes
-        pixels, layout = tf.stop_gradient(table), self.placement.layout
-        # [R, 1, 1, 4], in pixels of the map.
-        shifts = tf.reshape(tf.stop_gradient(direction), [-1, 1, 1, 4]) * self.placement.rows.scale
+    def _with_gradients(
+        self, result: tf.Tensor, table: tf.Tensor | None, upstream: tf.Tensor | None
+    ) -> tf.Tensor:
+        """Attaches gradients to a result that was made of the table, of `upstream`, or of both."""
+        table, upstream = capture((table, upstream))
+        inputs = [table, upstream, self.boxes, *self.directions]
+        wanted = [is_wanted(x) for x in inputs if x is not None]
 
-        def add(total: tf.Tensor, y: Tap, x: Tap) -> tf.Tensor:
-            by_corner, reads = _slopes(y, x)
-            weight = select(reads, tf.reduce_sum(by_corner * shifts, 3, keepdims=True), 0)
-            return total + read(pixels, self._rows(y, x, reads)) * weight
+        def gradients(given: tf.Tensor) -> list[tf.Tensor | None]:
+            # `given` takes the place of the factor that the result lacks, or else is a direction.
+            own = self._for_gradient(given if table is not None and upstream is not None else None)
+            factors = [given if x is None else x for x in (table, upstream)]
+            others = [
+                own.directions[:k] + own.directions[k + 1 :] for k in range(len(self.directions))
+            ]
+            makers = [
+                partial(own.scatter, factors[1]),
+                partial(own.pool, factors[0]),
+                *(
+                    partial(replace(own, directions=x).box_gradient, *factors)
+                    for x in [own.directions, *others]
+                ),
+            ]
+            makers = [make for make, x in zip(makers, inputs, strict=True) if x is not None]
+            return [
+                make() if is_asked else None for make, is_asked in zip(makers, wanted, strict=True)
+            ]
 
-        zeros = partial(tf.zeros, layout.shape, table.dtype)
-        change = add_up(add, *self.taps_with_slopes(self.placement), zeros, unrolls=False)
-        return differentiable_once(change, [table, self.boxes, direction])
+        return with_gradient(result, [x for x in inputs if x is not None], gradients)
+
+    def _for_gradient(self, direction: tf.Tensor | None) -> "Mean":
+        """This mean in the graph of a gradient, to which a diverged box gives 0 and not NaN."""
+        placement, boxes, directions = capture((self.placement, self.boxes, self.directions))
+        placement = placement._replace(fill_value=tf.zeros_like(placement.fill_value))
+        directions += () if direction is None else (direction,)
+        return replace(self, placement=placement, boxes=boxes, directions=directions)
+
+    def _loops(self) -> Loops:
+        taps = self.taps_with_slopes if self.directions else self.taps
+        assert taps
+        return taps(self.placement)
+
+    def _shifts(self) -> list[Shift]:
+        scale = self.placement.rows.scale
+        return [
+            tf.split(tf.stop_gradient(direction)[:, None, None] * scale, 4, 3)
+            for direction in self.directions
+        ]
 
     def _pixel(self, y: Tap, x: Tap) -> tuple[tf.Tensor, tf.Tensor]:
         """The row of the table that each bin reads, `[R, h, w]`, and its weight, `[R, h, w, 1]`."""
+        if self.directions:
+            weight = _derivative_of_weight(y, x, self._shifts())
+            return tf.squeeze(self._rows(y, x, tf.not_equal(weight, 0)), 3), weight
         weight = y.weight * x.weight
         return tf.squeeze(self._rows(y, x, weight > 0), 3), weight
 

@@ -32,7 +32,7 @@ class Placement(NamedTuple):
     rows: BoxAxis
     columns: BoxAxis
     layout: BinLayout
-    fill_value: tf.Tensor  # To add to each box's result: NaN if it has diverged, else 0.
+    fill_value: tf.Tensor  # To add to each result: NaN for a diverged box or a wrong index, else 0.
     # For rotated boxes: x, y, cos and sin. The axes are then those of each box's own frame.
     rotation: tuple[tf.Tensor, ...] | None
 
@@ -53,8 +53,8 @@ def level_of(corners: Sequence[tf.Tensor], options: RoiOptions) -> tf.Tensor:
     return level
 
 
-def is_padding(batch_indices: tf.Tensor, images: Length) -> tf.Tensor:
-    return (batch_indices < 0) | (batch_indices >= tf.cast(images, tf.int64))
+def names_an_image(batch_indices: tf.Tensor, images: Length) -> tf.Tensor:
+    return (batch_indices >= 0) & (batch_indices < tf.cast(images, tf.int64))
 
 
 def place(
@@ -78,8 +78,8 @@ def place(
 
     scale = of_level([constant(scale, real) for scale in options.scales])
     x1, y1, x2, y2 = (tf.abs(corner * scale) <= MAX_SCALED_COORDINATE for corner in numbers[:4])
-    counts = ~is_padding(batch_indices, images)  # [R, 1, 1, 1], like all that follows.
-    live, rotation = counts & x1 & y1 & x2 & y2, None
+    counts = tf.not_equal(batch_indices, -1)  # [R, 1, 1, 1], like all that follows.
+    live, rotation = names_an_image(batch_indices, images) & x1 & y1 & x2 & y2, None
     if options.is_rotated:
         live &= tf.abs(numbers[4]) < math.inf
         x, y, angle = (select(live, numbers[k], 0) for k in (0, 1, 4))

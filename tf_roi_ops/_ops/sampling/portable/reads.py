@@ -50,8 +50,8 @@ def _tap_positions(shapes: Shapes, axis: int, options: DeformColumnsOptions) -> 
     taps = np.indices(options.kernel_size)[axis].reshape(-1, 1) * options.dilation_rate[axis]
     starts = tf.reshape(starts, [[outputs, 1, 1, 1], [1, outputs, 1, 1]][axis])
     positions = tf.cast(starts - tf.cast(padding, tf.int64) + taps, tf.float32)
-    of_image = positions + tf.zeros(shapes.of("Ho", "Wo", "K", "heads"))
-    return tf.tile(tf.reshape(of_image, [shapes["each"]]), [shapes["N"]])
+    # Not `tf.tile`, which XLA gets wrong for a number of images that depends on the data.
+    return tf.reshape(positions + tf.zeros(shapes.of("N", "Ho", "Wo", "K", "heads")), [shapes["S"]])
 
 
 def sum_of_reads(

@@ -47,11 +47,12 @@ class WeightedGather:
 
         def set_row(dots: tf.Tensor, k: Length, _: None) -> tf.Tensor:
             dot = tf.reduce_sum(tf.gather(pixels, tf.gather(self.rows, k)) * values, 1)  # [S]
-            return tf.tensor_scatter_nd_update(dots, [[k]], tf.expand_dims(dot, 0))
+            return tf.tensor_scatter_nd_update(dots, [[k]], tf.pad(dot[None], spare))
 
-        zeros = partial(tf.zeros_like, self.rows, values.dtype)
+        spare = [[0, 0], [1, 0]]  # One more column, as TensorFlow refuses to scatter an empty row.
+        zeros = partial(tf.pad, tf.zeros_like(self.rows, values.dtype), spare)
         return self._with_gradients(
-            fold(set_row, *self._loops(), zeros, unrolls=False),
+            fold(set_row, *self._loops(), zeros, unrolls=False)[:, 1:],
             (table, lambda own, weights: own.scatter(capture(upstream), weights)),
             (upstream, lambda own, weights: own.sum(capture(table), weights)),
         )
