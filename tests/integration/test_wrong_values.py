@@ -58,11 +58,16 @@ def tensors(arrays):
 @pytest.mark.parametrize("name", WRONG_VALUES)
 def test_stock_ops_raise_or_else_give_nan(name):
     function, arrays, expected = WRONG_VALUES[name]
-    with ops.portable(), tf.device("/CPU:0"):
+
+    def on_the_cpu(given):
+        with tf.device("/CPU:0"):  # In the graph, so that it asserts beside a GPU too.
+            return function(**given)
+
+    with ops.portable():
         for mode in ("eager", "function"):
             with pytest.raises(tf.errors.InvalidArgumentError, match=f"{function.func.__name__}: "):
-                in_mode(lambda x: function(**x), mode)(tensors(arrays))
-        found = in_mode(lambda x: function(**x), "xla")(tensors(arrays))
+                in_mode(on_the_cpu, mode)(tensors(arrays))
+        found = in_mode(lambda given: function(**given), "xla")(tensors(arrays))
     assert_array_equal(np.ravel(found), expected)
 
 

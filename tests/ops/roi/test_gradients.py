@@ -121,7 +121,7 @@ class GradientTest(GradientTestCase):
             partial(ops.roi_align, features, spatial_scale=0.83, **named), BOXES
         )
         pyramid = partial(ops.multilevel_roi_align, [features], strides=[1.13], **named)
-        self.check_forward_mode(pyramid, BOXES, ["eager"])
+        self.check_forward_mode(tf.function(pyramid, autograph=False), BOXES, ["eager"])
 
     def test_a_diverged_box_has_no_second_derivative_either(self):
         features, boxes = random(1, 5, 6, 4), [[np.nan, 0, 2, 2], [0, 0, 3, 3]]

@@ -31,7 +31,7 @@ def box_iou(
     """The overlap of each box of one list with each box of another.
 
     Disjoint, empty and inverted boxes have an IoU of 0, and a NaN coordinate gives NaN. Every mode
-    is differentiable once in both arguments, with finite gradients for all finite boxes.
+    is differentiable in both arguments, with finite gradients for all finite boxes.
 
     Args:
         boxes1: N boxes: `[N, 4]`, or for a batch of B images `[B, N, 4]` or ragged `[B, (N), 4]`.

@@ -21,7 +21,7 @@ class BoxIoU(BoxLayer):
     """`tf_roi_ops.box_iou` as a layer.
 
     The overlap of each box of one list with each box of another. Disjoint, empty and inverted boxes
-    have an IoU of 0, and a NaN coordinate gives NaN. Every mode is differentiable once in both
+    have an IoU of 0, and a NaN coordinate gives NaN. Every mode is differentiable in both
     arguments, with finite gradients for all finite boxes. Boxes that a Keras mask marks as padding
     give 0.
 

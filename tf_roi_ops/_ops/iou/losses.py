@@ -105,12 +105,9 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
         if weights is not None:
             y_true, weights = self._with_weights(y_true, weights)
         loss = super().__call__(y_true, y_pred, weights)
-        # Keras does not reduce a list of no losses.
-        return (
-            tf.reduce_sum(loss)
-            if loss.shape.rank and self.reduction not in (None, "none")
-            else loss
-        )
+        if loss.shape.rank and self.reduction not in (None, "none"):
+            return tf.reduce_sum(loss)  # Keras does not reduce a list of no losses.
+        return loss
 
     def _with_weights(self, y_true: Any, weights: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """Lines the weights up with the leading axes, and clears broken targets that have none.
@@ -123,9 +120,8 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
         if weights.shape.rank == rank + 1 and weights.shape[-1] == 1:
             weights = tf.squeeze(weights, -1)
         given, weights = weights.shape, with_rank(weights, rank)
-        if not tf.TensorShape([None if n == 1 else n for n in weights.shape]).is_compatible_with(
-            targets.shape[:-1]
-        ):
+        lengths = [None if length == 1 else length for length in weights.shape]
+        if not targets.shape[:-1].is_compatible_with(lengths):
             rule = f"have the shape {targets.shape[:-1].as_list()} of the boxes, or its first axes"
             raise _CHECK.error(ValueError, "sample_weight", rule, given.as_list())
         sides = _sides(self._converted(targets), numbers_in(self.box_format))
@@ -169,9 +165,8 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
         distance = tf.abs(boxes[..., :4] - targets[..., :4]) / tf.concat([units, units], -1)
         worst = 2.5 if self.mode == "ciou" else 2
         losses = tf.where(is_empty, worst + tf.reduce_mean(distance, -1), 1 - overlaps)
-        losses = mask_rows(is_real, losses, 0) + tf.cast(
-            tf.where(counts & is_broken, math.nan, 0.0), losses.dtype
-        )
+        invalid = tf.cast(tf.where(counts & is_broken, math.nan, 0.0), losses.dtype)
+        losses = mask_rows(is_real, losses, 0) + invalid
         set_mask(losses, counts)
         return losses
 

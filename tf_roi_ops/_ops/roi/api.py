@@ -74,7 +74,7 @@ def roi_align(
 ) -> Pooled:
     """Pools each box into a fixed grid of bins, from bilinear samples (RoIAlign).
 
-    It is differentiable in `features` to any order, and in `avg` mode once in `boxes`.
+    It is differentiable in `features`, and in `avg` mode in `boxes`, to any order.
 
     Args:
         features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or

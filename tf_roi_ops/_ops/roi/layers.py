@@ -70,7 +70,7 @@ class RoIAlign(_RoiLayer):
     """`tf_roi_ops.roi_align` as a layer.
 
     Pools each box into a fixed grid of bins, from bilinear samples (RoIAlign). It is differentiable
-    in `features` to any order, and in `avg` mode once in `boxes`.
+    in `features`, and in `avg` mode in `boxes`, to any order.
 
     Args:
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.

@@ -88,30 +88,25 @@ class Mean:
     ) -> tf.Tensor:
         """Attaches gradients to a result that was made of the table, of `upstream`, or of both."""
         table, upstream = capture((table, upstream))
-        inputs = [table, upstream, self.boxes, *self.directions]
-        wanted = [is_wanted(x) for x in inputs if x is not None]
+        factors = [x for x in (table, upstream) if x is not None]
+        inputs = [*factors, self.boxes, *self.directions]
+        wanted = list(map(is_wanted, inputs))
 
         def gradients(given: tf.Tensor) -> list[tf.Tensor | None]:
             # `given` takes the place of the factor that the result lacks, or else is a direction.
-            own = self._for_gradient(given if table is not None and upstream is not None else None)
-            factors = [given if x is None else x for x in (table, upstream)]
-            others = [
-                own.directions[:k] + own.directions[k + 1 :] for k in range(len(self.directions))
-            ]
-            makers = [
-                partial(own.scatter, factors[1]),
-                partial(own.pool, factors[0]),
-                *(
-                    partial(replace(own, directions=x).box_gradient, *factors)
-                    for x in [own.directions, *others]
-                ),
-            ]
-            makers = [make for make, x in zip(makers, inputs, strict=True) if x is not None]
-            return [
-                make() if is_asked else None for make, is_asked in zip(makers, wanted, strict=True)
-            ]
+            own = self._for_gradient(given if len(factors) == 2 else None)
+            pixels, values = (given if x is None else x for x in (table, upstream))
+            by_input = [] if table is None else [partial(own.scatter, values)]
+            by_input += [] if upstream is None else [partial(own.pool, pixels)]
+            # The sum is linear in each direction, so its gradient by one leaves that one out.
+            for mean in [own, *map(own._without, range(len(self.directions)))]:
+                by_input.append(partial(mean.box_gradient, pixels, values))
+            return [get() if asked else None for get, asked in zip(by_input, wanted, strict=True)]
 
-        return with_gradient(result, [x for x in inputs if x is not None], gradients)
+        return with_gradient(result, inputs, gradients)
+
+    def _without(self, k: int) -> "Mean":
+        return replace(self, directions=self.directions[:k] + self.directions[k + 1 :])
 
     def _for_gradient(self, direction: tf.Tensor | None) -> "Mean":
         """This mean in the graph of a gradient, to which a diverged box gives 0 and not NaN."""
