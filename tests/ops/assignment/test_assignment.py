@@ -91,6 +91,11 @@ def test_other_types(dtype):
     assert_array_equal(ops.linear_assignment(tf.cast([[1, 2], [1, 5]], dtype)).indices, [1, 0])
 
 
+def test_any_byte_but_zero_is_a_valid_target(backend):
+    costs, valid = np.float32([[1, 0, 2], [2, 0, 1], [3, 0, 3]]), np.uint8([98, 0, 255]).view(bool)
+    assert_array_equal(ops.linear_assignment(costs, valid=valid)[0], [0, 2, -1])
+
+
 def test_a_tape_passes_over_it(backend):
     costs = tf.constant([[1.0, 2], [1, 5]])
     with tf.GradientTape() as tape:

@@ -132,7 +132,7 @@ def test_a_broken_target_does_not_pass_for_padding():
         loss([good, inverted], predicted)
 
     for padding in [(0,) * 4, (-1,) * 4, (5, 3, 5, 9)]:
-        assert loss([good, padding], predicted) == 0.5
+        assert float(loss([good, padding], predicted)) == pytest.approx(0.5)
     assert IoULoss("iou", "xywh")([good, (-1,) * 4], predicted) == 0.5
     assert loss([good, inverted], predicted, [1, 0]) == 0.5
     masked = tf.constant([good, inverted], tf.float32)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_roi_ops._core.arithmetic import clean_bools, clip, select
+from tf_roi_ops._core.arithmetic import as_float32, clip, select
 from tf_roi_ops._core.loops import Length, loop, max_trip_count
 from tf_roi_ops._core.shapes import MAX_INDEX, Shapes
 
@@ -39,7 +39,8 @@ def linear_assignment(costs: tf.Tensor, valid: tf.Tensor) -> tuple[tf.Tensor, tf
     shapes = Shapes("linear_assignment")
     leading = [f"B{axis}" for axis in range(shapes.rank("costs", costs) - 2)]
     costs = shapes.input("costs", costs, *leading, "Q", "T")
-    valid = shapes.input("valid", clean_bools(valid), *leading, "T")
+    # The search counts its targets, so each byte must be 0 or 1 on a CPU too.
+    valid = shapes.input("valid", as_float32(valid) > 0.5, *leading, "T")
     sides = [-1 if (n := shapes.static(axis)) is None else n for axis in "QT"]
     rule = f"the shorter side of costs must be at most {MAX_PAIRS} and the longer {MAX_INDEX}"
     shapes.require(
