@@ -1,9 +1,9 @@
 """Throws random shapes, attributes and hostile values at every op.
 
 Each call goes through a sanitized harness and through TensorFlow, which must agree on whether to
-refuse it, and in which words. Some also go through the emulated CUDA kernels, and forward ops
-through the stock back end, whose values and gradients must be those of the compiled one. Results
-are also held against the float64 references, wherever those can answer.
+refuse it, and in which words. All but the largest also go through the emulated CUDA kernels, and
+some forward ops through the stock back end, whose values and gradients must be those of the compiled
+one. Results are also held against the float64 references, wherever those can answer.
 """
 
 import argparse
@@ -31,7 +31,6 @@ ROUNDS = {
     for play, weight in family.ROUNDS.items()
 }
 ROUNDS[layers.fuzz_long_sums, None] = 0.2
-CUDA_SHARE = 0.05  # The emulation is slow.
 HANG_SECONDS = 120
 # Larger outputs are skipped. Larger working memory is a fault, for inputs this small.
 ASAN_OPTIONS = "allocator_may_return_null=1:max_allocation_size_mb=32"
@@ -73,7 +72,7 @@ class Fuzzer:
         harness = g.pick(*self.harnesses)
         harness.threads, harness.misalign = g.pick(1, 3), g.chance(0.2)
         on_cuda = []
-        if g.chance(CUDA_SHARE) and all(array.size < 3000 for array, _ in call.inputs):
+        if all(array.size < 3000 for array, _ in call.inputs):
             harness.device, harness.most_blocks = "cuda", g.pick(1, 2, 1 << 20)
             self.on_cuda += 1
             with contextlib.suppress(RefusedError):

@@ -51,7 +51,8 @@ def compilations(gpu):
         cuda += ["-x", "c++"]
     else:
         main = [*nvcc(), *flags("COMMON"), "-O3", "-DHARNESS_WITH_GPU"]
-        cuda = [*nvcc(), *flags("CUDA"), *os.environ.get("CUDA_ARCHS", "-arch=native").split()]
+        cuda = [*nvcc(), *flags("CUDA"), "-lineinfo"]  # For profilers and compute-sanitizer.
+        cuda += os.environ.get("CUDA_ARCHS", "-arch=native").split()
     sources = sorted(
         path for path in Path("cc/kernels").rglob("*.c[cu]") if "adapters" not in path.parts
     )

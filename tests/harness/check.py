@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from tests.gpu.cases import GPU_CASES
 from tests.harness.client import Harness
 from tests.ops import CASES, run_as_raw_ops
 from tests.support.case import assert_same_bits
@@ -19,7 +20,7 @@ MOST_FAILURES = 20
 
 def check_case(case, number, harness, once):
     harness.device = "cuda"
-    # Some cases turn the grid-stride loops, and some take the path for unaligned tensors.
+    # Under emulation, few blocks turn the grid-stride loops, and one also stands for an old chip.
     harness.most_blocks = [1 << 20, 1, 3][number % 3]
     harness.misalign = number % 4 == 3
     result = run_as_raw_ops(case, harness)
@@ -63,9 +64,8 @@ def main():
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run every N-th case")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     args = parser.parse_args()
-    return check_all(
-        CASES[:: args.every], partial(check_case, once=args.once), Harness(args.command)
-    )
+    cases = [*CASES, *GPU_CASES][:: args.every]
+    return check_all(cases, partial(check_case, once=args.once), Harness(args.command))
 
 
 if __name__ == "__main__":

@@ -7,28 +7,34 @@ namespace roi {
 
 // A GPU has no integer division, and a CPU a slow one. This divides numbers that are not negative
 // by a product and a shift (Granlund and Montgomery, 1994), once the host has found the factor.
-class Divisor {
+template <typename Index>
+class DivisorOf {
  public:
-  Divisor() = default;
-  explicit Divisor(int64_t value) : value_(value) {
-    const uint64_t divisor = Max<int64_t>(value, 1);
-    while (uint64_t{1} << shift_ < divisor) ++shift_;
-    factor_ = (Wide{(uint64_t{1} << shift_) - divisor} << 64) / divisor + 1;
+  DivisorOf() = default;
+  explicit DivisorOf(Index value) : value_(value) {
+    const Unsigned divisor = Max<Index>(value, 1);
+    while (Unsigned{1} << shift_ < divisor) ++shift_;
+    factor_ = (Wide{(Unsigned{1} << shift_) - divisor} << kBits) / divisor + 1;
   }
 
-  ROI_HD int64_t value() const { return value_; }
+  ROI_HD Index value() const { return value_; }
 
-  friend ROI_HD int64_t operator/(int64_t dividend, const Divisor& by) {
-    return (uint64_t(Wide{by.factor_} * uint64_t(dividend) >> 64) + dividend) >> by.shift_;
+  friend ROI_HD Index operator/(Index dividend, const DivisorOf& by) {
+    return (Unsigned(Wide{by.factor_} * Unsigned(dividend) >> kBits) + dividend) >> by.shift_;
   }
 
  private:
-  using Wide = unsigned __int128;
+  static constexpr int kBits = 8 * sizeof(Index);
+  using Unsigned = std::make_unsigned_t<Index>;
+  using Wide = std::conditional_t<kBits == 64, unsigned __int128, uint64_t>;
 
-  int64_t value_ = 1;
-  uint64_t factor_ = 1;
+  Index value_ = 1;
+  Unsigned factor_ = 1;
   int shift_ = 0;
 };
+
+using Divisor = DivisorOf<int64_t>;
+using SmallDivisor = DivisorOf<int>;  // A GPU needs one product for it, and four for the other.
 
 // Returns the remainder, and leaves the quotient in `index`.
 template <typename Index, typename Base>
@@ -38,8 +44,9 @@ ROI_HD Base DivMod(Index& index, Base base) {
   return remainder;
 }
 
-ROI_HD int64_t DivMod(int64_t& index, const Divisor& base) {
-  const int64_t dividend = index;
+template <typename Index>
+ROI_HD Index DivMod(Index& index, const DivisorOf<Index>& base) {
+  const Index dividend = index;
   index = dividend / base;
   return dividend - index * base.value();
 }

@@ -10,6 +10,9 @@ constexpr int kMaxSamplingRatio = 256;
 constexpr int kMaxLevels = 16;
 constexpr int kMaxAssignedPairs = 8192;  // The shorter side of a cost matrix.
 constexpr int kMaxKeptBoxes = 1 << 24;
+// Sampling on a GPU counts in 32 bits within a row of a map, and within an image of its gradient.
+constexpr int kMaxSampledChannels = 1 << 24;
+constexpr int kMaxSortedReads = 1 << 30;
 constexpr double kMaxScale = 1 << 20;
 constexpr double kMaxScaledCoordinate = 1 << 24;
 constexpr int64_t kMaxPastedPixels = int64_t{1} << 34;

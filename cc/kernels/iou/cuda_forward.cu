@@ -8,6 +8,9 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(overlap_matrix);
+ROI_KERNEL_NAME(overlap_pairs);
+
 constexpr int kRowsOfThread = 16;
 
 struct TileShape {
@@ -46,7 +49,7 @@ void FillMatrix(const IouArgs& args, Context& context) {
   const int width = CeilDiv(args.second.count, across), turns = kThreads / width;
   const TileShape shape = {width, turns, Min(turns * kRowsOfThread, kThreads)};
   const int64_t down = CeilDiv(args.rows.total(), shape.height);
-  ForEachTask(context, down * across, [=] __device__(int64_t task) {
+  ForEachTask<overlap_matrix>(context, down * across, [=] __device__(int64_t task) {
     const int64_t left = DivMod(task, across) * shape.width;
     FillTile<B, mode>(args, shape, task * shape.height, left);
   });
@@ -54,7 +57,7 @@ void FillMatrix(const IouArgs& args, Context& context) {
 
 template <typename B, typename Real = typename B::Real>
 void FillPairs(const IouArgs& args, Context& context) {
-  ForEachItem(context, args.first.count, [=] __device__(int64_t pair) {
+  ForEachItem<overlap_pairs>(context, args.first.count, [=] __device__(int64_t pair) {
     static_cast<Real*>(args.overlaps)[pair] =
         Overlap(ReadBox<B>(args.first.At<B>(0, pair), args.rule),
                 ReadBox<B>(args.second.At<B>(0, pair), args.rule), args.rule.mode);

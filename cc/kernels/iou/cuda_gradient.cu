@@ -10,6 +10,10 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(overlap_matrix_gradient);
+ROI_KERNEL_NAME(add_overlap_gradients);
+ROI_KERNEL_NAME(overlap_pair_gradient);
+
 constexpr int kLeastPairsOfThread = 8;
 constexpr int kMostChunks = 256;
 
@@ -97,12 +101,12 @@ template <typename B, OverlapMode mode, typename Real = typename B::Real>
 void SumChunks(const IouArgs& args, Tiling tiling, Real* sums, Context& context) {
   const int64_t boxes = args.own().total();
   constexpr int kResident = sizeof(Real) == 8 ? 1 : 2;  // Doubles need more registers.
-  ForEachTask<kResident>(context, CeilDiv(boxes, tiling.boxes) * tiling.chunks,
-                         [=] __device__(int64_t task) {
-                           const int chunk = DivMod(task, tiling.chunks);
-                           SumChunk<B, mode>(args, tiling, task * tiling.boxes, chunk,
-                                             sums + chunk * boxes * B::kNumbers);
-                         });
+  ForEachTask<overlap_matrix_gradient, kResident>(
+      context, CeilDiv(boxes, tiling.boxes) * tiling.chunks, [=] __device__(int64_t task) {
+        const int chunk = DivMod(task, tiling.chunks);
+        SumChunk<B, mode>(args, tiling, task * tiling.boxes, chunk,
+                          sums + chunk * boxes * B::kNumbers);
+      });
 }
 
 template <typename B, typename Real = typename B::Real>
@@ -114,16 +118,18 @@ void GradientOfMatrix(const IouArgs& args, Context& context) {
   WithOverlapMode<B>(args.rule.mode, [&](auto mode) {
     SumChunks<B, decltype(mode)::value>(args, tiling, sums, context);
   });
-  ForEachItem(context, tiling.chunks > 1 ? size : 0, [=] __device__(int64_t item) {
-    Real sum = 0;
-    for (int chunk = 0; chunk < tiling.chunks; ++chunk) sum += sums[chunk * size + item];
-    gradient[item] = sum;
-  });
+  ForEachItem<add_overlap_gradients>(context, tiling.chunks > 1 ? size : 0,
+                                     [=] __device__(int64_t item) {
+                                       Real sum = 0;
+                                       for (int chunk = 0; chunk < tiling.chunks; ++chunk)
+                                         sum += sums[chunk * size + item];
+                                       gradient[item] = sum;
+                                     });
 }
 
 template <typename B, typename Real = typename B::Real>
 void GradientOfPairs(const IouArgs& args, Context& context) {
-  ForEachItem(context, args.first.count, [=] __device__(int64_t pair) {
+  ForEachItem<overlap_pair_gradient>(context, args.first.count, [=] __device__(int64_t pair) {
     Real sums[B::kNumbers] = {};
     AddOverlapGradient(ReadBox<B>(args.own().At<B>(0, pair), args.rule),
                        ReadBox<B>(args.other().At<B>(0, pair), args.rule), args.of_first, args.rule,

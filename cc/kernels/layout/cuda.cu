@@ -5,6 +5,8 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(transpose_tiles);
+
 constexpr int kTileElements = 1024;
 
 // A tile is transposed in shared memory, so that a warp's reads and writes are both coalesced.
@@ -13,7 +15,7 @@ void TransposeTiles(const TransposeArgs& args, Context& context) {
   const int width = Min<int64_t>(args.columns, kTileElements / Min<int64_t>(args.rows, 32));
   const int height = Min<int64_t>(args.rows, kTileElements / width);
   const int64_t down = CeilDiv(args.rows, height), across = CeilDiv(args.columns, width);
-  ForEachTask(context, args.images * down * across, [=] __device__(int64_t task) {
+  ForEachTask<transpose_tiles>(context, args.images * down * across, [=] __device__(int64_t task) {
     __shared__ T tile[kTileElements * 3 / 2];
     const int stride = width | 1;  // Odd, so that a column spreads over all banks.
     const int64_t column = DivMod(task, across) * width, row = DivMod(task, down) * height;

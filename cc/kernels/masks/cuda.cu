@@ -7,24 +7,29 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(crop_masks);
+ROI_KERNEL_NAME(paste_masks);
+
 // A thread has one bin.
 template <typename T>
 void Crop(const CropArgs& args, Context& context) {
   const Divisor across(args.layout.bins.width), down(args.layout.bins.height);
-  ForEachItem(context, args.box_count * args.layout.bins.area(), [=] __device__(int64_t item) {
-    int64_t box = item;
-    const int j = DivMod(box, across), i = DivMod(box, down);
-    const auto region = args.RegionOf(box);
-    if (region.state != BoxState::kLive) return void(args.crops[item] = region.fill_value());
-    const T* mask = args.MaskOf<T>(box);
-    const SampledBin<float> columns = region.columns[j];
-    Compensated<float> sum;
-    region.rows[i].ForEachTap([&](int y, float of_row) {
-      const T* row = mask + y * args.image_size().width;
-      columns.ForEachTap([&](int x, float weight) { sum += of_row * weight * ValueOf(row[x]); });
-    });
-    args.crops[item] = sum.total;
-  });
+  ForEachItem<crop_masks>(
+      context, args.box_count * args.layout.bins.area(), [=] __device__(int64_t item) {
+        int64_t box = item;
+        const int j = DivMod(box, across), i = DivMod(box, down);
+        const auto region = args.RegionOf(box);
+        if (region.state != BoxState::kLive) return void(args.crops[item] = region.fill_value());
+        const T* mask = args.MaskOf<T>(box);
+        const SampledBin<float> columns = region.columns[j];
+        Compensated<float> sum;
+        region.rows[i].ForEachTap([&](int y, float of_row) {
+          const T* row = mask + y * args.image_size().width;
+          columns.ForEachTap(
+              [&](int x, float weight) { sum += of_row * weight * ValueOf(row[x]); });
+        });
+        args.crops[item] = sum.total;
+      });
 }
 
 // One row of one pasted mask.
@@ -63,7 +68,7 @@ void Paste(const PasteArgs& args, Rule rule, Context& context) {
   const int64_t pixels = args.count * args.image_size.area();
   const Divisor width(args.image_size.width), height(args.image_size.height);
   const bool aligned = AreAligned({args.pasted});
-  ForEachItem(context, CeilDiv(pixels, kRun), [=] __device__(int64_t item) {
+  ForEachItem<paste_masks>(context, CeilDiv(pixels, kRun), [=] __device__(int64_t item) {
     Pixel* const out = static_cast<Pixel*>(args.pasted);
     const int64_t end = Min((item + 1) * kRun, pixels);
     for (int64_t at = item * kRun; at < end;) {

@@ -7,6 +7,10 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(clear_best_overlaps);
+ROI_KERNEL_NAME(find_best_overlaps);
+ROI_KERNEL_NAME(match_tiles);
+
 template <typename B, typename Real = typename B::Real>
 struct BoxOfThread {
   int64_t image, index;
@@ -81,11 +85,13 @@ void MatchAll(const MatchArgs& args, Context& context) {
   const int64_t targets = args.images * args.targets.count;
   BitsOf<Real>* best = args.keep_best ? context.Scratch<BitsOf<Real>>(targets) : nullptr;
   if (best) {
-    ForEachItem(context, targets, [=] __device__(int64_t target) { best[target] = 0; });
-    ForEachTask(context, tasks,
-                [=] __device__(int64_t task) { RaiseBestOfTargets<B>(args, task, best); });
+    ForEachItem<clear_best_overlaps>(context, targets,
+                                     [=] __device__(int64_t target) { best[target] = 0; });
+    ForEachTask<find_best_overlaps>(
+        context, tasks, [=] __device__(int64_t task) { RaiseBestOfTargets<B>(args, task, best); });
   }
-  ForEachTask(context, tasks, [=] __device__(int64_t task) { MatchTile<B>(args, task, best); });
+  ForEachTask<match_tiles>(context, tasks,
+                           [=] __device__(int64_t task) { MatchTile<B>(args, task, best); });
 }
 
 }  // namespace

@@ -15,6 +15,11 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(settle_rounds);
+ROI_KERNEL_NAME(clear_rounds);
+ROI_KERNEL_NAME(compare_round);
+ROI_KERNEL_NAME(pad_results);
+
 using Word = unsigned long long;
 constexpr int kWordBits = 64;
 constexpr int kRound = 2048;
@@ -70,10 +75,10 @@ struct Rounds {
   Word *dropped, *masks;
   int* kept_of_class;
 
-  Rounds(const NmsArgs& args, Context& context)
+  Rounds(const NmsArgs& args, int64_t wanted, Context& context)
       : longest(Min<int64_t>(args.candidates, kRound)),
         words(CeilDiv(longest, kWordBits)),
-        ranked(Rank<Score>(args, context)),
+        ranked(RankHeads<Score>(args, wanted, context)),
         kept(context.Scratch<ClassedBox<B>>(args.images * args.most_kept)),
         dropped(context.Scratch<Word>(args.images * words)),
         masks(context.Scratch<Word>(args.images * words * longest)),
@@ -236,15 +241,15 @@ __device__ void Settle(const Round<B, Score>& round) {
   if (thread == 0) args.counts[round.image] = Min(count, args.most_kept);
 }
 
-// Settles the round at `first`, which the grid has compared. The block does all of the later ones.
+// Settles the rounds from `first` on. The block compares all but that at `compared` itself.
 template <typename B, typename Score, typename Real = typename B::Real>
 __device__ void SettleUpTo(const NmsArgs& args, const Rounds<B, Score>& rounds, int64_t image,
-                           int64_t first, int64_t end) {
+                           int64_t first, int64_t end, int64_t compared) {
   for (int64_t at = first; at < end; at += kRound) {
     const Round<B, Score> round = rounds.At(args, image, at);
     if (!round.Needed(0)) return;
     const int words = CeilDiv(round.size, kWordBits);
-    for (int candidate = 0; at > first && candidate < round.size; candidate += kThreads) {
+    for (int candidate = 0; at != compared && candidate < round.size; candidate += kThreads) {
       for (int part = 0; part <= words; ++part) Compare(round, candidate, part, words, 1);
     }
     __syncthreads();
@@ -253,38 +258,51 @@ __device__ void SettleUpTo(const NmsArgs& args, const Rounds<B, Score>& rounds, 
   }
 }
 
+template <typename B, typename Score>
+void SettleAll(const NmsArgs& args, const Rounds<B, Score>& rounds, int64_t first, int64_t end,
+               int64_t compared, Context& context) {
+  ForEachTask<settle_rounds, 1>(context, args.images, [=] __device__(int64_t image) {
+    SettleUpTo(args, rounds, image, first, end, compared);
+  });
+}
+
 template <typename B, typename Score, typename Real = typename B::Real>
 void Suppress(const NmsArgs& args, Context& context) {
-  const Rounds<B, Score> rounds(args, context);
+  const int64_t on_grid = Min<int64_t>(args.candidates, 8 * (args.most_kept + kRound));
+  Rounds<B, Score> rounds(args, on_grid, context);
   const int64_t words = args.images * rounds.words;
   const int64_t classes = rounds.kept_of_class ? args.images * args.classes : 0;
-  ForEachItem(context, Max(words, classes), [=] __device__(int64_t item) {
+  ForEachItem<clear_rounds>(context, Max(words, classes), [=] __device__(int64_t item) {
     if (item < words) rounds.dropped[item] = 0;
     if (item < classes) rounds.kept_of_class[item] = 0;
   });
-  const int64_t on_grid = Min<int64_t>(args.candidates, 8 * (args.most_kept + kRound));
   for (int64_t first = 0; first < on_grid; first += kRound) {
     const int size = Min<int64_t>(args.candidates - first, kRound);
     const int blocks = CeilDiv(size, kThreads), words = CeilDiv(size, kWordBits);
     const int slices =
         Min(CeilDiv(Min<int64_t>(first, args.most_kept), kWordBits), kBlocksToFillDevice / blocks);
-    ForEachTask(context, args.images * blocks * (words + slices), [=] __device__(int64_t task) {
-      const int block = DivMod(task, blocks), part = DivMod(task, words + slices);
-      Compare(rounds.At(args, task, first), block * kThreads, part, words, slices);
-    });
+    ForEachTask<compare_round>(
+        context, args.images * blocks * (words + slices), [=] __device__(int64_t task) {
+          const int block = DivMod(task, blocks), part = DivMod(task, words + slices);
+          Compare(rounds.At(args, task, first), block * kThreads, part, words, slices);
+        });
     const int64_t end = first + kRound < on_grid ? first + kRound : args.candidates;
-    ForEachTask<1>(context, args.images,
-                   [=] __device__(int64_t image) { SettleUpTo(args, rounds, image, first, end); });
+    SettleAll(args, rounds, first, end, /*compared=*/first, context);
   }
+  if (!rounds.ranked.cuts) return;
+  Rank(args, rounds.ranked, /*of_tail=*/true, context);
+  SettleAll(args, rounds, 0, args.candidates, /*compared=*/-1, context);
 }
 
 template <typename Score>
 void WritePadding(const NmsArgs& args, Context& context) {
-  ForEachItem(context, args.images * Max(args.max_output_size, 1), [=] __device__(int64_t item) {
-    const int row = DivMod(item, Max(args.max_output_size, 1));
-    if (row == 0) args.counts[item] = 0;
-    if (row < args.max_output_size) args.Write(item, row, Candidate<Score>{0, -1});
-  });
+  ForEachItem<pad_results>(context, args.images * Max(args.max_output_size, 1),
+                           [=] __device__(int64_t item) {
+                             const int row = DivMod(item, Max(args.max_output_size, 1));
+                             if (row == 0) args.counts[item] = 0;
+                             if (row < args.max_output_size)
+                               args.Write(item, row, Candidate<Score>{0, -1});
+                           });
 }
 
 }  // namespace

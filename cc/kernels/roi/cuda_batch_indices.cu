@@ -5,9 +5,13 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(read_batch_indices);
+ROI_KERNEL_NAME(add_up_box_counts);
+ROI_KERNEL_NAME(find_batch_indices);
+
 template <typename Real>
 void ReadColumn(const ColumnArgs& args, Context& context) {
-  ForEachItem(context, args.box_count, [=] __device__(int64_t box) {
+  ForEachItem<read_batch_indices>(context, args.box_count, [=] __device__(int64_t box) {
     args.batch_indices[box] = IndexInColumn<Real>(args, box);
   });
 }
@@ -19,7 +23,7 @@ void ExpandCounts(Cuda, const CountsArgs& args, Context& context) {
   // many, no box can be placed.
   int64_t* ends = context.Scratch<int64_t>(args.images);
   bool* fit = context.Scratch<bool>(1);
-  ForEachItem(context, 1, [=] __device__(int64_t) {
+  ForEachItem<add_up_box_counts>(context, 1, [=] __device__(int64_t) {
     int64_t end = 0;
     *fit = true;
     for (int64_t image = 0; image < args.images; ++image) {
@@ -28,7 +32,7 @@ void ExpandCounts(Cuda, const CountsArgs& args, Context& context) {
       if (count != args.counts[image] || end > *args.real_boxes) *fit = false;
     }
   });
-  ForEachItem(context, args.box_count, [=] __device__(int64_t box) {
+  ForEachItem<find_batch_indices>(context, args.box_count, [=] __device__(int64_t box) {
     const int64_t image = FirstWhere(args.images, [&](int64_t i) { return ends[i] > box; });
     const int64_t index = *fit && image < args.images ? image : kNoImage;
     args.batch_indices[box] = box < *args.real_boxes ? index : -1;

@@ -8,6 +8,8 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(roi_box_gradient);
+
 constexpr int kThreadsPerBin = 8;
 
 template <typename T, typename Pack, typename Real = RealOf<T>>
@@ -46,7 +48,7 @@ __device__ void GradientOfBox(const RoiArgs& args, int64_t box) {
 
 template <typename T, typename Pack>
 void BoxGradient(const RoiArgs& args, Context& context) {
-  ForEachTask<sizeof(T) == 8 ? 1 : 2>(
+  ForEachTask<roi_box_gradient, sizeof(T) == 8 ? 1 : 2>(
       context, args.box_count, [=] __device__(int64_t box) { GradientOfBox<T, Pack>(args, box); });
 }
 

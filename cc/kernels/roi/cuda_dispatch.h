@@ -6,16 +6,21 @@
 
 namespace roi {
 
-// Calls `body` with values of the feature type, the axis type and the widest pack that fits.
-template <typename Body>
-void WithRoiPack(const RoiArgs& args, Body body) {
+inline bool AllowsWideLoads(const RoiArgs& args) {
   bool wide = args.layout.groups.area() == 1 &&
               AreAligned({args.upstream, args.given_argmax, args.pooled, args.argmax});
   for (int l = 0; l < args.layout.level_count; ++l) {
     wide &= AreAligned({args.maps[l], args.map_gradients[l]});
   }
+  return wide;
+}
+
+// Calls `body` with values of the feature type, the axis type and the widest pack that fits.
+template <typename Body>
+void WithRoiPack(const RoiArgs& args, Body body) {
   WithRoiTypes(args, [&](auto element, auto axis) {
-    WithPack<decltype(element)>(args.channels, wide, [&](auto pack) { body(element, axis, pack); });
+    WithPack<decltype(element)>(args.channels, AllowsWideLoads(args),
+                                [&](auto pack) { body(element, axis, pack); });
   });
 }
 

@@ -1,11 +1,13 @@
 // The gradient of maps with few channels. A thread has all channels of one row of a tile, and goes
 // through that row's bins on its own, with no barrier. Tiles with long lists of bins have been cut
 // into runs, and are left to cuda_gradient.cu.
-#include "cc/kernels/roi/cuda_bin_gradient.h"
 #include "cc/kernels/roi/cuda_channels.h"
+#include "cc/kernels/roi/cuda_rotated.h"
 
 namespace roi {
 namespace {
+
+ROI_KERNEL_NAME(sum_rows_of_tiles);
 
 template <typename T, typename Axis, typename BinGradient>
 __device__ void SumRow(const RoiArgs& args, const TilePlan& plan, int64_t index, int row) {
@@ -22,9 +24,8 @@ __device__ void SumRow(const RoiArgs& args, const TilePlan& plan, int64_t index,
   Pack sums[kTileSide] = {};
   for (int64_t box = work.first_box; box < int64_t(work.end_box); ++box) {
     if (!plan.footprints[box].Touches(line)) continue;
-    const Region<Axis> region = args.RegionOf<Axis>(box);
-    const Range is = BinsReaching(region.rows, line.rows);
-    const Range js = BinsReaching(region.columns, line.columns);
+    const auto region = Placed<Axis>::Of(args, box);
+    const auto [is, js] = BinsOn(region, args.layout.bins, line.rows, line.columns);
     ROI_ROLLED for (int i = is.begin; i < is.end && !js.empty(); ++i) {
       ROI_ROLLED for (int j = js.begin; j < js.end; ++j) {
         BinGradient gradient;
@@ -47,7 +48,7 @@ __device__ void SumRow(const RoiArgs& args, const TilePlan& plan, int64_t index,
 
 template <typename T, typename Axis, typename BinGradient>
 void SumRows(const RoiArgs& args, const TilePlan& plan, Context& context) {
-  ForEachItem<sizeof(T) == 8 ? 1 : 2>(
+  ForEachItem<sum_rows_of_tiles, sizeof(T) == 8 ? 1 : 2>(
       context, plan.grid.count * kTileSide, [=] __device__(int64_t item) {
         SumRow<T, Axis, BinGradient>(args, plan, item / kTileSide, item % kTileSide);
       });
@@ -56,12 +57,8 @@ void SumRows(const RoiArgs& args, const TilePlan& plan, Context& context) {
 }  // namespace
 
 void SumTilesByRows(const RoiArgs& args, const TilePlan& plan, Context& context) {
-  WithRoiTypes(args, [&](auto element, auto axis) {
-    using T = decltype(element);
-    using Axis = decltype(axis);
-    args.reduction == Reduction::kMean
-        ? SumRows<T, Axis, MeanGradient<Axis>>(args, plan, context)
-        : SumRows<T, Axis, MaximumGradient<Axis>>(args, plan, context);
+  WithBinGradient(args, [&](auto element, auto axis, auto gradient) {
+    SumRows<decltype(element), decltype(axis), decltype(gradient)>(args, plan, context);
   });
 }
 

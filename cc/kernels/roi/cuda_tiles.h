@@ -79,6 +79,29 @@ struct Footprint {
   }
 };
 
+// The bins of one box that may read a rectangle of pixels.
+struct BinGrid {
+  Range is, js;
+
+  __device__ int count() const { return is.empty() || js.empty() ? 0 : is.size() * js.size(); }
+};
+
+// All that the tiles ask about an axis-aligned box. cuda_rotated.h answers for rotated ones.
+template <typename Axis>
+struct Placed {
+  static __device__ Region<Axis> Of(const RoiArgs& args, int64_t box) {
+    return args.RegionOf<Axis>(box);
+  }
+};
+template <typename Axis>
+__device__ Footprint FootprintOf(const Region<Axis>& region, Size) {
+  return {region.image, region.level, ReachOf(region.rows), ReachOf(region.columns)};
+}
+template <typename Axis>
+__device__ BinGrid BinsOn(const Region<Axis>& region, Size, Range rows, Range columns) {
+  return {BinsReaching(region.rows, rows), BinsReaching(region.columns, columns)};
+}
+
 using Counter = unsigned long long;  // The type of CUDA's wide atomics.
 
 struct TileWork {
@@ -110,14 +133,13 @@ struct TilePlan {
 
 TilePlan PlanTiles(const RoiArgs& args, Context& context);
 
-// Whether a map has so few channels, as a photograph does, that only 4 threads of a block would
-// have one to sum.
-ROI_HD bool HasFewChannels(const RoiArgs& args) {
-  return args.channels <= 4 && args.layout.groups.area() == 1;
-}
-
 // For few channels: writes the gradient of the tiles that were not cut.
 void SumTilesByRows(const RoiArgs& args, const TilePlan& plan, Context& context);
+
+// Two kinds of mean leave most of a block idle on tiles, and have kernels of their own. These
+// return false, and do nothing, for a call that they do not suit.
+bool TryGradientOfGroups(const RoiArgs& args, Context& context);
+bool TryGradientByAxes(const RoiArgs& args, Context& context);
 
 // Writes the gradient of the tiles that were cut into runs.
 void AddPartialSums(const RoiArgs& args, const TilePlan& plan, Context& context);

@@ -20,6 +20,7 @@ struct RoiArgs {
 
   const void* boxes;
   const int64_t* batch_indices;
+  const void* rotated_regions;  // In place of the boxes, for a GPU's gradient: see rotated.cc.
   const void* maps[kMaxLevels];
   const void* upstream;
   const int32_t* given_argmax;  // If null, the CPU's gradient of RoIPool finds the winners itself.
@@ -36,9 +37,19 @@ struct RoiArgs {
     return layout.levels[level].size.area() * map_channels();
   }
 
+  // Whether a map has as few channels as a photograph, so that one GPU thread can have them all.
+  ROI_HD bool HasFewChannels() const { return channels <= 4 && layout.groups.area() == 1; }
+
   // Where bin (i, j) of a box starts in `pooled`, `upstream` and an argmax.
   ROI_HD int64_t BinOffset(int64_t box, int i, int j) const {
     return ((box * layout.bins.height + i) * layout.bins.width + j) * channels;
+  }
+
+  // Of the upstream gradient and the maps' gradient together. A GPU's scratch is of this order.
+  int64_t GradientElements() const {
+    int64_t elements = BinOffset(box_count, 0, 0);
+    for (int l = 0; l < layout.level_count; ++l) elements += layout.images * image_elements(l);
+    return elements;
   }
 
   template <typename Axis>

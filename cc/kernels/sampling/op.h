@@ -42,6 +42,26 @@ struct PointArgs {
     return images * pixels * channels();
   }
 
+  // A read weighs a block of 2 x 2 pixels. This is 0 if only the device knows how many a sum has.
+  int ReadsOfSum() const {
+    return is_rotated() ? rotated.ratio * rotated.ratio : given.count * given.rule.blocks();
+  }
+
+  // Whether a GPU can sort the reads of so many images and rows at once: see cuda_buckets.h.
+  bool CanSort(int64_t image_count, int64_t row_count, int64_t most = kMaxSortedReads) const {
+    double buckets = 1;
+    for (int l = 0; l < level_count; ++l)
+      buckets += (sizes[l].height + 1.0) * (sizes[l].width + 1.0);
+    return Max(buckets * image_count, double(row_count) * ReadsOfSum()) * heads.value() <= most;
+  }
+
+  // The level of a sum's k-th given point.
+  ROI_HD int LevelOfPoint(int k) const {
+    int level = 0;
+    ROI_ROLLED for (int l = 1; l < level_count; ++l) level += k >= given.levels[l - 1].end;
+    return level;
+  }
+
   // Counts the heads of the pixels of one level.
   ROI_HD int64_t CellOf(int level, int64_t image, int y, int x, int64_t head) const {
     return ((image * sizes[level].height + y) * sizes[level].width + x) * heads.value() + head;

@@ -8,8 +8,10 @@
 
 namespace roi {
 
-template <typename Real>
+template <typename R>
 struct RotatedAxis {
+  using Real = R;
+
   Real start, bin_length;
   int samples;
 
@@ -106,6 +108,26 @@ struct RotatedRegion {
             moved(x + (u * direction.cos - v * direction.sin), size.width), Splat<V>(weight)};
   }
 
+  // Where a rectangle of pixels, with all samples that weigh them, lies in the box's frame.
+  struct Shadow {
+    Real v, u, half_height, half_width;
+  };
+
+  ROI_HD Shadow ShadowOf(Range ys, Range xs) const {
+    const Real dy = ((ys.begin - y) + (ys.end - 1 - y)) / 2,
+               dx = ((xs.begin - x) + (xs.end - 1 - x)) / 2;
+    const Real height = ys.size() / Real(2) + Real(0.5) + Rounding(),
+               width = xs.size() / Real(2) + Real(0.5) + Rounding();
+    const Real cos = Abs(direction.cos), sin = Abs(direction.sin);
+    return {dy * direction.cos - dx * direction.sin, dy * direction.sin + dx * direction.cos,
+            height * cos + width * sin, height * sin + width * cos};
+  }
+
+  // A bound on how far rounding moves a sample.
+  ROI_HD Real Rounding() const {
+    return (1 + Abs(x) + Abs(y) + Abs(rows.start) + Abs(columns.start)) * 0x1p-20f;
+  }
+
  private:
   // The map as seen from the box's centre, with a margin for the rounding of far positions.
   struct Outline {
@@ -113,7 +135,7 @@ struct RotatedRegion {
   };
 
   ROI_HD Outline outline() const {
-    const Real margin = 1 + (Abs(x) + Abs(y) + Abs(rows.start) + Abs(columns.start)) * 0x1p-20f;
+    const Real margin = 1 + Rounding();
     const Real half_width = size.width * Real(0.5), half_height = size.height * Real(0.5);
     return {half_width - x, half_height - y, half_width + 1 + margin, half_height + 1 + margin};
   }

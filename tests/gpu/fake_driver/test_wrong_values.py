@@ -35,6 +35,12 @@ def test_lists_of_different_lengths_are_looked_for_under_xla():
     assert str(-(2**31)) in program("optimized_hlo", "/GPU:0")
 
 
+def test_sampling_past_a_limit_of_the_gpu_is_refused():
+    features, grid = np.zeros((1, 0, 1, 2**24 + 1), np.float16), np.zeros((1, 1, 2), np.float32)
+    with tf.device("/GPU:0"), pytest.raises(tf.errors.InvalidArgumentError, match="16777216 chan"):
+        ops.grid_sample(features, grid)
+
+
 def test_a_fill_that_does_not_fit_is_an_error():
     take = tf.function(lambda fill: ops.take(tf.zeros([2], tf.uint8), [-1], fill=fill))
     graph = take.get_concrete_function(tf.TensorSpec([], tf.int32)).graph

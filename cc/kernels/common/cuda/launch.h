@@ -7,19 +7,20 @@
 namespace roi {
 
 constexpr int kThreads = 256;
-constexpr int64_t kMostBlocks = 1 << 20;
 constexpr int64_t kBlocksToFillDevice = 1024;
 
 // Throws with the cause of an error, and with its remedy if there is one.
 void CheckLaunch(cudaError_t error);
 
 #ifdef __CUDACC__
+inline int64_t MostBlocks() { return 1 << 20; }
+
 // `synchronises` tells the emulation whether the threads of a block must run side by side.
 template <bool synchronises, typename Body>
-cudaError_t Launch(void (*kernel)(int64_t, Body), int64_t blocks, int threads, Context& context,
-                   int64_t count, const Body& body) {
+cudaError_t Launch(void (*kernel)(int64_t, Body), int64_t blocks, Context& context, int64_t count,
+                   const Body& body) {
   void* arguments[] = {&count, const_cast<Body*>(&body)};
-  return cudaLaunchKernel(kernel, dim3(blocks), dim3(threads), arguments, 0,
+  return cudaLaunchKernel(kernel, dim3(blocks), dim3(kThreads), arguments, 0,
                           static_cast<cudaStream_t>(context.stream));
 }
 #endif
@@ -31,39 +32,46 @@ cudaError_t Launch(void (*kernel)(int64_t, Body), int64_t blocks, int threads, C
 #define ROI_GRID_CONSTANT __grid_constant__
 #endif
 
-template <int resident, typename Body>
-__global__ void __launch_bounds__(kThreads, resident)
-    ItemKernel(int64_t count, const ROI_GRID_CONSTANT Body body) {
-  const int64_t step = int64_t{gridDim.x} * kThreads;
-  for (int64_t item = int64_t{blockIdx.x} * kThreads + threadIdx.x; item < count; item += step) {
-    body(item);
+// A grid-stride loop over tasks, each for a block, or over items, each for a thread.
+template <bool of_tasks, typename Body>
+__device__ __forceinline__ void LoopOverGrid(int64_t count, const Body& body) {
+  constexpr int64_t kOfBlock = of_tasks ? 1 : kThreads;
+  for (int64_t k = blockIdx.x * kOfBlock + threadIdx.x * !of_tasks; k < count;
+       k += gridDim.x * kOfBlock) {
+    body(k);
+    if (of_tasks) __syncthreads();  // The next task uses the same shared memory.
   }
 }
 
-template <int resident, typename Body>
-__global__ void __launch_bounds__(kThreads, resident)
-    TaskKernel(int64_t count, const ROI_GRID_CONSTANT Body body) {
-  for (int64_t task = blockIdx.x; task < count; task += gridDim.x) {
-    body(task);
-    __syncthreads();  // The next task uses the same shared memory.
+// Declares a `Name` for ForEachItem or ForEachTask. Profilers show the launch as `<name>_kernel`.
+#define ROI_KERNEL_NAME(name)                                           \
+  template <bool of_tasks, int resident, typename Body>                 \
+  __global__ void __launch_bounds__(kThreads, resident)                 \
+      name##_kernel(int64_t count, const ROI_GRID_CONSTANT Body body) { \
+    LoopOverGrid<of_tasks>(count, body);                                \
+  }                                                                     \
+  struct name {                                                         \
+    template <bool of_tasks, int resident, typename Body>               \
+    static auto Kernel() {                                              \
+      return name##_kernel<of_tasks, resident, Body>;                   \
+    }                                                                   \
   }
-}
 
 // One thread calls `body(item)` for each item. At least `resident` blocks fit on a multiprocessor,
-// which limits a thread's registers.
-template <int resident = 2, typename Body>
+// which limits a thread's registers: to 128 with 2, to 80 with 3, and to 64 with 4.
+template <typename Name, int resident = 2, typename Body>
 void ForEachItem(Context& context, int64_t count, const Body& body) {
   if (count == 0) return;
-  const int64_t blocks = Min(CeilDiv(count, kThreads), kMostBlocks);
-  CheckLaunch(Launch<false>(ItemKernel<resident, Body>, blocks, kThreads, context, count, body));
+  CheckLaunch(Launch<false>(Name::template Kernel<false, resident, Body>(),
+                            Min(CeilDiv(count, kThreads), MostBlocks()), context, count, body));
 }
 
-// All threads of one block call `body(task)` for each task.
-template <int resident = 2, typename Body>
+// All threads of one block call `body(task)` for each task. Only here may they work together.
+template <typename Name, int resident = 2, typename Body>
 void ForEachTask(Context& context, int64_t count, const Body& body) {
   if (count == 0) return;
-  const int64_t blocks = Min(count, kMostBlocks);
-  CheckLaunch(Launch<true>(TaskKernel<resident, Body>, blocks, kThreads, context, count, body));
+  CheckLaunch(Launch<true>(Name::template Kernel<true, resident, Body>(), Min(count, MostBlocks()),
+                           context, count, body));
 }
 
 }  // namespace roi

@@ -2,22 +2,44 @@
 #pragma once
 
 #include <initializer_list>
+#include <tuple>
 
 #include "cc/kernels/common/half.h"
 #include "cc/kernels/common/pack.h"
 
 namespace roi {
 
-// Values that are adjacent in memory, and are read and written as a whole.
+// Loads what no thread of this launch writes, which lets nvcc move the load ahead of any store.
+template <typename Value>
+__device__ __forceinline__ Value LoadConstant(const Value* from) {
+#ifdef __CUDA_ARCH__
+  constexpr int kBytes = alignof(Value);
+  using Word = std::tuple_element_t<(kBytes > 1) + (kBytes > 2) + (kBytes > 4) + (kBytes > 8),
+                                    std::tuple<uint8_t, uint16_t, uint32_t, uint2, uint4>>;
+  Word words[sizeof(Value) / sizeof(Word)];
+  ROI_UNROLL for (size_t k = 0; k < sizeof words / sizeof(Word); ++k) {
+    words[k] = __ldg(reinterpret_cast<const Word*>(from) + k);
+  }
+  Value value;
+  memcpy(&value, words, sizeof value);
+  return value;
+#else
+  return *from;
+#endif
+}
+
+// Values that are adjacent in memory, and are read and written as a whole. Three go one by one.
 template <typename T, int count>
-struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) Adjacent {
+struct alignas(count == 3               ? sizeof(T)
+               : sizeof(T) * count < 16 ? sizeof(T) * count
+                                        : 16) Adjacent {
   T value[count];
 
   static ROI_HD Adjacent Load(const T* from) { return *reinterpret_cast<const Adjacent*>(from); }
 
   ROI_HD void Store(T* to) const {
 #ifdef __CUDA_ARCH__
-    if constexpr (sizeof(Adjacent) >= 16) {  // nvcc would split a plain assignment into words.
+    if constexpr (alignof(Adjacent) == 16) {  // nvcc would split a plain assignment into words.
       uint4 parts[sizeof(Adjacent) / 16];
       memcpy(parts, value, sizeof parts);
       ROI_UNROLL for (size_t k = 0; k < sizeof parts / 16; ++k) {

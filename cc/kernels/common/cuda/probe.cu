@@ -7,6 +7,8 @@
 namespace roi {
 namespace {
 
+ROI_KERNEL_NAME(do_nothing);
+
 constexpr char kGetNvcc12[] = "get nvcc 12 with `conda install -c conda-forge cuda-nvcc=12`";
 constexpr char kReinstall[] =
     "`TF_ROI_OPS_CUDA=1 pip install --force-reinstall --no-deps --no-cache-dir <source>`.";
@@ -45,7 +47,7 @@ class NoScratch : public Context {
 void LaunchOn(int gpu) {
   CheckLaunch(cudaSetDevice(gpu));
   NoScratch context;
-  ForEachItem(context, 1, [] __device__(int64_t) {});
+  ForEachItem<do_nothing>(context, 1, [] __device__(int64_t) {});
   CheckLaunch(cudaStreamSynchronize(nullptr));
 }
 
