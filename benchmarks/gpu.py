@@ -1,20 +1,23 @@
-"""Times the CUDA kernels beside PyTorch and torchvision. It needs no TensorFlow.
+"""Times the CUDA kernels beside PyTorch and, with JAX, XLA's fusions. It needs no TensorFlow.
 
-Both sides queue their calls behind a pause, and are timed by events on the stream. The times are
-thus the device's, with no Python in them, unless an op itself waits for the device.
+The first two queue their calls behind a pause, and are timed by events on the stream. The times are
+thus the device's, with no Python in them, unless an op itself waits for the device. XLA's
+calls are queued back to back, and timed by the host. A ratio is to the quicker peer.
 """
 
 import argparse
+import importlib.util
+import os
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import torchvision
 
-from benchmarks import in_harness, in_pytorch
+from benchmarks import in_harness
 from benchmarks.gpu_workloads import GPU_WORKLOADS, SMALL_WORKLOADS
 from benchmarks.timing import Passes
 from benchmarks.workloads import Workload
@@ -54,6 +57,15 @@ def with_product(ours: Passes, work: Workload, device: str, clock: Callable[...,
     return Passes(forward, gradient, forward + gradient)
 
 
+def peer_passes(module: str, work: Workload, *settings: Any) -> Sequence[float | str | None]:
+    """A peer's times, or the name of its error, such as for an op that this torchvision lacks."""
+    try:
+        peer = importlib.import_module(f"benchmarks.{module}")
+        return peer.passes(work, *settings) if peer.has_peer(work) else [None] * len(TARGETS)
+    except Exception as error:
+        return [type(error).__name__] * len(TARGETS)
+
+
 def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
     # A harness of its own, as a fault on the device spoils a whole process.
     with Harness([program], "cuda", repeats=1 if rehearse else REPEATS) as harness:
@@ -61,21 +73,18 @@ def print_rows(name: str, work: Workload, program: str, rehearse: bool) -> None:
     device, clock = ("cpu", host_clock) if rehearse else ("cuda", device_clock)
     if work.function == "deform_conv2d":
         ours = with_product(ours, work, device, clock)
-    theirs: Iterable[float | None] = [None] * len(ours)
-    absent = ""
-    try:
-        if in_pytorch.has_peer(work):
-            theirs = in_pytorch.passes(work, device, clock)
-    except Exception as error:  # Such as an op that this torchvision lacks. Our time still counts.
-        absent = type(error).__name__
-    for kind, mine, peer, target in zip(Passes._fields, ours, theirs, TARGETS, strict=True):
+    peers = [
+        peer_passes("in_pytorch", work, device, clock),
+        peer_passes("in_xla", work) if importlib.util.find_spec("jax") else ["no JAX"] * len(ours),
+    ]
+    for kind, mine, target, *theirs in zip(Passes._fields, ours, TARGETS, *peers, strict=True):
         if mine is None:
             continue
-        cells = f"{absent} | | "
-        if peer is not None:
-            verdict = f"{target}x{', missed' * (peer / mine < target)} " if target else ""
-            cells = f"{peer:.3f} | {peer / mine:.1f}x | {verdict}"
-        print(f"| `{name}` | {kind} | {mine:.3f} | {cells}|")
+        cells = [f"{x:.3f}" if isinstance(x, float) else x or "" for x in (mine, *theirs)]
+        ratio = min((x / mine for x in theirs if isinstance(x, float)), default=None)
+        verdict = f"{target}x{', missed' * (ratio < target)}" if ratio and target else ""
+        cells += [f"{ratio:.1f}x" if ratio else "", verdict]
+        print(f"| `{name}` | {kind} | {' | '.join(cells)} |")
 
 
 def main() -> None:
@@ -84,6 +93,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(GPU_WORKLOADS)}")
     parser.add_argument("--rehearse", action="store_true", help="small inputs, and no GPU")
     args = parser.parse_args()
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU.
     workloads = SMALL_WORKLOADS if args.rehearse else GPU_WORKLOADS
     if unknown := set(args.workloads) - set(workloads):
         parser.error(f"no workload is called {', '.join(unknown)}")
@@ -91,8 +101,8 @@ def main() -> None:
         print("A rehearsal on the CPU: these times mean nothing.")
     else:
         print(f"{torch.cuda.get_device_name()}, torchvision {torchvision.__version__}")
-    print("| Workload | Pass | Ours, ms | PyTorch | Ratio | Target |")
-    print("| --- | --- | ---: | ---: | ---: | ---: |")
+    print("| Workload | Pass | Ours, ms | PyTorch | XLA | Ratio | Target |")
+    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
     failed = []
     for name in args.workloads or workloads:
         try:

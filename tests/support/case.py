@@ -45,6 +45,7 @@ class Case:
     given_upstream: np.ndarray | None = field(default=None, repr=False)
     error: float | None = None  # Allowed, where that is less than usual for the type.
     cancels: bool = False  # Whether errors are relative to a result's largest value.
+    keeps_argmax: bool = False  # For the gradient of RoIPool, as the package does on a GPU.
 
     def __str__(self):
         return f"{self.function}-{self.name}"

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from tests.harness.client import RawCall, Typed
 from tests.harness.lowering import options_class
 from tests.ops.sampling.reference import Product
@@ -60,7 +62,11 @@ def as_raw_ops(case, run, second_order):
 
     upstream, of_kernel = product.gradients(case.upstream) if product else (case.upstream, None)
     calls = gradient_calls(forward, Typed(rounded(upstream, case.dtype), case.dtype))
-    of_maps, (of_points, of_weights) = map(run, calls)
+    of_maps = run(calls[0])
+    if options.get("mode") == "nearest":  # The package needs no op for these zeros.
+        of_points, of_weights = np.zeros_like(inputs[points]), None
+    else:
+        of_points, of_weights = run(calls[1])
     gradients = {
         "features": of_maps if is_pyramid else of_maps[0],
         "kernel": of_kernel,
