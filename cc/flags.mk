@@ -6,7 +6,8 @@ COMMON := -std=c++17 -I. -DNDEBUG
 HOST := $(COMMON) -fPIC -ffp-contract=off -fno-math-errno -fno-delete-null-pointer-checks \
         -fvisibility=hidden -Wall -Wno-psabi
 # Subnormal numbers are flushed, as on TensorFlow's CPU threads. CUB's dependent launches can race.
-CUDA := $(COMMON) -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr \
+# -O sets only the host's level, and the host does no more than launch.
+CUDA := $(COMMON) -O1 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr \
         -DCCCL_DISABLE_PDL -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden
 
 # For code outside the hot loops. Its checks of indices still need vectors.

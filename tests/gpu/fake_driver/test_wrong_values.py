@@ -37,7 +37,7 @@ def test_lists_of_different_lengths_are_looked_for_under_xla():
 
 def test_sampling_past_a_limit_of_the_gpu_is_refused():
     features, grid = np.zeros((1, 0, 1, 2**24 + 1), np.float16), np.zeros((1, 1, 2), np.float32)
-    with tf.device("/GPU:0"), pytest.raises(tf.errors.InvalidArgumentError, match="16777216 chan"):
+    with tf.device("/GPU:0"), pytest.raises(ValueError, match="16777216 chan"):
         ops.grid_sample(features, grid)
 
 

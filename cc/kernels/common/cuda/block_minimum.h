@@ -1,7 +1,7 @@
 // The least value among the threads of a block, with one barrier. All of them must make the call.
 #pragma once
 
-#include "cc/kernels/common/cuda/warp.h"
+#include "cc/kernels/common/cuda/warp_reduce.h"
 
 namespace roi {
 

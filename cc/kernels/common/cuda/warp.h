@@ -3,11 +3,6 @@
 
 #include "cc/kernels/common/cuda/launch.h"
 
-#ifdef __CUDACC__
-#include <cub/warp/warp_reduce.cuh>
-#define ROI_HAS_WARP_MINIMUM true
-#endif
-
 namespace roi {
 
 constexpr int kWarp = 32;
@@ -31,22 +26,6 @@ __device__ __forceinline__ Real SumFourOverTeam(const Real (&sums)[4], int membe
   const Real low = halve(sums[0], sums[1], 1), high = halve(sums[2], sums[3], 1);
   const Real sum = halve(low, high, 2), other = __shfl_xor_sync(kWholeWarp, sum, 4);
   return members == 8 ? sum + other : sum;
-}
-
-// Joins the parts of all threads, for every thread.
-template <typename Part, typename Join>
-__device__ Part JoinOverWarp(Part own, Join join) {
-  __shared__ typename cub::WarpReduce<Part>::TempStorage storage[kThreads / kWarp];
-  const Part all = cub::WarpReduce<Part>(storage[threadIdx.x / kWarp]).Reduce(own, join);
-  return cub::ShuffleIndex<kWarp>(all, 0, kWholeWarp);
-}
-
-// Ampere and later chips have one instruction for this.
-__device__ __forceinline__ unsigned LeastOfWarp(unsigned value) {
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
-  if (ROI_HAS_WARP_MINIMUM) return __reduce_min_sync(kWholeWarp, value);
-#endif
-  return JoinOverWarp(value, [](unsigned a, unsigned b) { return Min(a, b); });
 }
 
 }  // namespace roi
