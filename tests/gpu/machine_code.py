@@ -18,8 +18,8 @@ REGISTERS = {
     r"Gather<[14], .*Channels<float": 64,
     r"spread_window_gradients_kernel.*Traits<float, 4>": 40,
     r"unpool_within_tiles_kernel.*unsigned int, 4": 56,
-    r"gather_group_gradient_kernel.*<float": 48,
-    r"add_up_lines_kernel.*<float": 40,
+    r"gather_group_gradient_kernel.*SumGroups<float": 48,
+    r"add_up_lines_kernel.*SumByAxes<float": 40,
     r"search_assignment_kernel.*float>": 80,
 }
 # These load 16 bytes of something other than features, or give a few sums over all that they load.
