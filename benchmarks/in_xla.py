@@ -1,6 +1,6 @@
 """Gathers and arithmetic that XLA fuses, which is what a TensorFlow user has without this package.
 
-They are written in JAX, which shares the compiler, as the machine of a GPU check may lack TensorFlow.
+They are written in JAX, which shares the compiler, as a GPU check does not need TensorFlow.
 """
 
 import time

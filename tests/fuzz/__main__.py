@@ -1,8 +1,8 @@
 """Throws random shapes, attributes and hostile values at every op.
 
 Each call goes through a sanitized harness and through TensorFlow, which must agree on whether to
-refuse it, and in which words. All but the largest also go through the emulated CUDA kernels, and
-some forward ops through the stock back end, whose values and gradients must be those of the compiled
+refuse it, and in which words. All but the largest also go through the emulated CUDA kernels. Some
+forward ops go through the stock back end, whose values and gradients must be those of the compiled
 one. Results are also held against the float64 references, wherever those can answer.
 """
 

@@ -71,7 +71,7 @@ def main(library):
         may_be_narrow = len(stores) // 2 if "Traits<double" in name else 0
         assert len(narrow) <= may_be_narrow, f"a narrow store in {name}"
     for name, opcodes in kernels.items():
-        # The toolkit's sine of a huge angle keeps an array there, and so do a rotated bin's weights.
+        # The toolkit's sine of a huge angle keeps an array there, as does a rotated bin.
         assert "Rotated" in name or not starting(opcodes, "STL"), f"local memory in {name}"
         # It marks a kernel that may start before the last one has ended, as CUB's merge sort does.
         assert not starting(opcodes, "ACQBULK"), f"a programmatic dependent launch in {name}"

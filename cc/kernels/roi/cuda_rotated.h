@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/kernels/roi/cuda_bin_gradient.h"
-#include "cc/kernels/sampling/rotated_region.h"
+#include "cc/kernels/sampling/op.h"
 
 namespace roi {
 
