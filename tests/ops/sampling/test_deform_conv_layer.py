@@ -122,3 +122,24 @@ def test_learnt_offsets_recover_a_known_shift():
     model.fit(batches.repeat(150), shuffle=False, verbose=0)
     offsets = layer.predictor(waves(0, 0))[:, 3:-3, 3:-3]
     assert_allclose(offsets, np.broadcast_to([1.4, -0.7], offsets.shape), atol=0.05)
+
+
+@pytest.mark.parametrize("captured", ["features", "offsets", "kernel"])
+def test_the_gradient_in_a_loop_that_captures_an_argument(captured):
+    rng = np.random.default_rng(0)
+    shapes = {"features": (1, 4, 5, 2), "offsets": (1, 3, 4, 8), "kernel": (2, 2, 2, 3)}
+    inputs = {name: tf.constant(rng.normal(size=x), tf.float32) for name, x in shapes.items()}
+
+    def gradients():
+        def step(scale):
+            scaled = {name: x if name == captured else x * scale for name, x in inputs.items()}
+            return ops.deform_conv2d(**scaled, padding="valid")
+
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            results = tf.map_fn(step, tf.constant([1.0, 0.5]))
+        return tape.gradient(results, inputs)
+
+    expected, found = gradients(), tf.function(gradients)()
+    for name in inputs:
+        assert_allclose(found[name], expected[name], atol=1e-4)
