@@ -34,7 +34,8 @@ class DivisorOf {
 };
 
 using Divisor = DivisorOf<int64_t>;
-using SmallDivisor = DivisorOf<int>;  // A GPU needs one product for it, and four for the other.
+// On a GPU, a 32-bit division takes one multiplication, and a 64-bit one takes four.
+using SmallDivisor = DivisorOf<int>;
 
 // Returns the remainder, and leaves the quotient in `index`.
 template <typename Index, typename Base>

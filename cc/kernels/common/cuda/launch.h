@@ -66,7 +66,7 @@ void ForEachItem(Context& context, int64_t count, const Body& body) {
                             Min(CeilDiv(count, kThreads), MostBlocks()), context, count, body));
 }
 
-// All threads of one block call `body(task)` for each task. Only here may they work together.
+// All threads of one block call `body(task)` for each task. Barriers and shuffles need this.
 template <typename Name, int resident = 2, typename Body>
 void ForEachTask(Context& context, int64_t count, const Body& body) {
   if (count == 0) return;

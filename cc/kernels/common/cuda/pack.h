@@ -28,7 +28,8 @@ __device__ __forceinline__ Value LoadConstant(const Value* from) {
 #endif
 }
 
-// Values that are adjacent in memory, and are read and written as a whole. Three go one by one.
+// Values that are adjacent in memory, and are read and written as a whole. No instruction moves
+// three values, so a run of three needs only the alignment of one.
 template <typename T, int count>
 struct alignas(count == 3               ? sizeof(T)
                : sizeof(T) * count < 16 ? sizeof(T) * count

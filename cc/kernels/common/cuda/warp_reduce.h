@@ -1,4 +1,4 @@
-// Reductions over a warp, apart from warp.h as CUB's header takes seconds to compile.
+// Reductions over a warp. They are not in warp.h, so that its users need not compile CUB.
 #pragma once
 
 #include "cc/kernels/common/cuda/warp.h"
@@ -18,7 +18,7 @@ __device__ Part JoinOverWarp(Part own, Join join) {
   return cub::ShuffleIndex<kWarp>(all, 0, kWholeWarp);
 }
 
-// Ampere and later chips have one instruction for this.
+// The least value in the warp, for every thread. Ampere and later chips have an instruction for it.
 __device__ __forceinline__ unsigned LeastOfWarp(unsigned value) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
   if (ROI_HAS_WARP_MINIMUM) return __reduce_min_sync(kWholeWarp, value);
