@@ -1,10 +1,9 @@
 # Builds the two libraries against the TensorFlow of $PYTHON (by default, python3 on PATH):
 #
 #   bazel build //:libraries [--define cuda=true]
-#
-# The flags follow cc/flags.mk, which gives the reasons for them.
 
 load("@local_tensorflow//:build_info.bzl", "TF_COPTS", "TF_VERSION")
+load("//:cc/flags.bzl", "AVX2", "AVX512", "BASELINE", "COMMON", "HOST")
 load("//bazel:cuda.bzl", "cuda_objects")
 
 package(default_visibility = ["//visibility:public"])
@@ -28,39 +27,16 @@ ADAPTER_SOURCES = glob([
 
 ISA_SOURCES = glob(["cc/kernels/**/cpu*.cc"])
 
-COPTS = [
-    "-std=c++17",
-    "-O3",
-    "-DNDEBUG",
-    "-ffp-contract=off",
-    "-fno-delete-null-pointer-checks",
-    "-fno-math-errno",
-    "-fvisibility=hidden",
-    "-Wno-psabi",
-]
-
-AVX2 = [
-    "-mavx2",
-    "-mfma",
-    "-mf16c",
-]
-
-AVX512 = AVX2 + ["-mavx512" + part for part in ("f", "bw", "dq", "vl")] + [
-    "-Wno-uninitialized",
-    "-Wno-maybe-uninitialized",
-]
+# Bazel splits each string into its words.
+COPTS = [COMMON, HOST, "-O3"]
 
 [cc_library(
     name = isa,
     srcs = ISA_SOURCES + HEADERS,
-    copts = COPTS + ["-DROI_VECTOR_BYTES=%d" % vector_bytes] + flags,
+    copts = COPTS + [flags],
     linkstatic = True,
     alwayslink = True,
-) for isa, vector_bytes, flags in [
-    ("baseline", 16, []),
-    ("avx2", 32, AVX2),
-    ("avx512", 64, AVX512),
-]]
+) for isa, flags in [("baseline", BASELINE), ("avx2", AVX2), ("avx512", AVX512)]]
 
 cc_binary(
     name = "libroi_kernels.so",

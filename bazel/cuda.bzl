@@ -1,11 +1,13 @@
 """Compiles .cu files with nvcc."""
 
+load("//:cc/flags.bzl", "COMMON", "CUDA")
+
 def _code_for(capabilities):
     return " ".join(["-gencode=arch=compute_%d,code=sm_%d" % (sm, sm) for sm in capabilities])
 
 _FLAGS = [
-    "-std=c++17 -I. -DNDEBUG -O3 --fmad=false --ftz=true --extended-lambda --expt-relaxed-constexpr",
-    "-DCCCL_DISABLE_PDL -Wno-deprecated-gpu-targets -Xcompiler=-fPIC,-fvisibility=hidden",
+    COMMON,
+    CUDA,
     "-gencode=arch=compute_90,code=compute_90",
     "$$($(location @local_cuda//:nvcc) --list-gpu-code | grep -qx sm_60 && echo %s || echo %s)" %
     (_code_for([60, 70, 80, 90]), _code_for([75, 80, 90])),

@@ -18,8 +18,11 @@ ISA ?= $(or $(TF_ROI_OPS_ISA),native)
 NVCC ?= nvcc
 OPTIMIZE ?= -O3
 
-include cc/flags.mk
-RECIPE := cc/build.mk cc/flags.mk
+RECIPE := cc/build.mk cc/flags.bzl
+include cc/flags.bzl
+# Each of its strings loses its quotes.
+$(foreach name,$(shell grep -o '^[A-Z0-9_]*' cc/flags.bzl),$(eval $(name) := $(subst ",,$($(name)))))
+HOST := $(COMMON) $(HOST)
 
 ifneq ($(shell command -v ccache),)
 CCACHE := CCACHE_SLOPPINESS=pch_defines,time_macros ccache
@@ -49,7 +52,7 @@ FLAGS_host := $(HOST) $(OPTIMIZE:-O3=$(LIGHTLY)) $(CXXFLAGS)
 FLAGS_baseline := $(HOST) $(if $(IS_X86),$(OPTIMIZE:-O3=-O1),$(OPTIMIZE)) $(CXXFLAGS) $(BASELINE)
 FLAGS_avx2 := $(HOST) $(OPTIMIZE) $(CXXFLAGS) $(AVX2)
 FLAGS_avx512 := $(HOST) $(OPTIMIZE) $(CXXFLAGS) $(AVX512)
-FLAGS_emulated := $(HOST) $(OPTIMIZE) $(CXXFLAGS) -fno-strict-aliasing $(COUNT_STEPS)
+FLAGS_emulated := $(HOST) $(OPTIMIZE) $(CXXFLAGS) $(EMULATED) $(COUNT_STEPS)
 
 # CUDA
 
@@ -60,7 +63,7 @@ KNOWN := $(patsubst sm_%,%,$(shell "$(NVCC)" --list-gpu-code))
 CAPABILITIES := $(if $(filter 60,$(KNOWN)),60 70,75) 80 90 $(filter 100 120,$(KNOWN))
 CUDA_ARCHS ?= $(foreach sm,$(CAPABILITIES),-gencode=arch=compute_$(sm),code=sm_$(sm)) \
               -gencode=arch=compute_90,code=compute_90
-CUDA_FLAGS := $(CUDA) $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)
+CUDA_FLAGS := $(COMMON) $(CUDA) $(CUDA_ARCHS) -ccbin $(CXX) $(NVCCFLAGS)
 # Objects of another nvcc, or for other GPUs, must not be linked.
 CUDA_STAMP := $(OUT)/cuda/$(firstword $(shell ("$(NVCC)" --version; echo $(CUDA_ARCHS)) | cksum)).nvcc
 # nvcc may be a link or a script, so ask it where its files are.
@@ -164,7 +167,7 @@ $(OUT)/$(1)/%$(2): %$(3) $(OUT)/$(1)/precompiled.h.gch
 -include $(OUT)/$(1)/precompiled.h.d
 endef
 $(foreach folder,host baseline avx2 avx512,$(eval $(call folder_rules,$(folder),.o,.cc)))
-$(eval $(call folder_rules,emulated,.cu.o,.cu,$(EMULATION) -x c++))
+$(eval $(call folder_rules,emulated,.cu.o,.cu,$(EMULATED_SOURCE)))
 
 $(OUT)/cuda/%.cu.o: %.cu $(RECIPE) $(CUDA_STAMP)
 	$(call compile,"$(NVCC)" $(CUDA_FLAGS))

@@ -7,7 +7,7 @@ python -m tests.gpu_check.build native|emulated
 
 import os
 import platform
-import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -17,7 +17,7 @@ from pathlib import Path
 OUT = "build/gpu_check"
 CORES = len(os.sched_getaffinity(0))
 CXX = os.environ.get("CXX", "g++")
-RECIPE = ("cc/flags.mk", "tests/harness/build.mk")
+FLAGS = "cc/flags.bzl"
 MAIN = "tests/harness/main.cc"
 
 
@@ -35,23 +35,25 @@ def harness_path(gpu):
     return f"{OUT}/{gpu}/harness"
 
 
-def flags(name):
-    """The words of one of the recipe's plain variables."""
-    recipe = "".join(Path(path).read_text() for path in RECIPE).replace("\\\n", " ")
-    value = re.search(rf"^{name} [:?]= (.*)", recipe, re.MULTILINE)[1]
-    return re.sub(r"\$\((\w+)\)", lambda inner: " ".join(flags(inner[1])), value).split()
+def flags(*names):
+    strings = runpy.run_path(FLAGS)
+    return [word for name in names for word in strings[name].split()]
 
 
 def compilations(gpu):
     """A command for each object, in the order of linking: wider instruction sets last."""
-    host, light = [CXX, *flags("HOST"), "-O3"], [CXX, *flags("HOST"), *flags("LIGHTLY")]
+    cxx = [CXX, *flags("COMMON", "HOST")]
+    host, light = [*cxx, "-O3"], [*cxx, *flags("LIGHTLY")]
     if gpu == "emulated":
         main = [*light, "-DHARNESS_WITH_EMULATION"]
-        cuda = [*host, "-fno-strict-aliasing", *flags("COUNT_STEPS"), *flags("EMULATION")]
-        cuda += ["-x", "c++"]
+        cuda = [*host, *flags("EMULATED", "COUNT_STEPS", "EMULATED_SOURCE")]
     else:
         main = [*nvcc(), *flags("COMMON"), "-O3", "-DHARNESS_WITH_GPU"]
-        cuda = [*nvcc(), *flags("CUDA"), "-lineinfo"]  # For profilers and compute-sanitizer.
+        cuda = [
+            *nvcc(),
+            *flags("COMMON", "CUDA"),
+            "-lineinfo",
+        ]  # For profilers and compute-sanitizer.
         cuda += os.environ.get("CUDA_ARCHS", "-arch=native").split()
     sources = sorted(
         path for path in Path("cc/kernels").rglob("*.c[cu]") if "adapters" not in path.parts
@@ -64,7 +66,7 @@ def compilations(gpu):
     isas = {"baseline": [*host, *flags("BASELINE")]}
     if platform.machine() == "x86_64":
         isas = {
-            "baseline": [CXX, *flags("HOST"), "-O1", *flags("BASELINE")],
+            "baseline": [*cxx, "-O1", *flags("BASELINE")],
             "avx2": [*host, *flags("AVX2")],
             "avx512": [*host, *flags("AVX512")],
         }
@@ -85,7 +87,7 @@ def is_current(target):
     try:
         words = target.with_suffix(".d").read_text().split()
         sources = [word for word in words if not word.endswith((":", "\\", ".o"))]
-        return max(map(os.path.getmtime, [*sources, RECIPE[0]])) <= target.stat().st_mtime
+        return max(map(os.path.getmtime, [*sources, FLAGS])) <= target.stat().st_mtime
     except FileNotFoundError:
         return False
 

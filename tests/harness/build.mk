@@ -1,9 +1,6 @@
 # Links the kernels' own objects into $(OUT)/$(GPU)/harness. The variables are cc/build.mk's.
 # GPU is none or emulated. For a real one, tests/gpu_check/build.py builds it.
 
-EMULATION := -include tests/harness/cuda_emulation.h
-# The emulation counts basic blocks as steps. The level is fixed so that counts can be compared.
-COUNT_STEPS ?= -O2 -fsanitize-coverage=trace-pc
 include cc/build.mk
 
 MAIN := $(OUT)/$(GPU)/tests/harness/main.o
