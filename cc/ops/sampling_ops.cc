@@ -1,22 +1,70 @@
 // The inputs, attributes and outputs of the ops that sum bilinear reads at given points.
+//
+// `weights` has shape [0] where there are none.
 #include "cc/ops/register.h"
 
-// `weights` has shape [0] where there are none.
-#define POINT_OP(name)               \
-  REGISTER_ROI_OP(name)              \
-      .Input("features: levels * T") \
-      .Input("points: Tpoints")      \
-      .Input("weights: Tpoints")     \
-      .Attr("levels: int >= 1")      \
-      .Attr("Tpoints: {float, double}")
-#define GRID_OP(name)                      \
-  POINT_OP(name)                           \
+#define GRID_OPTIONS                       \
+  Attr("levels: int >= 1")                 \
+      .Attr("Tpoints: {float, double}")    \
       .Attr("align_corners: bool = false") \
       .Attr("padding: string = 'zeros'")   \
       .Attr("mode: string = 'bilinear'")
-#define ATTENTION_OP(name) POINT_OP(name).Attr("points_per_level: list(int) = []")
-#define IM2COL_OP(name)                          \
-  POINT_OP(name)                                 \
+
+// Only `nearest` takes integers and bools.
+REGISTER_ROI_OP("GridSample")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .GRID_OPTIONS.Attr("T: {half, bfloat16, float, double, bool, uint8, int32, int64}")
+    .Output("sums: T");
+
+REGISTER_ROI_OP("GridSampleGrad")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .Input("upstream: T")
+    .GRID_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("gradients: levels * T");
+
+REGISTER_ROI_OP("GridSamplePointGrad")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .Input("upstream: T")
+    .GRID_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("by_points: Tpoints")
+    .Output("by_weights: Tpoints");
+
+#define ATTENTION_OPTIONS \
+  Attr("levels: int >= 1").Attr("Tpoints: {float, double}").Attr("points_per_level: list(int) = []")
+
+REGISTER_ROI_OP("DeformableAttention")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .ATTENTION_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("sums: T");
+
+REGISTER_ROI_OP("DeformableAttentionGrad")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .Input("upstream: T")
+    .ATTENTION_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("gradients: levels * T");
+
+REGISTER_ROI_OP("DeformableAttentionPointGrad")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .Input("upstream: T")
+    .ATTENTION_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("by_points: Tpoints")
+    .Output("by_weights: Tpoints");
+
+#define IM2COL_OPTIONS                           \
+  Attr("levels: int >= 1")                       \
+      .Attr("Tpoints: {float, double}")          \
       .Attr("kernel_size: list(int)")            \
       .Attr("strides: list(int) = [1, 1]")       \
       .Attr("padding: list(int) = [0, 0]")       \
@@ -24,22 +72,26 @@
       .Attr("dilation_rate: list(int) = [1, 1]") \
       .Attr("modulated: bool = false")
 
-#define SUMS Attr(FEATURE_TYPE).Output("sums: T")
-#define BY_MAPS Attr(FEATURE_TYPE).Input("upstream: T").Output("gradients: levels * T")
-#define BY_POINTS \
-  Attr(FEATURE_TYPE).Input("upstream: T").Output("by_points: Tpoints").Output("by_weights: Tpoints")
-
-// Only `nearest` takes integers and bools.
-GRID_OP("GridSample")
-    .Attr("T: {half, bfloat16, float, double, bool, uint8, int32, int64}")
+REGISTER_ROI_OP("DeformColumns")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .IM2COL_OPTIONS.Attr(FEATURE_TYPE)
     .Output("sums: T");
-GRID_OP("GridSampleGrad").BY_MAPS;
-GRID_OP("GridSamplePointGrad").BY_POINTS;
 
-ATTENTION_OP("DeformableAttention").SUMS;
-ATTENTION_OP("DeformableAttentionGrad").BY_MAPS;
-ATTENTION_OP("DeformableAttentionPointGrad").BY_POINTS;
+REGISTER_ROI_OP("DeformColumnsGrad")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .Input("upstream: T")
+    .IM2COL_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("gradients: levels * T");
 
-IM2COL_OP("DeformColumns").SUMS;
-IM2COL_OP("DeformColumnsGrad").BY_MAPS;
-IM2COL_OP("DeformColumnsPointGrad").BY_POINTS;
+REGISTER_ROI_OP("DeformColumnsPointGrad")
+    .Input("features: levels * T")
+    .Input("points: Tpoints")
+    .Input("weights: Tpoints")
+    .Input("upstream: T")
+    .IM2COL_OPTIONS.Attr(FEATURE_TYPE)
+    .Output("by_points: Tpoints")
+    .Output("by_weights: Tpoints");
