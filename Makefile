@@ -175,7 +175,7 @@ $(VENV)/.ready: requirements-dev.txt
 	@touch $@
 
 $(VENV)/.lint: PACKAGES := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
-$(VENV)/.export: PACKAGES := 'tf2onnx>=1.17' onnxruntime 'ai-edge-quantizer==0.10.*'
+$(VENV)/.export: PACKAGES := 'tf2onnx==1.17.*' onnxruntime 'ai-edge-quantizer==0.10.*'
 $(VENV)/.docs: PACKAGES := 'mkdocs<2' mkdocs-material mkdocstrings-python
 # XLA needs the ptxas that `tensorflow[and-cuda]` brings.
 $(VENV)/.ptxas: PACKAGES := nvidia-cuda-nvcc-cu12

@@ -33,6 +33,7 @@ plugins:
           paths: [.]
           options:
             docstring_options: { returns_multiple_items: false, returns_named_value: false }
+            extensions: [docs/shared_help.py]
             docstring_section_style: list
             filters: ["!^_", "!^(build|call|compute_.*|get_config|on_.*|.*_own_variables)$"]
             merge_init_into_class: true

@@ -18,7 +18,7 @@ from examples.detection import data, drawing
 from examples.detection.coco import read_coco
 from examples.detection.detector import Detector
 from examples.detection.voc import read_voc
-from tf_roi_ops._evaluation.callback import COCOEvaluation
+from tf_roi_ops.callbacks import COCOEvaluation
 
 BATCH_SIZE = 4
 STEPS_PER_EPOCH = 200

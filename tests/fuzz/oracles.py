@@ -12,7 +12,7 @@ largest_term(call)      Optional: the largest term of the sums that make the res
 
 import numpy as np
 
-from tf_roi_ops._core.options import from_attributes
+from tf_roi_ops._core.raw_ops import from_attributes
 
 MOST_STEPS = 1000  # Of an eager loop.
 

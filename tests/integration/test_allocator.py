@@ -4,7 +4,7 @@ import pytest
 
 
 @pytest.mark.slow
-def test_reused_blocks_are_never_shared_and_are_given_back(run_python):
+def test_blocks_are_reused_but_never_shared_and_are_given_back(run_python):
     script = """if True:
         import tensorflow as tf, tf_roi_ops
 
@@ -17,6 +17,11 @@ def test_reused_blocks_are_never_shared_and_are_given_back(run_python):
 
         pool(0, 1)
         before = megabytes()
+        pool(1, 9000)  # Its 36 MB are kept, and the next result needs no more.
+        kept = megabytes()
+        again = pool(2, 9000)
+        assert kept - before > 30 and megabytes() - kept < 5
+        del again
         for _ in range(3):
             held = [pool(k, 9000 + 100 * k) for k in range(20)]  # 800 MB.
             assert all(tf.reduce_min(x) == k == tf.reduce_max(x) for k, x in enumerate(held))

@@ -13,7 +13,7 @@ from tests.ops import FAMILY_OF
 from tests.support.family import WrongValueError
 from tests.support.inputs import BOXES, MAP, ints, ones
 from tf_roi_ops._core import raw_ops
-from tf_roi_ops._core.options import Checks
+from tf_roi_ops._core.checks import Checks
 
 Invalid = tf.errors.InvalidArgumentError
 

@@ -10,7 +10,8 @@ import pytest
 
 import tf_roi_ops
 from tf_roi_ops import layers, losses
-from tf_roi_ops._core.options import _CLASS_OF_OP, Checks, _rules_of
+from tf_roi_ops._core.checks import Checks
+from tf_roi_ops._core.options import _CLASS_OF_OP, _rules_of
 
 NAMES = {name: getattr(tf_roi_ops, name) for name in tf_roi_ops.__all__}
 FUNCTIONS = [x for x in NAMES.values() if inspect.isfunction(x)]

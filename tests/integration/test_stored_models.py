@@ -9,6 +9,7 @@ import tensorflow as tf
 from packaging.version import Version
 
 from tests.support.through_raw_ops import OP_NAMES
+from tf_roi_ops import layers
 from tf_roi_ops._core import raw_ops
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("stored/*/arrays.npz"))
@@ -37,3 +38,20 @@ def test_every_op_is_in_a_stored_model():
     for name in OP_NAMES:
         op = (raw_ops.PREFIX + name).encode()
         assert bytes([len(op)]) + op in graphs, name  # A stored string follows its length.
+
+
+def test_options_that_are_now_refused_give_the_results_of_0_2_0(tmp_path):
+    boxes, labels = keras.Input((2, 4)), keras.Input((2,), dtype="uint8")
+    take, iou = layers.Take(), layers.BoxIoU(box_format="rel_xywh")
+    outputs = [take(labels, keras.ops.cast(labels, "int32") - 1), iou(boxes, boxes)]
+    take.fill, iou.offset = -1, 1
+    keras.Model([boxes, labels], outputs).save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    taken, overlaps = model([np.float32([[[0, 0, 1, 1], [0, 0, 0.5, 1]]]), np.uint8([[0, 2]])])
+    np.testing.assert_array_equal(taken, [[255, 2]])
+    np.testing.assert_allclose(overlaps, [[[1, 0.75], [0.75, 1]]], rtol=1e-6)
+
+    with pytest.raises(ValueError, match="fill must fit"):
+        layers.Take(fill=-1)(labels, labels)
+    with pytest.raises(ValueError, match="offset must be 0"):
+        layers.BoxIoU(offset=1, box_format="rel_xywh")

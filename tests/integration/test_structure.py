@@ -3,7 +3,10 @@
 import ast
 import re
 
+import pytest
+
 from tests.harness.client import ROOT
+from tf_roi_ops._runtime import nvcc
 
 PACKAGE = ROOT / "tf_roi_ops"
 # A package may import those of a lower level. The top-level modules may import all.
@@ -35,13 +38,31 @@ def test_python_imports():
     imports = list(python_imports())
     assert len(imports) > 500
     for own, (package, *name) in imports:
-        if package == "tensorflow" and name[:1] in (["python"], ["compiler"]):
-            assert own == ("_core", "tf_internals.py")
+        assert package != "unittest", own
         if package != "tf_roi_ops" or own[0] not in LEVELS:
             continue
         assert name[0] == own[0] or LEVELS.get(name[0], 9) < LEVELS[own[0]], (own, name)
         if name[0] == "_ops" and tuple(name[:2]) != own[:2]:
             assert name[2] == "api" and not name[-1].startswith("_"), (own, name)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "files"),
+    [
+        (r"tensorflow\.(python|compiler)|autograph_info__|skip_input_indices", ["tf_internals.py"]),
+        (r"keras\.src|_keras_mask|model\._[a-z]", ["keras_internals.py"]),
+        (r"(from|import) tf2onnx\b(?! )|from tf2onnx import", ["tf2onnx_internals.py"]),
+        (r"locals\(\)", []),
+    ],
+)
+def test_private_names_of_other_libraries_have_one_file_and_arguments_have_names(pattern, files):
+    assert [x.name for x in PACKAGE.rglob("*.py") if re.search(pattern, x.read_text())] == files
+
+
+def test_the_installer_and_the_kernels_advise_the_same_commands():
+    """One runs before there is a library, and the other where there is no Python."""
+    source = (ROOT / "cc/kernels/common/cuda/probe.cu").read_text()
+    assert nvcc.GET_NVCC_12 in source and nvcc.REINSTALL in source
 
 
 def test_cpp_includes():

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_roi_ops._boxes.formats import numbers_in
 from tf_roi_ops._boxes.valid import check_valid_mask, with_rank
 from tf_roi_ops._core.arguments import Arguments
-from tf_roi_ops._core.keras_glue import mask_of, set_mask
+from tf_roi_ops._core.keras_internals import mask_of, set_mask
 from tf_roi_ops._core.layer import OpLayer
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal, TypeAlias, get_args
 
-from .._core.options import Checks, Options
+from .._core.checks import Checks
+from .._core.options import Options
 
 AxisAlignedFormat: TypeAlias = Literal[
     "xyxy",

@@ -72,7 +72,7 @@ def segment_ids(ends: tf.Tensor, lists: Length, box_count: Length) -> tf.Tensor:
     ends of `[2, 2, 3]`, three boxes give `[0, 0, 2]`.
     """
     boxes = tf.cast(tf.range(box_count), tf.int64)
-    if context.is_standard():  # With no loop, each box is compared with every end.
+    if not context.target().has_loops:  # With no loop, each box is compared with every end.
         return tf.reduce_sum(tf.cast(ends <= tf.expand_dims(boxes, 1), tf.int32), 1)
     padded = tf.concat([ends, [2**62]], 0)
 

@@ -2,17 +2,19 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
-from typing import Any, TypeVar, cast, get_args
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import context, run_time_checks
-from tf_roi_ops._core.options import Checks, Options
+from tf_roi_ops._core.checks import Checks
+from tf_roi_ops._core.options import Options
 from tf_roi_ops._core.public import DataFormat
 
-AnyOptions = TypeVar("AnyOptions", bound=Options)
+_Fields = ParamSpec("_Fields")
+_Options = TypeVar("_Options", bound=Options)
 
 FEATURE_TYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 _PYTHON_SCALARS = (int, float, bool, str, type(None))
@@ -36,13 +38,13 @@ def to_python(value: Any) -> Any:
     return value
 
 
-def options_from(kind: type[AnyOptions], arguments: dict[str, Any], **changes: Any) -> AnyOptions:
-    """Checks a function's options. It picks them by name from `arguments`, often its `locals()`."""
-    given = arguments | changes
-    values = {name: to_python(given[name]) for name in kind.__dataclass_fields__ if name in given}
-    if all(map(_is_plain, values.values())):
-        return cast(AnyOptions, _checked_before(cast(type, kind), **values))
-    return kind(**values)
+def checked(
+    kind: Callable[_Fields, _Options], *_: _Fields.args, **given: _Fields.kwargs
+) -> _Options:
+    """`kind(**given)`, for options that may be NumPy values or constant tensors."""
+    values = {name: to_python(value) for name, value in given.items()}
+    is_plain = all(map(_is_plain, values.values()))
+    return _checked_before(kind, **values) if is_plain else cast(Any, kind)(**values)
 
 
 def _is_plain(value: Any) -> bool:
@@ -53,9 +55,9 @@ def _is_plain(value: Any) -> bool:
 
 
 @functools.lru_cache(128, typed=True)
-def _checked_before(kind: type, /, **values: Any) -> Options:
+def _checked_before(kind: Any, /, **values: Any) -> Any:
     """Options are frozen, so calls can share them. Their checks take as long as a small op."""
-    return cast(Options, kind(**values))
+    return kind(**values)
 
 
 class Arguments(Checks):

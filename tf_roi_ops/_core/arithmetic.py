@@ -33,7 +33,7 @@ def divide(value: tf.Tensor, divisor: Any) -> tf.Tensor:
     """
     quotient = value / (tf.minimum(tf.abs(value), 0) + divisor)
     is_small = isinstance(divisor, int) and divisor <= 2**12
-    if not (is_small and value.dtype == tf.float32 and context.target().format == "onnx"):
+    if not (is_small and value.dtype == tf.float32 and context.target().onnx_opset):
         return quotient
     # OpenVINO multiplies by the reciprocal of any divisor, so the quotient is corrected by its
     # remainder. Veltkamp's split gives two halves of 12 bits, whose products are exact.
@@ -77,7 +77,7 @@ def clean_bools(bools: tf.Tensor) -> tf.Tensor:
 
 
 def _may_misread_on_gpu(bools: tf.Tensor) -> bool:
-    if context.in_xla() or context.target().format or not tf.config.get_visible_devices("GPU"):
+    if context.in_xla() or context.target().is_exported or not tf.config.get_visible_devices("GPU"):
         return False
     return not (tf.is_symbolic_tensor(bools) and bools.op.type in _GIVE_CLEAN_BOOLS)
 

@@ -38,13 +38,12 @@ def portable() -> AbstractContextManager[None]:
         ...     tf_roi_ops.box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1]]).numpy().tolist()
         [[0.5]]
     """
-    target = context.target()
-    return context.requesting(replace(target, ops="exact") if target.ops == "native" else target)
+    return context.requesting(replace(context.target(), has_our_kernels=False))
 
 
 def use_native() -> bool:
     """Whether the op that is being called or traced should use the native back end."""
-    if context.wants_portable() or IS_TURNED_OFF:
+    if not context.target().has_our_kernels or IS_TURNED_OFF:
         return False
     if library is None:
         _warn_once("it was installed without its compiled ops, which need Linux and g++.")

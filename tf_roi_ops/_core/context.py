@@ -17,36 +17,33 @@ OUR_SCOPE = "tf_roi_ops"
 
 @dataclass(frozen=True)
 class Target:
-    format: str | None = None  # The format of the file that `export` is writing, if any.
-    onnx_opset: int = 0
-    ops: str = "exact"  # The kind of ONNX file.
+    """What will run a graph. Ops ask what it can do, and only `export` knows the formats."""
+
+    is_exported: bool = False  # Then it has no gradients, and a converter may rewrite it.
+    is_tensorflow: bool = True  # Only TensorFlow has assertions and control dependencies.
+    has_our_kernels: bool = True
+    has_loops: bool = True
+    has_float64: bool = True
+    has_quick_gathers: bool = True  # And quick broadcasts.
+    onnx_opset: int = 0  # Of the ONNX nodes that it has, if any.
 
 
-_NO_FILE = Target()
-_requested: ContextVar[Target | None] = ContextVar("tf_roi_ops.portable", default=None)
+_TENSORFLOW = Target()
+_target = ContextVar("tf_roi_ops.target", default=_TENSORFLOW)
 
 
 @contextlib.contextmanager
 def requesting(target: Target) -> Iterator[None]:
-    """Within this context, ops take their portable form, unless `target` is a native ONNX file."""
-    token = _requested.set(target)
+    """Within this context, ops take the form that suits `target`."""
+    token = _target.set(target)
     try:
         yield
     finally:
-        _requested.reset(token)
-
-
-def wants_portable() -> bool:
-    return _requested.get() is not None and target().ops != "native"
+        _target.reset(token)
 
 
 def target() -> Target:
-    return _requested.get() or _NO_FILE
-
-
-def is_standard() -> bool:
-    """Whether this is for an ONNX file that may hold no control flow."""
-    return target().ops == "standard"
+    return _target.get()
 
 
 def in_xla() -> bool:

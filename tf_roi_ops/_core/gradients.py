@@ -22,7 +22,7 @@ def with_gradient(
     result: tf.Tensor, inputs: Sequence[tf.Tensor], gradient: Callable[[tf.Tensor], Any]
 ) -> tf.Tensor:
     """Attaches `gradient(upstream)` to a result that was computed from stopped `inputs`."""
-    if context.target().format:  # An exported file is for inference, and would only grow.
+    if context.target().is_exported:  # An exported file is for inference, and would only grow.
         return result
     stopped = tf.stop_gradient(result)
     # In a graph, forward mode would take the custom gradient's node for an identity, and give 0.

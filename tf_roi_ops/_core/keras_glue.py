@@ -1,12 +1,10 @@
-"""What the layers and the losses share: registration, Keras masks, and checks of Keras's setup."""
+"""What the layers and the losses share: registration, and checks of Keras's setup."""
 
 import functools
 import os
 import warnings
-from typing import Any
 
 import keras
-import tensorflow as tf
 
 register = keras.saving.register_keras_serializable(package="tf_roi_ops")
 
@@ -29,12 +27,3 @@ def _warn_once_of_legacy_keras() -> None:
         "functions, such as tf_roi_ops.roi_align, from a layer of your own.",
         stacklevel=2,
     )
-
-
-def mask_of(tensor: Any) -> tf.Tensor | None:
-    """The Keras mask of a tensor, if it has one."""
-    return getattr(tensor, "_keras_mask", None)
-
-
-def set_mask(tensor: tf.Tensor, mask: tf.Tensor) -> None:
-    tensor._keras_mask = mask

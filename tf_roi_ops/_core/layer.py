@@ -5,7 +5,6 @@ They ask their function for shapes and checks, and repeat neither.
 
 import inspect
 from collections.abc import Sequence
-from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import keras
@@ -13,24 +12,14 @@ import tensorflow as tf
 
 from tf_roi_ops._core.arguments import to_python
 from tf_roi_ops._core.keras_glue import check_keras
-from tf_roi_ops._core.public import NoAutoGraph
+from tf_roi_ops._core.tf_internals import NoAutoGraph
 
 Shape: TypeAlias = Sequence[int | None]
-
-_wants_shapes = ContextVar("tf_roi_ops.wants_shapes", default=False)
 
 
 def spec(shape: Shape | None, dtype: tf.DType = tf.float32) -> tf.TensorSpec | None:
     """Stands for a tensor, or for an optional one that was left out."""
     return None if shape is None else tf.TensorSpec(shape, dtype)
-
-
-def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The options among the `locals()` of a constructor.
-
-    Its signature is thus the layer's config.
-    """
-    return {k: v for k, v in arguments.items() if k not in ("self", "kwargs", "__class__")}
 
 
 class OpLayer(NoAutoGraph, keras.layers.Layer):
@@ -39,7 +28,8 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
     A subclass ends its constructor by asking for its output shape, so a bad option fails there.
     """
 
-    def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
+    def __init__(self, kwargs: dict[str, Any], /, **options: Any) -> None:
+        """`kwargs` are for Keras. The `options` become attributes, and are stored in the config."""
         check_keras(type(self).__name__)
         # Keras would cast boxes to the compute type too, and float16 has no 2049.
         super().__init__(**{**kwargs, "autocast": False})
@@ -66,15 +56,7 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
         return tuple(inputs)
 
     def _options(self) -> dict[str, Any]:
-        options = {name: to_python(getattr(self, name)) for name in self._option_names}
-        return options | self._options_for_shapes() if _wants_shapes.get() else options
-
-    def _options_for_shapes(self) -> dict[str, Any]:
-        """Options to use in place of the layer's own while Keras only asks for shapes.
-
-        A call may refuse some options that a stored model holds, and that model must still open.
-        """
-        return {}
+        return {name: to_python(getattr(self, name)) for name in self._option_names}
 
     def _features(self, features: Any) -> tf.Tensor:
         """Casts features to the compute type, as Keras's own layers do."""
@@ -83,11 +65,7 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
 
     def _trace(self, *args: Any, **kwargs: Any) -> Any:
         """The specs of the results of `call` on these specs."""
-        token = _wants_shapes.set(True)
-        try:
-            traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
-        finally:
-            _wants_shapes.reset(token)
+        traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
         return tf.nest.map_structure(tf.type_spec_from_value, traced.structured_outputs)
 
     def _output_shape(self, *args: Any) -> Any:

@@ -55,7 +55,7 @@ def trip_count_of_each_box(counts: tf.Tensor) -> tf.Tensor:
 
 def loop(condition: Callable[[Any, Any], Any], step: Callable[[Any, Any], Any], state: Any) -> Any:
     """`state = step(k, state)` for k from 0 on, while `condition(k, state)`. It has no gradient."""
-    if context.is_standard():
+    if not context.target().has_loops:
         raise context.NoStandardFormError
 
     def body(k: tf.Tensor, old: Any) -> Any:
@@ -84,7 +84,7 @@ def _after(state: Any) -> AbstractContextManager[Any]:
 
     TensorFlow would otherwise start all of them at once, and hold the temporaries of each.
     """
-    if context.in_xla() or context.target().format in ("litert", "onnx"):
+    if context.in_xla() or not context.target().is_tensorflow:
         return nullcontext()
     return tf.control_dependencies([x for x in tf.nest.flatten(state) if x is not None])
 

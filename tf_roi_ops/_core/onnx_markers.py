@@ -27,7 +27,7 @@ def marker(
     return result
 
 
-def convert_marker(graph: Any, node: Any, **_: Any) -> None:
+def convert_marker(graph: Any, node: Any, *_: Any) -> None:
     """The handler that tells tf2onnx what to make of a marker."""
     token = node.get_attr_str("token")
     if not token.startswith(_PREFIX):

@@ -39,7 +39,7 @@ def public_op(function: _Function) -> _Function:
     def in_name_scope(*args: Any, **kwargs: Any) -> Any:
         scope = kwargs.get("name") or function.__name__
         try:
-            with tf.name_scope(f"{OUR_SCOPE}/{scope}" if target().format == "onnx" else scope):
+            with tf.name_scope(f"{OUR_SCOPE}/{scope}" if target().onnx_opset else scope):
                 result = call_with_checks(function.__name__, function, *args, **kwargs)
         except NoStandardFormError:
             raise ValueError(f"export: {function.__name__}{_NO_STANDARD_FORM}") from None
@@ -54,9 +54,3 @@ def public_op(function: _Function) -> _Function:
 def field_of(tensor: tf.Tensor) -> str | None:
     """Which field of a public function's named tuple this tensor of a graph is, if any."""
     return getattr(tensor, "_tf_roi_ops_field", None)
-
-
-class NoAutoGraph:
-    """`no_autograph` for the instances of a class with `__call__`, which no decorator can mark."""
-
-    autograph_info__ = None  # The attribute by which `do_not_convert` marks a function.

@@ -2,14 +2,14 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_origin
 
 import tensorflow as tf
 
 from tf_roi_ops._core import eager_calls
-from tf_roi_ops._core.options import from_attributes, options_class
+from tf_roi_ops._core.options import options_class
 from tf_roi_ops._runtime import gpus
 from tf_roi_ops._runtime.loader import library
 
@@ -57,6 +57,22 @@ def no_gradient(*ops: str) -> None:
         tf.no_gradient(PREFIX + op)
 
 
+def from_attributes(op: str, attributes: dict[str, Any]) -> Any:
+    """The inverse of `Options.attributes`."""
+
+    def parse(annotation: Any, value: Any) -> Any:
+        value = value.decode() if isinstance(value, bytes) else value
+        if not isinstance(value, str) or get_origin(annotation) is Literal:
+            return value
+        reals = tuple(map(float, value.split(",")))
+        return reals if get_origin(annotation.__origin__) is Sequence else reals[0]
+
+    kind = options_class(op)
+    present = [option for option in fields(kind) if option.init and option.name in attributes]
+    given = {option.name: parse(option.type, attributes[option.name]) for option in present}
+    return kind(**given | ({"padding": "same"} if attributes.get("same") else {}))
+
+
 def options_of(op: tf.Operation) -> Any:
     """The Options that a node was made with."""
     return from_attributes(op.type.removeprefix(PREFIX), attrs_of(op))
@@ -67,11 +83,6 @@ def attrs_of(op: tf.Operation, but: str = "") -> dict[str, Any]:
     options = fields(options_class(op.type.removeprefix(PREFIX)))
     values = {option.name: op.get_attr(option.name) for option in options if option.name != but}
     return {name: tuple(x) if isinstance(x, list) else x for name, x in values.items()}
-
-
-def is_wanted(op: tf.Operation, position: int) -> bool:
-    """Whether anyone asks for the gradient of an input. A graph prunes it if nobody does."""
-    return position not in (getattr(op, "skip_input_indices", None) or ())
 
 
 def optional(tensor: tf.Tensor | None, dtype: tf.DType = tf.int64) -> tf.Tensor:

@@ -21,7 +21,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core import context
-from tf_roi_ops._core.options import text_of
+from tf_roi_ops._core.checks import text_of
 
 # The rules of the current call that were not asserted: scalar bools, and whether each is on shapes.
 _unasserted: ContextVar[list[tuple[tf.Tensor, bool]]] = ContextVar("tf_roi_ops.unasserted")
@@ -57,7 +57,7 @@ def assert_values(function: str, values: tf.Tensor, holds: tf.Tensor, rule: str)
     Returns whether it could assert the rule.
     """
     may_be_on_gpu = "CPU" not in holds.device and tf.config.get_visible_devices("GPU")
-    if not _has_assertions() or (may_be_on_gpu and context.target().format is None):
+    if not _has_assertions() or (may_be_on_gpu and not context.target().is_exported):
         return False
 
     def fail() -> None:
@@ -93,7 +93,7 @@ def call_with_checks(name: str, function: Callable[..., Any], /, *args: Any, **k
 
 
 def _has_assertions() -> bool:
-    return not context.in_xla() and context.target().format in (None, "tf_saved_model")
+    return not context.in_xla() and context.target().is_tensorflow
 
 
 def _refused_unless(agree: tf.Tensor, scalar: tf.Tensor, name: str) -> tf.Tensor:

@@ -10,9 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_roi_ops._core import raw_ops
 from tf_roi_ops._core.gradients import capture
 from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._core.tf_internals import wants_gradient
 
 
 def gradient_of_gradient_op(
@@ -29,7 +29,7 @@ def gradient_of_gradient_op(
     inputs = list(op.inputs)
     first = range(len(inputs))[by]
     given = [tf.zeros_like(x) if g is None else g for g, x in zip(given, inputs[by], strict=True)]
-    wanted = [k for k, x in enumerate(inputs) if x.dtype.is_floating and raw_ops.is_wanted(op, k)]
+    wanted = [k for k, x in enumerate(inputs) if x.dtype.is_floating and wants_gradient(op, k)]
 
     def first_derivatives(*inputs: tf.Tensor) -> list[tf.Tensor]:
         return _pull_back(forward, inputs[:-1], first, inputs[-1])
@@ -51,7 +51,7 @@ def gradient_of_box_gradient_op(
         is_used,
         lambda: gradient_of_gradient_op(op, [given], forward, slice(by, by + 1)),
         lambda: [
-            tf.zeros_like(x) if x.dtype.is_floating and raw_ops.is_wanted(op, k) else None
+            tf.zeros_like(x) if x.dtype.is_floating and wants_gradient(op, k) else None
             for k, x in enumerate(op.inputs)
         ],
     )

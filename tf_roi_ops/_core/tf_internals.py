@@ -2,6 +2,7 @@
 
 A new release of TensorFlow may move any of these, so they are gathered in one place.
 """
+# ruff: noqa: F401
 
 from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_remove_dynamic_dimension_size
 from tensorflow.python.eager.backprop import record_gradient
@@ -11,14 +12,13 @@ from tensorflow.python.framework import op_def_registry
 from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
-__all__ = [
-    "GraphOrParentsInXlaContext",
-    "PossibleTapeGradientTypes",
-    "op_def_registry",
-    "pack_tangents",
-    "record_gradient",
-    "record_operation",
-    "should_record_backprop",
-    "stop_recording",
-    "xla_remove_dynamic_dimension_size",
-]
+
+class NoAutoGraph:
+    """`no_autograph` for the instances of a class with `__call__`, which no decorator can mark."""
+
+    autograph_info__ = None  # The attribute by which `do_not_convert` marks a function.
+
+
+def wants_gradient(op: object, position: int) -> bool:
+    """Whether anyone asks for the gradient by an op's input. A graph prunes it if nobody does."""
+    return position not in (getattr(op, "skip_input_indices", None) or ())

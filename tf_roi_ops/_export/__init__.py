@@ -5,15 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import threading
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import tensorflow as tf
 
 from tf_roi_ops._core import context
-from tf_roi_ops._core.options import Checks
-from tf_roi_ops._export import files, onnx, outputs, quantisation
+from tf_roi_ops._core.checks import Checks
+from tf_roi_ops._core.keras_internals import input_signature_of
+from tf_roi_ops._core.raw_ops import PREFIX
+from tf_roi_ops._export import files, quantisation
 
 if TYPE_CHECKING:
     import keras
@@ -23,8 +26,8 @@ Ops: TypeAlias = Literal["exact", "standard", "native"]
 SUFFIXES: dict[str, Format] = {".onnx": "onnx", ".tflite": "litert"}
 LEAST_KERAS = {"tf_saved_model": (3, 10), "onnx": (3, 12), "litert": (3, 13)}
 
-_ONE_AT_A_TIME = threading.Lock()  # An export patches its model, and tables that tf2onnx shares.
-_OUR_OPS = "RoiOps>"
+_SAVED_MODEL = context.Target(is_exported=True, has_our_kernels=False)
+_LITERT = replace(_SAVED_MODEL, is_tensorflow=False, has_float64=False, has_quick_gathers=False)
 _STILL_COMPILED = (
     "export: the model still holds compiled ops of tf_roi_ops. They come from a tf.function that "
     "was traced earlier, or from a loaded SavedModel. Export a model that has not run yet, such as "
@@ -82,31 +85,27 @@ def export(
         raise check.error(ValueError, "path", f"be a {'folder' if is_folder else 'file'}", path)
     _check_keras(check, model, format)
 
+    from tf_roi_ops._export import litert, onnx  # They import Keras.
+
     kwargs = {"verbose": False, **kwargs}  # Keras would name the temporary path.
-    to_quantise, names = None, list[str]()
-    if format == "onnx":
-        kwargs = onnx.arguments(check, model, ops, kwargs)
-    if format == "litert":
-        kwargs, to_quantise = quantisation.split(check, kwargs)
-
-    def note_names(results: Any) -> Any:
-        names[:] = outputs.field_names(results)
-        return results
-
+    signature = kwargs.pop("input_signature", None)
     with files.staged(path) as new:
-        with _ONE_AT_A_TIME, contextlib.ExitStack() as patches:
-            if format == "onnx":
-                patches.enter_context(onnx.handling_our_ops(ops))
-                patches.enter_context(outputs.passing_through(model, note_names))
-            if format == "litert":
-                patches.enter_context(outputs.passing_through(model, outputs.copies_for_litert))
-            _write(model, new, context.Target(format, kwargs.get("opset_version", 0), ops), kwargs)
         if format == "onnx":
-            onnx.finish(new, ops, names)
-        if to_quantise:
-            inputs = kwargs.get("input_signature") or getattr(model, "inputs", [])
-            order = [getattr(x, "name", "") for x in tf.nest.flatten(inputs)]
-            quantisation.apply(check, to_quantise, new, order)
+            with _writing(new, onnx.target_for(check, model, ops, kwargs.get("opset_version"))):
+                onnx.write(model, new, ops, signature)
+        elif format == "litert":
+            kwargs, to_quantise = quantisation.split(check, kwargs)
+            kwargs["input_signature"] = signature or input_signature_of(model)
+            with _writing(new, _LITERT):
+                litert.WithCopiedOutputs(model).export(str(new), format, **kwargs)
+            if to_quantise:
+                inputs = tf.nest.flatten(signature or getattr(model, "inputs", []))
+                quantisation.apply(
+                    check, to_quantise, new, [getattr(x, "name", "") for x in inputs]
+                )
+        else:
+            with _writing(new, _SAVED_MODEL):
+                model.export(str(new), format, input_signature=signature, **kwargs)
 
 
 def _check_keras(check: Checks, model: Any, format: str) -> None:
@@ -124,14 +123,16 @@ def _check_keras(check: Checks, model: Any, format: str) -> None:
         )
 
 
-def _write(model: Any, path: Path, target: context.Target, kwargs: dict[str, Any]) -> None:
+@contextlib.contextmanager
+def _writing(path: Path, target: context.Target) -> Iterator[None]:
+    """Has ops take their form for `target`, and checks that the file holds none that it lacks."""
     try:
         with context.requesting(target):
-            model.export(str(path), format=target.format, **kwargs)
+            yield
     except Exception as error:
-        if target.ops != "native" and _OUR_OPS in str(error):
+        if not target.has_our_kernels and PREFIX in str(error):
             raise ValueError(_STILL_COMPILED) from error
         raise
     graph = path / "saved_model.pb" if path.is_dir() else path
-    if target.ops != "native" and _OUR_OPS.encode() in graph.read_bytes():
+    if not target.has_our_kernels and PREFIX.encode() in graph.read_bytes():
         raise ValueError(_STILL_COMPILED)

@@ -48,24 +48,16 @@ def _command_that_builds_it() -> str:
     source = origin.get("url", "<source>")
     if vcs := origin.get("vcs_info"):
         source = f"{vcs['vcs']}+{source}@{vcs['commit_id']}"
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--force-reinstall",
-        "--no-deps",
-        "--no-cache-dir",
-    ]
-    return f"TF_ROI_OPS_ONNXRUNTIME=1 {shlex.join([*pip, source])}"
+    pip = f"{shlex.quote(sys.executable)} -m pip install --force-reinstall --no-deps --no-cache-dir"
+    return f"TF_ROI_OPS_ONNXRUNTIME=1 {pip} {shlex.quote(source)}"
 
 
 def handlers() -> dict[str, Any]:
     """For each of our ops, the handler that tells tf2onnx what to make of it."""
-    return {raw_ops.PREFIX + name: (_convert, {}) for name in raw_ops.names()}
+    return {raw_ops.PREFIX + name: _convert for name in raw_ops.names()}
 
 
-def _convert(graph: Any, node: Any, **_: Any) -> None:
+def _convert(graph: Any, node: Any, *_: Any) -> None:
     def text(value: Any) -> str:
         if isinstance(value, list):
             return ",".join(map(text, value))

@@ -14,8 +14,8 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
+from tf_roi_ops._core.checks import Checks
 from tf_roi_ops._core.context import UNQUANTISED
-from tf_roi_ops._core.options import Checks
 
 OPS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE", "FULLY_CONNECTED")
 _WHY = "as the ops of tf_roi_ops stay in float32"

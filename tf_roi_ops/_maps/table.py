@@ -52,7 +52,7 @@ class BinLayout(NamedTuple):
 
         The value should depend on the input, or an exported file may store the whole result.
         """
-        if context.target().format == "litert":  # Its BROADCAST_TO takes 30 times as long as ADD.
+        if not context.target().has_quick_gathers:  # LiteRT's ADD is 30 times as fast.
             for_each_bin = value + tf.zeros([*self.shape[:3], 1], value.dtype)
             return for_each_bin + tf.zeros([self.depth], value.dtype)
         return tf.broadcast_to(value, self.shape)
@@ -81,7 +81,7 @@ def gather_sum(
 
     def add(total: tf.Tensor | None, y: Any, x: Any) -> tf.Tensor:
         rows, weights = taps(y, x)
-        if total is not None and context.target().format == "litert":
+        if total is not None and not context.target().has_quick_gathers:
             # A false dependency on the last iteration, or LiteRT holds the gathers of all at once.
             rows += tf.minimum(tf.size(total), 0)
         term = tf.gather(pixels, rows) * weights

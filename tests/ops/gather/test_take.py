@@ -1,6 +1,5 @@
 """`take`, which has no op of its own."""
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -75,19 +74,6 @@ def test_a_fill_that_a_graph_learns_as_it_runs_must_fit_too():
         take(tf.constant(-1))
     compiled = in_mode(lambda fill: ops.take(tf.zeros([2], tf.int32), [0, -1], fill=fill), "xla")
     assert_array_equal(compiled(tf.constant(0.5)), [-(2**31)] * 2)
-
-
-def test_a_stored_model_opens_though_its_calls_are_refused(tmp_path):
-    boxes, labels = keras.Input((3, 4)), keras.Input((3,), dtype="uint8")
-    outputs = [
-        ops.layers.Take(fill=-1)(labels, labels),
-        ops.layers.BoxIoU(offset=1, box_format="rel_xyxy")(boxes, boxes),
-    ]
-    keras.Model([boxes, labels], outputs).save(tmp_path / "model.keras")
-    *_, first, second = keras.saving.load_model(tmp_path / "model.keras").layers
-    for layer in (first, second):
-        with pytest.raises(ValueError, match=r"(fill|offset) must"):
-            layer(*[np.zeros((1, 3, 4), np.uint8)] * 2)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from tests.ops.masks.cases import MASK_TYPES
 from tests.ops.masks.raw_ops import paste_call
 from tests.ops.masks.reference import crop_masks, paste_masks
 from tests.support.inputs import real_of
-from tf_roi_ops._core.options import from_attributes
+from tf_roi_ops._core.raw_ops import from_attributes
 from tf_roi_ops._ops.masks import native, portable
 
 BACK_ENDS = native, portable

@@ -18,7 +18,7 @@ from tests.support.gradients import (
     tangent_of,
 )
 from tests.support.through_tensorflow import outputs_of, run_case, tensors_of
-from tf_roi_ops._ops.sampling import native
+from tf_roi_ops._ops.sampling import native, native_conv
 
 IMAGES = np.random.default_rng(0).standard_normal((2, 7, 8, 4)).astype(np.float32)
 SMALL = [
@@ -178,7 +178,7 @@ def test_the_gradient_of_a_large_convolution_goes_in_blocks_of_channels(masked):
     function, inputs = of_flat_inputs(case)
     whole = convolution_gradients(case, function, inputs)
     spy = mock.patch.object(native.raw_ops, "call", wraps=native.raw_ops.call)
-    with mock.patch.object(native, "BLOCK_ELEMENTS", 1), spy as call:
+    with mock.patch.object(native_conv, "BLOCK_ELEMENTS", 1), spy as call:
         in_blocks = convolution_gradients(case, function, inputs)
     assert [c.args[0] for c in call.call_args_list].count("DeformColumnsGrad") == 4
     for actual, expected in zip(in_blocks, whole, strict=True):
@@ -192,7 +192,7 @@ def test_a_large_convolution_goes_in_runs_of_images(masked, traced):
     function, inputs = of_flat_inputs(case)
     whole = function(*inputs)
     spy = mock.patch.object(native.raw_ops, "call", wraps=native.raw_ops.call)
-    with mock.patch.object(native, "BLOCK_ELEMENTS", 1), spy as call:
+    with mock.patch.object(native_conv, "BLOCK_ELEMENTS", 1), spy as call:
         in_runs = (tf.function(function) if traced else function)(*inputs)
     assert [c.args[0] for c in call.call_args_list].count("DeformColumns") == 8
     assert_allclose(in_runs, whole, atol=1e-12)
@@ -203,7 +203,7 @@ def test_a_large_convolution_refuses_batches_of_different_sizes(longer):
     case = cases.convolution("runs", "float64", (2, 3, 4, 2), (2, 2, 2, 3), (2, 3), 1, True)
     inputs = case.inputs | {longer: np.concatenate([case.inputs[longer]] * 2)}
     refusal = pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=longer)
-    with mock.patch.object(native, "BLOCK_ELEMENTS", 1), refusal:
+    with mock.patch.object(native_conv, "BLOCK_ELEMENTS", 1), refusal:
         ops.deform_conv2d(**inputs, **case.options)
 
 

@@ -61,7 +61,7 @@ def linear_assignment(
         [1, 0, -1]
     """
     check = Arguments("linear_assignment")
-    if context.target().format == "litert":
+    if not context.target().has_float64:
         raise ValueError(
             "export: linear_assignment needs float64, which LiteRT lacks. It serves training, so "
             "export a model whose `call` leaves it out."

@@ -85,7 +85,7 @@ def _fill_value(check: Arguments, fill: Any, dtype: tf.DType) -> tf.Tensor:
         f"fit the values' type, {dtype.name}. Choose another, or cast them",
         to_python(fill),
     )
-    if isinstance(value, int | float) and not _holds(dtype, value):
+    if isinstance(value, int | float) and not can_hold(dtype, value):
         raise check.error(ValueError, "fill", rule, value)
     given = check.tensor("fill", fill, dtype)
     fill_value = tf.cast(given, dtype)
@@ -95,7 +95,7 @@ def _fill_value(check: Arguments, fill: Any, dtype: tf.DType) -> tf.Tensor:
     return fill_value
 
 
-def _holds(dtype: tf.DType, value: float) -> bool:
+def can_hold(dtype: tf.DType, value: float) -> bool:
     """Whether a type can hold a number."""
     if dtype.is_floating:
         return abs(value) <= float(dtype.max) or not math.isfinite(value)

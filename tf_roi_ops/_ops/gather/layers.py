@@ -9,13 +9,16 @@ import tensorflow as tf
 from tf_roi_ops._boxes.layer import BoxLayer
 from tf_roi_ops._boxes.valid import mask_rows, to_indices, with_rank
 from tf_roi_ops._core.arguments import Arguments
-from tf_roi_ops._core.keras_glue import mask_of, register
-from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.keras_internals import mask_of
+from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import TensorLike
-from tf_roi_ops._ops.gather.api import take
+from tf_roi_ops._core.shared_help import help_from
+from tf_roi_ops._ops.gather.api import can_hold, take
 
 
 @register
+@help_from(take)
 class Take(BoxLayer):
     """`tf_roi_ops.take` as a layer.
 
@@ -29,14 +32,6 @@ class Take(BoxLayer):
             images read one list.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
-    Call arguments:
-        values: `[B..., M, ...]`, or ragged `[B, (M), ...]`: M rows for each image, of numbers or
-            bools.
-        indices: `[B..., K...]`, each less than M.
-
-    Call returns:
-        `[B..., K..., ...]`, in the type of `values`.
-
     Raises:
         TypeError: If an argument has the wrong type.
         ValueError: If an option is out of range, or the shapes do not agree.
@@ -47,8 +42,11 @@ class Take(BoxLayer):
         TensorShape([2, 2, 4])
     """
 
+    fill: float
+    _is_being_loaded = False
+
     def __init__(self, *, fill: float = 0, batch_dims: int | None = None, **kwargs: Any) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(kwargs, fill=fill, batch_dims=batch_dims)
         if batch_dims is not None:
             Arguments("take").number("batch_dims", self.batch_dims, whole=True)
 
@@ -75,8 +73,18 @@ class Take(BoxLayer):
         rows = tf.broadcast_to(rows, tf.shape(values)[:axes])
         return take(rows, indices, fill=True, batch_dims=self.batch_dims)
 
-    def _options_for_shapes(self) -> dict[str, Any]:
-        return {"fill": 0}
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Take:
+        layer = super().from_config(config)
+        layer._is_being_loaded = True
+        return layer
+
+    def compute_output_spec(self, values: Any, *args: Any, **kwargs: Any) -> Any:
+        """Migrates a stored fill that 0.2.0 cast to fit. Keras tells the values' type only now."""
+        if self._is_being_loaded and not can_hold(tf.as_dtype(values.dtype), self.fill):
+            self.fill = tf.cast(self.fill, values.dtype).numpy().item()
+        self._is_being_loaded = False
+        return super().compute_output_spec(values, *args, **kwargs)
 
     def compute_output_shape(self, values_shape: Shape, indices_shape: Shape) -> Any:
         return self._output_shape(spec(values_shape), spec(indices_shape, tf.int32))

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_roi_ops._boxes.formats import is_relative, kernel_format, lists_in_kernel_format, numbers_in
 from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.ragged import padded_boxes, values_of_equal_rows, without_padded_columns
-from tf_roi_ops._core.arguments import Arguments, lengths, options_from
+from tf_roi_ops._core.arguments import Arguments, checked, lengths
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.public import TensorLike, public_op
@@ -66,7 +66,9 @@ def box_iou(
         [[0.5, 0.0]]
     """
     check = Arguments("box_iou")
-    options = options_from(BoxIouOptions, locals(), box_format=kernel_format(box_format))
+    options = checked(
+        BoxIouOptions, mode=mode, paired=paired, offset=offset, box_format=kernel_format(box_format)
+    )
     if options.offset and is_relative(check.text("box_format", box_format)):
         rule = "be 0 with a relative box_format, as it is a pixel. Scale the boxes to pixels first"
         raise check.error(ValueError, "offset", rule, options.offset)

@@ -10,13 +10,16 @@ from tf_roi_ops._boxes.formats import is_relative
 from tf_roi_ops._boxes.layer import BoxLayer
 from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.valid import mask_rows
-from tf_roi_ops._core.keras_glue import register, set_mask
-from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.keras_internals import set_mask
+from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.iou.api import box_iou
 
 
 @register
+@help_from(box_iou)
 class BoxIoU(BoxLayer):
     """`tf_roi_ops.box_iou` as a layer.
 
@@ -36,25 +39,6 @@ class BoxIoU(BoxLayer):
             whose boxes are `(cx, cy, w, h, angle)`.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
-    Call arguments:
-        boxes1: N boxes: `[N, 4]`, or for a batch of B images `[B, N, 4]` or ragged `[B, (N), 4]`.
-        boxes2: M boxes: `[M, 4]`, which all images share, `[B, M, 4]` or ragged `[B, (M), 4]`.
-
-    Call returns:
-        `[N, M]` or `[B, N, M]`, ragged where a list is. It is float32, or float64 for float64
-        boxes.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if paired ragged lists have rows of different
-            lengths.
-
-    References:
-        Rezatofighi et al., "Generalized Intersection over Union", 2019.
-            https://arxiv.org/abs/1902.09630
-        Zheng et al., "Distance-IoU Loss", 2020, for DIoU and CIoU. https://arxiv.org/abs/1911.08287
-
     Examples:
         >>> BoxIoU(mode="giou")(tf.ones([2, 3, 4]), tf.ones([5, 4])).shape
         TensorShape([2, 3, 5])
@@ -69,7 +53,7 @@ class BoxIoU(BoxLayer):
         box_format: BoxFormat = "xyxy",
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(kwargs, mode=mode, paired=paired, offset=offset, box_format=box_format)
         self.compute_output_shape((None, self._numbers), (None, self._numbers))
 
     def call(self, boxes1: TensorLike, boxes2: TensorLike) -> Any:
@@ -91,8 +75,12 @@ class BoxIoU(BoxLayer):
             set_mask(overlaps, real if self.paired else tf.broadcast_to(rows, tf.shape(real)[:-1]))
         return overlaps
 
-    def _options_for_shapes(self) -> dict[str, Any]:
-        return {"offset": 0} if self.offset == 1 and is_relative(self.box_format) else {}
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> BoxIoU:
+        """Migrates a stored offset on relative boxes, which 0.2.0 read as if they were pixels."""
+        if config.get("offset") == 1 and is_relative(config.get("box_format", "")):
+            config = config | {"box_format": config["box_format"].removeprefix("rel_")}
+        return super().from_config(config)
 
     def compute_output_shape(self, boxes1_shape: Shape, boxes2_shape: Shape) -> Any:
         return self._output_shape(spec(boxes1_shape), spec(boxes2_shape))

@@ -14,10 +14,12 @@ from tf_roi_ops._boxes.ragged import values_of_equal_rows
 from tf_roi_ops._boxes.valid import mask_rows, with_rank
 from tf_roi_ops._core.arguments import Arguments, real_type
 from tf_roi_ops._core.arithmetic import is_nan
-from tf_roi_ops._core.keras_glue import check_keras, mask_of, register, set_mask
-from tf_roi_ops._core.public import NoAutoGraph, TensorLike
+from tf_roi_ops._core.keras_glue import check_keras, register
+from tf_roi_ops._core.keras_internals import mask_of, set_mask
+from tf_roi_ops._core.public import TensorLike
 from tf_roi_ops._core.run_time_checks import assert_values, call_with_checks
 from tf_roi_ops._core.shapes import Shapes
+from tf_roi_ops._core.tf_internals import NoAutoGraph
 from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.iou.options import BoxIouOptions
 

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from tf_roi_ops._core import raw_ops, second_derivatives
 from tf_roi_ops._core.raw_ops import Gradients
+from tf_roi_ops._core.tf_internals import wants_gradient
 from tf_roi_ops._ops.iou import portable
 from tf_roi_ops._ops.iou.options import BoxIouOptions
 
@@ -20,7 +21,7 @@ def _gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
     attrs = raw_ops.attrs_of(op) | {"ragged": op.get_attr("ragged")}
     gradients = [
         raw_ops.call("BoxIouGrad", *op.inputs, upstream, argument=argument, **attrs)
-        if raw_ops.is_wanted(op, position)
+        if wants_gradient(op, position)
         else None
         for position, argument in enumerate(("boxes1", "boxes2"))
     ]

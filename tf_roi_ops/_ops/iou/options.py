@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from ..._boxes.options import BoxOptions, KernelFormat
-from ..._core.options import number
+from ..._core.rules import number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ def from_channels_last(maps: tf.Tensor, channels_first: bool) -> tf.Tensor:
 
 def _move_channels(maps: tf.Tensor, to_front: bool) -> tf.Tensor:
     # XLA and converters can often fold a transposition of its own into a neighbouring op.
-    can_fold = context.in_xla() or context.target().format
+    can_fold = context.in_xla() or context.target().is_exported
     if use_native() and not can_fold and maps.shape.rank == 4 and maps.dtype.is_floating:
         return raw_ops.call("MoveChannels", maps, to_front=to_front)
     return tf.transpose(maps, [0, 3, 1, 2] if to_front else [0, 2, 3, 1])

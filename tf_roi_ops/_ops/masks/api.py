@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_roi_ops._boxes.formats import is_relative, to_xyxy, whole_image
 from tf_roi_ops._boxes.options import AxisAlignedFormat
 from tf_roi_ops._boxes.valid import to_indices
-from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, checked, lengths, real_type
 from tf_roi_ops._core.arithmetic import as_float32
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import Size, TensorLike, public_op
@@ -59,7 +59,7 @@ def crop_masks(
         [[[[1.0, 0.0]]]]
     """
     check = Arguments("crop_masks")
-    options = options_from(CropMasksOptions, locals())
+    options = checked(CropMasksOptions, output_size=output_size)
     masks = check.tensor("masks", masks)
     if masks.dtype not in (tf.bool, tf.uint8, *FEATURE_TYPES):
         raise check.error(TypeError, "masks", "be bool, uint8 or floats", masks.dtype.name)
@@ -111,7 +111,7 @@ def paste_masks(
         [[False, True, True, False]]
     """
     check = Arguments("paste_masks")
-    options = options_from(PasteMasksOptions, locals())
+    options = checked(PasteMasksOptions, threshold=threshold)
     masks = check.tensor("masks", masks)
     if masks.dtype not in FEATURE_TYPES:
         masks = masks if masks.dtype == tf.bool else check.numbers("masks", masks)

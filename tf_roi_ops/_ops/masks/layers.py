@@ -11,12 +11,14 @@ from tf_roi_ops._boxes.options import AxisAlignedFormat
 from tf_roi_ops._boxes.valid import mask_rows, to_indices
 from tf_roi_ops._core.arguments import Arguments, lengths
 from tf_roi_ops._core.keras_glue import register
-from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.masks.api import crop_masks, paste_masks
 
 
 @register
+@help_from(crop_masks)
 class CropMasks(BoxLayer):
     """`tf_roi_ops.crop_masks` as a layer.
 
@@ -29,24 +31,6 @@ class CropMasks(BoxLayer):
             `"center_xywh"` or `"rel_xyxy"`.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
-    Call arguments:
-        masks: `[N, M, H, W]`, M masks for each of N images, of bool, uint8 or floats. They are read
-            in place, with no copy.
-        boxes: `[N, K, 4]`, K boxes for each image, in pixels of the masks.
-        indices: `[N, K]`, which of its image's masks each box reads, as from `match_boxes`. A
-            negative index gives zeros.
-
-    Call returns:
-        `[N, K, h, w]`, in float32.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if an index is M or more.
-
-    References:
-        He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
-
     Examples:
         >>> masks = tf.ones([2, 5, 64, 64])
         >>> CropMasks(28)(masks, tf.ones([2, 3, 4]), tf.zeros([2, 3], "int32")).shape
@@ -56,7 +40,7 @@ class CropMasks(BoxLayer):
     def __init__(
         self, output_size: Size, *, box_format: AxisAlignedFormat = "xyxy", **kwargs: Any
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(kwargs, output_size=output_size, box_format=box_format)
         self.compute_output_shape((None,) * 4, (None, None, 4), (None, None))
 
     def call(self, masks: TensorLike, boxes: TensorLike, indices: tf.Tensor) -> tf.Tensor:
@@ -74,6 +58,7 @@ class CropMasks(BoxLayer):
 
 
 @register
+@help_from(paste_masks)
 class PasteMasks(BoxLayer):
     """`tf_roi_ops.paste_masks` as a layer.
 
@@ -91,22 +76,9 @@ class PasteMasks(BoxLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        masks: `[..., h, w]`, such as a mask head's probabilities.
-        boxes: `[..., 4]`, in image pixels. A box without area, such as padding of zeros, gives an
-            empty mask.
         image_size: `(H, W)`. It may be given to the constructor or to the call, or taken from
             `like`.
         like: A batch of images whose height and width give `image_size`.
-
-    Call returns:
-        `[..., H, W]`, of bools, or of the masks' float type if there is no threshold.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-
-    References:
-        He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
     Examples:
         >>> masks = tf.ones([2, 3, 28, 28])
@@ -123,7 +95,13 @@ class PasteMasks(BoxLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            image_size=image_size,
+            threshold=threshold,
+            box_format=box_format,
+            data_format=data_format,
+        )
         self.compute_output_shape((None,) * 3, (None, 4))
 
     def call(

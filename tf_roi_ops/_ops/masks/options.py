@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from ..._core.options import Options, Sides, number, or_none
+from ..._core.options import Options
+from ..._core.rules import Sides, number, or_none
 
 
 @dataclass(frozen=True, kw_only=True)

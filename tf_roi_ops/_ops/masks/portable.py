@@ -52,7 +52,7 @@ def crop_masks(
     boxes, plane = tf.reshape(boxes, [count, 4]), tf.reshape(plane, [count])
     planes = tf.reshape(as_float32(masks), [shapes.size("N", "M"), *shapes.of(*"HW"), 1])
     with backend.portable():
-        if context.target().format == "litert":
+        if not context.target().has_quick_gathers:
             crops = _crop_by_axis(planes, boxes, plane, options.output_size)
         else:
             crops = roi_align(planes, boxes, options.output_size, batch_indices=plane)

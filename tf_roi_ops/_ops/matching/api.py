@@ -13,7 +13,7 @@ from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.ragged import padded_boxes
 from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows, to_indices
 from tf_roi_ops._core import context
-from tf_roi_ops._core.arguments import Arguments, lengths, options_from
+from tf_roi_ops._core.arguments import Arguments, checked, lengths
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import TensorLike, public_op
 from tf_roi_ops._core.shapes import Shapes
@@ -87,7 +87,13 @@ def match_boxes(
         [0, -2, -1]
     """
     check = Arguments("match_boxes")
-    options = options_from(MatchBoxesOptions, locals(), box_format=kernel_format(box_format))
+    options = checked(
+        MatchBoxesOptions,
+        positive_threshold=positive_threshold,
+        negative_threshold=negative_threshold,
+        keep_best=keep_best,
+        box_format=kernel_format(box_format),
+    )
     if isinstance(targets, tf.RaggedTensor):
         targets = padded_boxes(check, "targets", targets, numbers_in(box_format))
     boxes, targets = lists_in_kernel_format(check, box_format, boxes=boxes, targets=targets)
@@ -136,7 +142,7 @@ def sample_matches(
         [2, 0, -1, -1]
     """
     check, shapes = Arguments("sample_matches"), Shapes("sample_matches")
-    options = options_from(SampleMatchesOptions, locals())
+    options = checked(SampleMatchesOptions, count=count, positive_fraction=positive_fraction)
     count = options.count
     indices = to_indices(check, "indices", indices)
     batch = [f"B{axis}" for axis in range(shapes.rank("indices", indices) - 1)]

@@ -9,15 +9,18 @@ import tensorflow as tf
 from tf_roi_ops._boxes.layer import BoxLayer
 from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.valid import mask_rows
-from tf_roi_ops._core.arguments import options_from
-from tf_roi_ops._core.keras_glue import mask_of, register, set_mask
-from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.arguments import checked
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.keras_internals import mask_of, set_mask
+from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.matching.api import Matches, match_boxes
 from tf_roi_ops._ops.matching.options import MatchBoxesOptions
 
 
 @register
+@help_from(match_boxes)
 class MatchBoxes(BoxLayer):
     """`tf_roi_ops.match_boxes` as a layer.
 
@@ -38,22 +41,8 @@ class MatchBoxes(BoxLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        boxes: N anchors or proposals: `[N, 4]`, which all B images share, or `[B, N, 4]`.
-        targets: M true boxes: `[M, 4]`, `[B, M, 4]` or ragged `[B, (M), 4]`.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gets -2. So does
             a Keras mask on the boxes.
-
-    Call returns:
-        `Matches(indices, iou)`, each `[N]` or `[B, N]`. An index is the box's target, -1 for
-        background, or -2 for a box to ignore.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-
-    References:
-        Ren et al., "Faster R-CNN: Towards Real-Time Object Detection with Region Proposal
-            Networks", 2015. https://arxiv.org/abs/1506.01497
 
     Examples:
         >>> MatchBoxes(keep_best=True)(tf.ones([9, 4]), tf.ones([2, 5, 4])).indices.shape
@@ -70,8 +59,15 @@ class MatchBoxes(BoxLayer):
         **kwargs: Any,
     ) -> None:
         if negative_threshold is None:
-            negative_threshold = options_from(MatchBoxesOptions, locals()).negative_threshold
-        super().__init__(options_of(locals()), **kwargs)
+            defaults = checked(MatchBoxesOptions, positive_threshold=positive_threshold)
+            negative_threshold = defaults.negative_threshold
+        super().__init__(
+            kwargs,
+            positive_threshold=positive_threshold,
+            negative_threshold=negative_threshold,
+            keep_best=keep_best,
+            box_format=box_format,
+        )
         self.compute_output_shape((None, self._numbers), (None, self._numbers))
 
     def call(

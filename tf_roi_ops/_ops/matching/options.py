@@ -1,9 +1,12 @@
 """The options of `match_boxes` and `sample_matches`."""
 
 from dataclasses import dataclass
+from typing import Annotated, Any
 
 from ..._boxes.options import BoxOptions, KernelFormat
-from ..._core.options import Checks, Count, Fraction, Options
+from ..._core.checks import Checks
+from ..._core.options import Options
+from ..._core.rules import Count, Fraction, number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,7 +14,7 @@ class MatchBoxesOptions(BoxOptions):
     function, op = "match_boxes", "MatchBoxes"
     box_format: KernelFormat = "xyxy"
     positive_threshold: Fraction = 0.5
-    negative_threshold: Fraction = None  # type: ignore[assignment]
+    negative_threshold: Annotated[float | Any, number(0, 1)] = None
     keep_best: bool = False
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import tensorflow as tf
 
 from tf_roi_ops._core import context
-from tf_roi_ops._core.arguments import Arguments, as_int32, lengths, options_from
+from tf_roi_ops._core.arguments import Arguments, as_int32, checked, lengths
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike, public_op
@@ -72,7 +72,13 @@ def max_pool_with_mask(
         ([5.0, 2.0], [1, 2])
     """
     check = Arguments("max_pool_with_mask")
-    options = options_from(MaxPoolWithMaskOptions, locals())
+    options = checked(
+        MaxPoolWithMaskOptions,
+        pool_size=pool_size,
+        strides=strides,
+        padding=padding,
+        ceil_mode=ceil_mode,
+    )
     features = check.features("features", features)
     pool = native.max_pool_with_mask if use_native() else portable.max_pool_with_mask
     if not check.channels_first(data_format):
@@ -144,6 +150,6 @@ def _from_planes(planes: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 def _reshape(tensor: tf.Tensor, shape: Sequence[Length]) -> tf.Tensor:
     """Keeps a mask on its device. TensorFlow reshapes int32 on the host, wherever the tensor is."""
-    if tensor.dtype != tf.int32 or not use_native() or context.target().format:
+    if tensor.dtype != tf.int32 or not use_native() or context.target().is_exported:
         return tf.reshape(tensor, shape)
     return tf.bitcast(tf.reshape(tf.bitcast(tensor, tf.uint32), shape), tf.int32)

@@ -8,14 +8,16 @@ import tensorflow as tf
 
 from tf_roi_ops._core.arguments import Arguments, lengths
 from tf_roi_ops._core.keras_glue import register
-from tf_roi_ops._core.layer import OpLayer, Shape, options_of, spec
+from tf_roi_ops._core.layer import OpLayer, Shape, spec
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.max_pool.api import ValuesAndMask, max_pool_with_mask, max_unpool
 
 _ANY_MAP = (None,) * 4
 
 
 @register
+@help_from(max_pool_with_mask)
 class MaxPoolWithMask(OpLayer):
     """`tf_roi_ops.max_pool_with_mask` as a layer.
 
@@ -32,21 +34,6 @@ class MaxPoolWithMask(OpLayer):
             default it is `keras.config.image_data_format()`.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
-    Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64.
-
-    Call returns:
-        `ValuesAndMask(values, mask)`, both `[N, h, w, C]`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-
-    References:
-        Badrinarayanan et al., "SegNet: A Deep Convolutional Encoder-Decoder Architecture for Image
-            Segmentation", 2017. https://arxiv.org/abs/1511.00561
-
     Examples:
         >>> MaxPoolWithMask(2, padding="same")(tf.ones([1, 5, 5, 8])).mask.shape
         TensorShape([1, 3, 3, 8])
@@ -62,7 +49,14 @@ class MaxPoolWithMask(OpLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            pool_size=pool_size,
+            strides=strides,
+            padding=padding,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+        )
         self.compute_output_shape(_ANY_MAP)
 
     def call(self, features: TensorLike) -> ValuesAndMask:
@@ -73,6 +67,7 @@ class MaxPoolWithMask(OpLayer):
 
 
 @register
+@help_from(max_unpool)
 class MaxUnpool(OpLayer):
     """`tf_roi_ops.max_unpool` as a layer.
 
@@ -86,22 +81,7 @@ class MaxUnpool(OpLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        values: `[N, h, w, C]`, of float16, bfloat16, float32 or float64.
-        mask: Integers of that shape: `y * W + x`, as from `max_pool_with_mask`, or -1 to skip the
-            value.
         like: The maps before pooling, whose height and width the result gets.
-
-    Call returns:
-        `[N, H, W, C]`, in the type of `values`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if the mask names no cell of the result.
-
-    References:
-        Badrinarayanan et al., "SegNet: A Deep Convolutional Encoder-Decoder Architecture for Image
-            Segmentation", 2017. https://arxiv.org/abs/1511.00561
 
     Examples:
         >>> before = tf.ones([1, 5, 5, 8])
@@ -117,7 +97,7 @@ class MaxUnpool(OpLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(kwargs, output_size=output_size, data_format=data_format)
         self.compute_output_shape(_ANY_MAP, _ANY_MAP, _ANY_MAP if output_size is None else None)
 
     def call(

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from ..._core.options import Checks, Options, Sides, sides, text_of
+from ..._core.checks import Checks, text_of
+from ..._core.options import Options
+from ..._core.rules import Sides, sides
 
 
 @dataclass(frozen=True, kw_only=True)
 class MaxPoolWithMaskOptions(Options):
     function, op = "max_pool_with_mask", "MaxPoolWithMask"
     pool_size: Sides
-    strides: Sides = None  # type: ignore[assignment]
+    strides: Sides = None
     padding: Annotated[Any, sides(0)] = 0
     same: bool = field(default=False, init=False)
     ceil_mode: bool = False

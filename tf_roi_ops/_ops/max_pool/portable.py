@@ -137,10 +137,10 @@ def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Ten
     The last element is a spare, for targets that name no cell.
     """
     writers, target = tf.range(1, count + 1), context.target()
-    if target.format != "onnx":  # LiteRT has no scatter with a maximum.
+    if not target.onnx_opset:  # LiteRT has no scatter with a maximum.
         return tf.maximum(tf.math.unsorted_segment_max(writers, targets, elements), 0)
     none = tf.zeros([elements], tf.int32)
-    if target.onnx_opset >= 18 and not context.is_standard():
+    if target.onnx_opset >= 18 and target.has_loops:
         return tf.tensor_scatter_nd_max(none, tf.expand_dims(targets, 1), writers)
 
     # Older opsets and TensorRT have no scatter with a reduction. ONNX Runtime and OpenVINO write in
@@ -152,7 +152,7 @@ def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Ten
     def has_lost(found: tf.Tensor) -> tf.Tensor:
         return (tf.gather(found, targets) < writers) & (targets < elements - 1)
 
-    if context.is_standard():
+    if not target.has_loops:
         return scatter(none, targets)
     return loop(
         lambda _, found: tf.reduce_any(tf.concat([has_lost(found), [False]], 0)),

@@ -21,7 +21,7 @@ from tf_roi_ops._boxes.valid import (
     mask_rows,
     to_indices,
 )
-from tf_roi_ops._core.arguments import AnyOptions, Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.arguments import Arguments, checked, lengths, real_type
 from tf_roi_ops._core.arithmetic import is_nan
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import TensorLike, public_op
@@ -29,8 +29,6 @@ from tf_roi_ops._core.run_time_checks import require_values
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.nms import native, portable
 from tf_roi_ops._ops.nms.options import MulticlassNmsOptions, NmsOptions, Thresholds
-
-_THRESHOLDS = ("iou_threshold", "score_threshold")
 
 
 class Selection(NamedTuple):
@@ -117,7 +115,13 @@ def nms(
         [1, 2, -1, -1]
     """
     check = Arguments("nms")
-    options, at_run_time = _split(NmsOptions, locals())
+    options = checked(
+        NmsOptions,
+        max_output_size=max_output_size,
+        iou_threshold=_fixed_or(0.5, iou_threshold),
+        score_threshold=_fixed_or(-math.inf, score_threshold),
+        box_format=kernel_format(box_format),
+    )
     # Python floats and all integers get 64 bits, in which different ones stay different.
     scores = check.numbers("scores", scores, tf.float64)
     score_type = tf.float64 if scores.dtype.is_integer else real_type(scores)
@@ -129,7 +133,7 @@ def nms(
         classes = to_indices(check, "classes", classes, valid)
     if valid is not None:
         scores = mask_rows(valid, check_one_for_each_box(check, "scores", scores, valid), -math.inf)
-    thresholds = _thresholds(check, options, at_run_time)
+    thresholds = _thresholds(check, iou_threshold, score_threshold)
     implementation = native.nms if use_native() else portable.nms
     return Selection(*implementation(boxes, scores, classes, options, thresholds))
 
@@ -196,7 +200,17 @@ def multiclass_nms(
         ([0, 1, -1], [0, 1, -1])
     """
     check = Arguments("multiclass_nms")
-    options, at_run_time = _split(MulticlassNmsOptions, locals())
+    options = checked(
+        MulticlassNmsOptions,
+        max_output_size=max_output_size,
+        iou_threshold=_fixed_or(0.5, iou_threshold),
+        score_threshold=_fixed_or(-math.inf, score_threshold),
+        max_per_class=max_per_class,
+        method=method,
+        sigma=sigma,
+        class_agnostic=class_agnostic,
+        box_format=kernel_format(box_format),
+    )
     real = real_type(*(x for x in (boxes, scores) if hasattr(x, "dtype")))
     given = check.boxes("boxes", boxes, real, numbers_in(box_format))
     numbers = check.numbers("scores", scores)
@@ -206,7 +220,7 @@ def multiclass_nms(
     if valid is not None:
         scores = mask_rows(check_score_mask(check, valid, scores), scores, -math.inf)
     converted = to_kernel_format(check, "boxes", given, box_format)
-    thresholds = _thresholds(check, options, at_run_time)
+    thresholds = _thresholds(check, iou_threshold, score_threshold)
     corners = check.reals("boxes", converted, exact)
     implementation = native.multiclass_nms if use_native() else portable.multiclass_nms
     found = Detections(*implementation(corners, scores, options, thresholds))
@@ -225,24 +239,20 @@ def _as_given(boxes: tf.Tensor, found: Detections) -> tf.Tensor:
     return take(boxes, rows)
 
 
-def _split(kind: type[AnyOptions], arguments: dict[str, Any]) -> tuple[AnyOptions, dict[str, Any]]:
-    """Splits a function's arguments into its options, and the thresholds that are tensors."""
-    tensors = {name: arguments[name] for name in _THRESHOLDS if tf.is_tensor(arguments[name])}
-    fixed = {name: value for name, value in arguments.items() if name not in tensors}
-    return options_from(kind, fixed, box_format=kernel_format(fixed["box_format"])), tensors
+def _fixed_or(default: float, threshold: float | tf.Tensor) -> float:
+    """A threshold as an option. One that is a tensor is an input of the op instead."""
+    return default if tf.is_tensor(threshold) else threshold
 
 
-def _thresholds(check: Arguments, options: NmsOptions, tensors: dict[str, Any]) -> Thresholds:
+def _thresholds(check: Arguments, iou_threshold: Any, score_threshold: Any) -> Thresholds:
     """Both thresholds as tensors if either was given as one, and otherwise None."""
-    if not tensors:
+    if not (tf.is_tensor(iou_threshold) or tf.is_tensor(score_threshold)):
         return None
-    given = vars(options) | tensors
-    iou, score = (
-        tf.cast(check.numbers(name, given[name], tf.float64), tf.float64) for name in _THRESHOLDS
-    )
-    if "iou_threshold" in tensors:
+    iou = check.reals("iou_threshold", iou_threshold, tf.float64)
+    score = check.reals("score_threshold", score_threshold, tf.float64)
+    if tf.is_tensor(iou_threshold):
         rule = "iou_threshold must be a number from 0 to 1"
         require_values(check.function, iou, (iou >= 0) & (iou <= 1), rule)
-    if "score_threshold" in tensors:
+    if tf.is_tensor(score_threshold):
         require_values(check.function, score, ~is_nan(score), "score_threshold must be a number")
     return iou, score

@@ -12,9 +12,11 @@ from tf_roi_ops._boxes.layer import BoxLayer
 from tf_roi_ops._boxes.options import BoxFormat
 from tf_roi_ops._boxes.valid import check_score_mask, check_valid_mask, with_rank
 from tf_roi_ops._core.arguments import Arguments
-from tf_roi_ops._core.keras_glue import mask_of, register, set_mask
-from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.keras_internals import mask_of, set_mask
+from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.nms.api import Detections, Selection, multiclass_nms, nms
 
 
@@ -44,6 +46,7 @@ class _NmsLayer(BoxLayer):
 
 
 @register
+@help_from(nms)
 class NMS(_NmsLayer):
     """`tf_roi_ops.nms` as a layer.
 
@@ -61,27 +64,10 @@ class NMS(_NmsLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        boxes: N boxes: `[N, 4]`, or `[B, N, 4]` for a batch of B images.
-        scores: `[N]` or `[B, N]`. Higher goes first, and the lower index on a tie. NaN is dropped.
-        classes: Whole numbers shaped like `scores`. By default all boxes are of one class.
         valid: Bools shaped like `scores`. False marks padding, which is never kept. So does a Keras
             mask on the boxes.
         iou_threshold: A scalar tensor to use in place of the layer's own threshold.
         score_threshold: A scalar tensor to use in place of the layer's own threshold.
-
-    Call returns:
-        `Selection(indices, count)`: the kept boxes from the best down, `[..., K]` and padded with
-        -1, and how many there are.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a threshold that is a tensor is out of range,
-            or a class is not a whole number.
-
-    References:
-        Girshick et al., "Rich feature hierarchies for accurate object detection and semantic
-            segmentation", 2014. https://arxiv.org/abs/1311.2524
 
     Examples:
         >>> NMS(100, iou_threshold=0.7)(tf.ones([2, 9, 4]), tf.ones([2, 9])).indices.shape
@@ -97,7 +83,13 @@ class NMS(_NmsLayer):
         box_format: BoxFormat = "xyxy",
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            max_output_size=max_output_size,
+            iou_threshold=iou_threshold,
+            score_threshold=score_threshold,
+            box_format=box_format,
+        )
         self.compute_output_shape((None, self._numbers), (None,))
 
     def call(
@@ -125,6 +117,7 @@ class NMS(_NmsLayer):
 
 
 @register
+@help_from(multiclass_nms)
 class MultiClassNMS(_NmsLayer):
     """`tf_roi_ops.multiclass_nms` as a layer.
 
@@ -149,26 +142,10 @@ class MultiClassNMS(_NmsLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        boxes: N boxes for each of B images: `[B, N, 4]`, or `[B, N, C, 4]` with a box for each of C
-            classes. `B` may be left out.
-        scores: `[B, N, C]`. Higher goes first, then the lower box, then the lower class.
         valid: `[B, N]` or `[B, N, C]` bools. False marks padding, which is never kept. So does a
             Keras mask on the boxes.
         iou_threshold: A scalar tensor to use in place of the layer's own threshold.
         score_threshold: A scalar tensor to use in place of the layer's own threshold.
-
-    Call returns:
-        `Detections(boxes, scores, classes, indices, count)`, with K rows from the best down.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a threshold that is a tensor is out of range.
-
-    References:
-        Girshick et al., "Rich feature hierarchies for accurate object detection and semantic
-            segmentation", 2014. https://arxiv.org/abs/1311.2524
-        Bodla et al., "Soft-NMS", 2017. https://arxiv.org/abs/1704.04503
 
     Examples:
         >>> MultiClassNMS(100)(tf.ones([2, 9, 4]), tf.ones([2, 9, 80])).boxes.shape
@@ -188,7 +165,17 @@ class MultiClassNMS(_NmsLayer):
         box_format: BoxFormat = "xyxy",
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            max_output_size=max_output_size,
+            iou_threshold=iou_threshold,
+            score_threshold=score_threshold,
+            max_per_class=max_per_class,
+            method=method,
+            sigma=sigma,
+            class_agnostic=class_agnostic,
+            box_format=box_format,
+        )
         self.compute_output_shape((None, self._numbers), (None, None))
 
     def call(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from ..._boxes.options import BoxOptions, KernelFormat
-from ..._core.options import MAX_COUNT, Checks, Count, Fraction, Scale, number
+from ..._core.checks import Checks
+from ..._core.rules import MAX_COUNT, Count, Fraction, Scale, number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,7 @@ class NmsOptions(BoxOptions):
 @dataclass(frozen=True, kw_only=True)
 class MulticlassNmsOptions(NmsOptions):
     function, op = "multiclass_nms", "MulticlassNms"
-    max_per_class: Count = None  # type: ignore[assignment]
+    max_per_class: Annotated[int | Any, number(0, MAX_COUNT, whole=True)] = None
     method: Literal["hard", "linear", "gaussian"] = "hard"
     sigma: Scale = 0.5
     class_agnostic: bool = False

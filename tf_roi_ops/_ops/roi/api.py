@@ -15,13 +15,15 @@ from tf_roi_ops._boxes.options import (
     AxisAlignedFormat,
     BoxFormat,
 )
-from tf_roi_ops._core.arguments import Arguments, lengths, options_from
+from tf_roi_ops._core.arguments import Arguments, checked, lengths
 from tf_roi_ops._core.backend import use_native
-from tf_roi_ops._core.options import flag, text_of
+from tf_roi_ops._core.checks import text_of
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike, public_op
+from tf_roi_ops._core.rules import flag
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._ops.roi import native, portable
-from tf_roi_ops._ops.roi.box_forms import flatten_boxes
+from tf_roi_ops._ops.roi.box_forms import Boxes, flatten_boxes
 from tf_roi_ops._ops.roi.options import (
     Convention,
     MultilevelRoiAlignOptions,
@@ -123,10 +125,19 @@ def roi_align(
         >>> roi_align(ramp, [[1, 1, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
         [[6.0, 7.0], [11.0, 12.0]]
     """
-    options = options_from(RoiAlignOptions, locals())
-    return _pool({"features": features}, options, locals())
+    options = checked(
+        RoiAlignOptions,
+        output_size=output_size,
+        spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+        mode=mode,
+    )
+    given = Boxes(boxes, batch_indices, boxes_per_image, valid, box_format)
+    return _pool({"features": features}, given, options, flatten, data_format)
 
 
+@help_from(roi_align)
 @public_op
 def multilevel_roi_align(
     features: Sequence[TensorLike],
@@ -152,12 +163,10 @@ def multilevel_roi_align(
     or else the smallest. Results are in the order of the boxes. It is differentiable in every
     level, with zeros for one that no box reads, and in `boxes`, with their levels held fixed.
 
+    The boxes are given in any of the forms of `roi_align`.
+
     Args:
         features: A list of `[N, H, W, C]` maps, finest first, that differ only in height and width.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
         strides: Image pixels for each map pixel. There is one for each map, and they rise. They
             must fit the sizes of the maps.
@@ -168,29 +177,14 @@ def multilevel_roi_align(
         aligned: If True (the default, as in detectron2), shift boxes by half a feature pixel so
             that they line up with the image. Pass False for weights from torchvision, whose default
             that is.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
-        valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros.
-        flatten: If True, the result has one leading axis, R, for every form of `boxes`.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`. In a relative format, `(0, 0, 1, 1)` is the whole map.
             A rotated format, such as `"rotated_degrees_cw"`, takes `(cx, cy, w, h, angle)` and
             gives the boxes no gradient.
-        data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[..., C, h,
-            w]`.
-        name: A name scope for the ops. By default it is the function's name.
 
     Returns:
         `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
         `boxes` is. It has the type of `features`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
 
     References:
         Lin et al., "Feature Pyramid Networks for Object Detection", 2017.
@@ -204,11 +198,22 @@ def multilevel_roi_align(
         [16.0, 8.0]
     """
     maps = Arguments("multilevel_roi_align").levels(features)
-    options = options_from(MultilevelRoiAlignOptions, locals(), check_strides=True)
+    options = checked(
+        MultilevelRoiAlignOptions,
+        output_size=output_size,
+        strides=strides,
+        canonical_size=canonical_size,
+        canonical_stride=canonical_stride,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+        check_strides=True,
+    )
     options.check_levels(len(maps))
-    return _pool(maps, options, locals())
+    given = Boxes(boxes, batch_indices, boxes_per_image, valid, box_format)
+    return _pool(maps, given, options, flatten, data_format)
 
 
+@help_from(roi_align)
 @public_op
 def roi_pool(
     features: TensorLike,
@@ -231,37 +236,20 @@ def roi_pool(
     row-major order, NaN never wins, and an empty bin gives 0. The gradient goes to the winning
     cells, and `boxes` has none.
 
+    The boxes are given in any of the forms of `roi_align`.
+
     Args:
         features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
             float64.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
         spatial_scale: Map pixels for each image pixel: 1 / 16 for a backbone with a stride of 16.
         return_argmax: If True, also return where each maximum was.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
-        valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros.
-        flatten: If True, the result has one leading axis, R, for every form of `boxes`.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`. In a relative format, `(0, 0, 1, 1)` is the whole map.
-        data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[..., C, h,
-            w]`.
-        name: A name scope for the ops. By default it is the function's name.
 
     Returns:
         `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
         `boxes` is. It has the type of `features`. With `return_argmax`, it is a `ValuesAndArgmax`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
 
     References:
         Girshick, "Fast R-CNN", 2015. https://arxiv.org/abs/1504.08083
@@ -271,10 +259,17 @@ def roi_pool(
         >>> roi_pool(ramp, [[0, 0, 3, 3]], 2)[0, :, :, 0].numpy().tolist()
         [[6.0, 8.0], [16.0, 18.0]]
     """
-    options = options_from(RoiPoolOptions, locals())
-    return _pool({"features": features}, options, locals())
+    options = checked(
+        RoiPoolOptions,
+        output_size=output_size,
+        spatial_scale=spatial_scale,
+        return_argmax=return_argmax,
+    )
+    given = Boxes(boxes, batch_indices, boxes_per_image, valid, box_format)
+    return _pool({"features": features}, given, options, flatten, data_format)
 
 
+@help_from(roi_align)
 @public_op
 def ps_roi_pool(
     features: TensorLike,
@@ -298,13 +293,11 @@ def ps_roi_pool(
     Output `(i, j, c)` reads channel `(c * Gh + i * Gh // h) * Gw + j * Gw // w`. It is
     differentiable in `features`, and `boxes` has no gradient.
 
+    The boxes are given in any of the forms of `roi_align`.
+
     Args:
         features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
             float64.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
         group_size: `(Gh, Gw)`, the grid of channel groups. By default it is `output_size`. C must
             be a multiple of `Gh * Gw`.
@@ -312,27 +305,12 @@ def ps_roi_pool(
         mode: Whether a bin gives the mean (`"avg"`) or the maximum (`"max"`) of its cells.
         convention: The library whose rounding of boxes to follow. Choose the one that your weights
             were trained with.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
-        valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros.
-        flatten: If True, the result has one leading axis, R, for every form of `boxes`.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`. In a relative format, `(0, 0, 1, 1)` is the whole map.
-        data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[..., C, h,
-            w]`.
-        name: A name scope for the ops. By default it is the function's name.
 
     Returns:
         `[R, h, w, D]` for a flat list of boxes, and otherwise `[N, K, h, w, D]`, which is ragged if
         `boxes` is. It has the type of `features`, and `D = C / (Gh * Gw)` channels.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
 
     References:
         Dai et al., "R-FCN: Object Detection via Region-based Fully Convolutional Networks", 2016.
@@ -343,10 +321,19 @@ def ps_roi_pool(
         >>> ps_roi_pool(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
         [[0.0, 1.0], [2.0, 3.0]]
     """
-    options = options_from(PsRoiPoolOptions, locals())
-    return _pool({"features": features}, options, locals())
+    options = checked(
+        PsRoiPoolOptions,
+        output_size=output_size,
+        group_size=group_size,
+        spatial_scale=spatial_scale,
+        mode=mode,
+        convention=convention,
+    )
+    given = Boxes(boxes, batch_indices, boxes_per_image, valid, box_format)
+    return _pool({"features": features}, given, options, flatten, data_format)
 
 
+@help_from(roi_align)
 @public_op
 def ps_roi_align(
     features: TensorLike,
@@ -371,13 +358,11 @@ def ps_roi_align(
     Samples lie as in `roi_align`. Output `(i, j, c)` reads channel `(c * Gh + i * Gh // h) * Gw + j
     * Gw // w`. It is differentiable in `features`, and `boxes` has no gradient.
 
+    The boxes are given in any of the forms of `roi_align`.
+
     Args:
         features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
             float64.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
         group_size: `(Gh, Gw)`, the grid of channel groups. By default it is `output_size`. C must
             be a multiple of `Gh * Gw`.
@@ -388,27 +373,12 @@ def ps_roi_align(
             that they line up with the image. Pass False for weights from torchvision, whose default
             that is.
         mode: Whether a bin gives the mean (`"avg"`) or the maximum (`"max"`) of its samples.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
-        valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros.
-        flatten: If True, the result has one leading axis, R, for every form of `boxes`.
         box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
             `"center_xywh"` or `"rel_xyxy"`. In a relative format, `(0, 0, 1, 1)` is the whole map.
-        data_format: With `"channels_first"`, maps are `[N, C, H, W]` and the result is `[..., C, h,
-            w]`.
-        name: A name scope for the ops. By default it is the function's name.
 
     Returns:
         `[R, h, w, D]` for a flat list of boxes, and otherwise `[N, K, h, w, D]`, which is ragged if
         `boxes` is. It has the type of `features`, and `D = C / (Gh * Gw)` channels.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
 
     References:
         Dai et al., "R-FCN: Object Detection via Region-based Fully Convolutional Networks", 2016.
@@ -420,18 +390,29 @@ def ps_roi_align(
         >>> ps_roi_align(channel_numbers, [[0, 0, 8, 8]], 2)[0, :, :, 0].numpy().tolist()
         [[0.0, 1.0], [2.0, 3.0]]
     """
-    options = options_from(PsRoiAlignOptions, locals())
-    return _pool({"features": features}, options, locals())
+    options = checked(
+        PsRoiAlignOptions,
+        output_size=output_size,
+        group_size=group_size,
+        spatial_scale=spatial_scale,
+        sampling_ratio=sampling_ratio,
+        aligned=aligned,
+        mode=mode,
+    )
+    given = Boxes(boxes, batch_indices, boxes_per_image, valid, box_format)
+    return _pool({"features": features}, given, options, flatten, data_format)
 
 
-def _pool(features: dict[str, Any], options: RoiOptions, arguments: dict[str, Any]) -> Any:
-    """Takes the `arguments` that all RoI ops share to the form of a back end, and the result back.
+def _pool(
+    features: dict[str, Any], given: Boxes, options: RoiOptions, flatten: bool, data_format: str
+) -> Any:
+    """Takes maps and boxes to the form of a back end, and the result back.
 
     `features` has the maps, by the names that errors give them.
     """
-    check, box_format = Arguments(options.function), arguments["box_format"]
-    channels_first = check.channels_first(arguments["data_format"])
-    flatten = flag(check, "flatten", arguments["flatten"])
+    check, box_format = Arguments(options.function), given.box_format
+    channels_first = check.channels_first(data_format)
+    flatten = flag(check, "flatten", flatten)
     rotated = _ROTATED.get(type(options))
     formats = BOX_FORMATS if rotated else AXIS_ALIGNED_FORMATS
     if check.choice("box_format", box_format, formats) in ROTATED_FORMATS and rotated:
@@ -439,8 +420,7 @@ def _pool(features: dict[str, Any], options: RoiOptions, arguments: dict[str, An
     maps = check.maps(features, or_bytes=isinstance(options, RoiAlignOptions))
     maps = [to_channels_last(x, channels_first) for x in maps]
 
-    given = (arguments[name] for name in ("boxes", "batch_indices", "boxes_per_image", "valid"))
-    flat = flatten_boxes(check, maps[0], box_format, *given)
+    flat = flatten_boxes(check, maps[0], given)
     is_ready = box_format == kernel_format(box_format)
     boxes = flat.boxes if is_ready else to_xyxy(check, "boxes", flat.boxes, box_format)
     if is_relative(box_format):

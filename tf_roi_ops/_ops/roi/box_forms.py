@@ -1,10 +1,8 @@
 """Reduces the six ways to say which image a box belongs to, to a flat list with batch indices."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._boxes.formats import check_numbers, numbers_in
@@ -12,12 +10,23 @@ from tf_roi_ops._boxes.ragged import values_of_equal_rows
 from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows, to_indices
 from tf_roi_ops._core.arguments import Arguments, lengths, real_type
 from tf_roi_ops._core.backend import use_native
+from tf_roi_ops._core.eager_constants import repeated_range, reshape
 from tf_roi_ops._core.public import TensorLike
 from tf_roi_ops._ops.roi import native, portable
 from tf_roi_ops._ops.roi.options import CountSource
 
 _FORMS = "have shape [R, {0}], [R, {1}], [N, K, {0}] or ragged [N, (K), {0}]"
 _MOST_CACHED = 2**14  # Boxes. Beside more, the cost of a call does not show.
+
+
+class Boxes(NamedTuple):
+    """The arguments with which a caller gives boxes, unchecked."""
+
+    boxes: Any
+    batch_indices: TensorLike | None
+    boxes_per_image: TensorLike | None
+    valid: TensorLike | None
+    box_format: str
 
 
 class FlatBoxes(NamedTuple):
@@ -28,17 +37,11 @@ class FlatBoxes(NamedTuple):
     has_equal_rows: bool = False  # Then the indices follow from the shape, and need no check.
 
 
-def flatten_boxes(
-    check: Arguments,
-    features: tf.Tensor,
-    box_format: str,
-    boxes: Any,
-    batch_indices: TensorLike | None,
-    boxes_per_image: TensorLike | None,
-    valid: TensorLike | None,
-) -> FlatBoxes:
-    """Tells the form of `boxes` by its shape and by the other arguments, and flattens it."""
+def flatten_boxes(check: Arguments, features: tf.Tensor, given: Boxes) -> FlatBoxes:
+    """Tells the form of the boxes by their shape and by the other arguments, and flattens them."""
+    boxes, batch_indices, boxes_per_image, valid, box_format = given
     numbers, map_count = numbers_in(box_format), features.shape[0]
+    backend = native if use_native() else portable
     ragged = boxes if isinstance(boxes, tf.RaggedTensor) else None
     values = boxes if ragged is None else check.ragged_values("boxes", ragged, numbers)
     values = check.boxes("boxes", values, real_type(features), numbers)
@@ -58,15 +61,13 @@ def flatten_boxes(
 
     def from_counts(flat: tf.Tensor, counts: TensorLike, source: CountSource) -> tf.Tensor:
         rows = flat if numbers == 4 else flat[:, :4]  # Only their count is read.
-        expand = native.indices_from_counts if use_native() else portable.indices_from_counts
-        return expand(check.function, features, rows, counts, source)
+        return backend.indices_from_counts(check.function, features, rows, counts, source)
 
     def of_equal_rows(flat: tf.Tensor, images: Any, each: Any, source: CountSource) -> tf.Tensor:
         if tf.executing_eagerly() and images == map_count and images * each <= _MOST_CACHED:
-            return _indices_of_equal_rows(images, each)
+            return repeated_range(images, each)
         rows = flat if numbers == 4 else flat[:, :4]
-        expand = native.indices_of_equal_rows if use_native() else portable.indices_of_equal_rows
-        return expand(check.function, features, rows, images, each, source)
+        return backend.indices_of_equal_rows(check.function, features, rows, images, each, source)
 
     if batch_indices is not None and boxes_per_image is not None:
         raise ValueError(f"{check.function}: give batch_indices or boxes_per_image, not both.")
@@ -82,54 +83,27 @@ def flatten_boxes(
     if ragged is not None:
         counts = tf.cast(ragged.row_lengths(), tf.int64)
         return flat(values, from_counts(values, counts, "rows"), ragged.with_values)
+    forms = _FORMS.format(numbers, numbers + 1)
     if shape.rank is None:
-        raise check.error(
-            ValueError, "boxes", _FORMS.format(numbers, numbers + 1), "an unknown rank"
-        )
+        raise check.error(ValueError, "boxes", forms, "an unknown rank")
     is_of_boxes = shape.rank > 0 and shape[-1] in (None, numbers)
     if shape.rank == 2 and is_of_boxes:
-        return flat(
-            values,
-            of_equal_rows(values, 1, lengths(values, 2)[0], "one_image"),
-            has_equal_rows=True,
-        )
+        indices = of_equal_rows(values, 1, lengths(values, 2)[0], "one_image")
+        return flat(values, indices, has_equal_rows=True)
     if has_column:
         rows = values if valid is None else mask_rows(valid, values, -1)
         rows = rows if numbers == 4 else rows[:, :5]
-        read = native.indices_from_column if use_native() else portable.indices_from_column
-        return FlatBoxes(values[:, 1:], read(check.function, rows))
+        return FlatBoxes(values[:, 1:], backend.indices_from_column(check.function, rows))
     if shape.rank != 3 or not is_of_boxes:
-        raise check.error(ValueError, "boxes", _FORMS.format(numbers, numbers + 1), shape.as_list())
+        raise check.error(ValueError, "boxes", forms, shape.as_list())
 
     images, each, _ = lengths(values, 3)
-    rows = _reshape(values, [images * each, numbers])
+    rows = reshape(values, [images * each, numbers])
     # The number of images is static if the features or the boxes have it.
     leading = [map_count or images, each]
     return flat(
         rows,
         of_equal_rows(rows, images, each, "rows"),
-        lambda rows: _reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
+        lambda rows: reshape(rows, [*leading, *lengths(rows, 4)[1:]]),
         has_equal_rows=True,
     )
-
-
-def _reshape(tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
-    """`tf.reshape` to a list takes several times as long in eager mode."""
-    if tf.executing_eagerly() and max(shape) < 2**31:  # An int64 would go to the GPU and back.
-        return tf.raw_ops.Reshape(tensor=tensor, shape=_shape_on_host(*shape))
-    return tf.reshape(tensor, shape)
-
-
-# To make an eager tensor takes longer than to run a small op, so the next two keep their results.
-
-
-@functools.lru_cache(64)
-def _shape_on_host(*shape: int) -> tf.Tensor:
-    with tf.device("CPU:0"):
-        return tf.constant(shape, tf.int32)
-
-
-@functools.lru_cache(16)
-def _indices_of_equal_rows(images: int, each: int) -> tf.Tensor:
-    with tf.device("CPU:0"):
-        return tf.constant(np.repeat(np.arange(images, dtype=np.int64), each))

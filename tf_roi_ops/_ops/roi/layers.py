@@ -10,9 +10,11 @@ import tensorflow as tf
 
 from tf_roi_ops._boxes.layer import BoxLayer
 from tf_roi_ops._boxes.options import AxisAlignedFormat, BoxFormat
-from tf_roi_ops._core.keras_glue import mask_of, register
-from tf_roi_ops._core.layer import Shape, options_of, spec
+from tf_roi_ops._core.keras_glue import register
+from tf_roi_ops._core.keras_internals import mask_of
+from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.roi.api import (
     multilevel_roi_align,
     ps_roi_align,
@@ -26,8 +28,8 @@ from tf_roi_ops._ops.roi.options import Convention
 class _RoiLayer(BoxLayer):
     _function: ClassVar[Callable[..., Any]]
 
-    def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(options, **kwargs)
+    def __init__(self, kwargs: dict[str, Any], /, **options: Any) -> None:
+        super().__init__(kwargs, **options)
         self.compute_output_shape(self._any_features(), (None, None, self._numbers))
 
     def _any_features(self) -> Any:
@@ -66,6 +68,7 @@ class _RoiLayer(BoxLayer):
 
 
 @register
+@help_from(roi_align)
 class RoIAlign(_RoiLayer):
     """`tf_roi_ops.roi_align` as a layer.
 
@@ -91,31 +94,8 @@ class RoIAlign(_RoiLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64, or uint8 images.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
-
-    Call returns:
-        `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
-        `boxes` is. It has the type of `features`, or float32 for uint8.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
-
-    References:
-        He et al., "Mask R-CNN", 2017. https://arxiv.org/abs/1703.06870
 
     Examples:
         >>> RoIAlign(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
@@ -137,10 +117,21 @@ class RoIAlign(_RoiLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            output_size=output_size,
+            spatial_scale=spatial_scale,
+            sampling_ratio=sampling_ratio,
+            aligned=aligned,
+            mode=mode,
+            flatten=flatten,
+            box_format=box_format,
+            data_format=data_format,
+        )
 
 
 @register
+@help_from(multilevel_roi_align)
 class MultiLevelRoIAlign(_RoiLayer):
     """`tf_roi_ops.multilevel_roi_align` as a layer.
 
@@ -170,31 +161,8 @@ class MultiLevelRoIAlign(_RoiLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        features: A list of `[N, H, W, C]` maps, finest first, that differ only in height and width.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
-
-    Call returns:
-        `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
-        `boxes` is. It has the type of `features`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
-
-    References:
-        Lin et al., "Feature Pyramid Networks for Object Detection", 2017.
-            https://arxiv.org/abs/1612.03144
 
     Examples:
         >>> pyramid = [tf.ones([2, 32, 32, 8]), tf.ones([2, 16, 16, 8])]
@@ -218,7 +186,18 @@ class MultiLevelRoIAlign(_RoiLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            output_size=output_size,
+            strides=strides,
+            canonical_size=canonical_size,
+            canonical_stride=canonical_stride,
+            sampling_ratio=sampling_ratio,
+            aligned=aligned,
+            flatten=flatten,
+            box_format=box_format,
+            data_format=data_format,
+        )
 
     def _any_features(self) -> Any:
         levels = len(self.strides) if isinstance(self.strides, tuple) else 1
@@ -247,6 +226,7 @@ class MultiLevelRoIAlign(_RoiLayer):
 
 
 @register
+@help_from(roi_pool)
 class RoIPool(_RoiLayer):
     """`tf_roi_ops.roi_pool` as a layer.
 
@@ -267,31 +247,8 @@ class RoIPool(_RoiLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
-
-    Call returns:
-        `[R, h, w, C]` for a flat list of boxes, and otherwise `[N, K, h, w, C]`, which is ragged if
-        `boxes` is. It has the type of `features`. With `return_argmax`, it is a `ValuesAndArgmax`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
-
-    References:
-        Girshick, "Fast R-CNN", 2015. https://arxiv.org/abs/1504.08083
 
     Examples:
         >>> RoIPool(7, spatial_scale=1 / 16)(tf.ones([2, 32, 32, 8]), tf.ones([2, 3, 4])).shape
@@ -311,10 +268,19 @@ class RoIPool(_RoiLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            output_size=output_size,
+            spatial_scale=spatial_scale,
+            return_argmax=return_argmax,
+            flatten=flatten,
+            box_format=box_format,
+            data_format=data_format,
+        )
 
 
 @register
+@help_from(ps_roi_pool)
 class PSRoIPool(_RoiLayer):
     """`tf_roi_ops.ps_roi_pool` as a layer.
 
@@ -338,32 +304,8 @@ class PSRoIPool(_RoiLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
-
-    Call returns:
-        `[R, h, w, D]` for a flat list of boxes, and otherwise `[N, K, h, w, D]`, which is ragged if
-        `boxes` is. It has the type of `features`, and `D = C / (Gh * Gw)` channels.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
-
-    References:
-        Dai et al., "R-FCN: Object Detection via Region-based Fully Convolutional Networks", 2016.
-            https://arxiv.org/abs/1605.06409
 
     Examples:
         >>> PSRoIPool(3)(tf.ones([2, 32, 32, 5 * 3 * 3]), tf.ones([2, 4, 4])).shape
@@ -385,10 +327,21 @@ class PSRoIPool(_RoiLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            output_size=output_size,
+            group_size=group_size,
+            spatial_scale=spatial_scale,
+            mode=mode,
+            convention=convention,
+            flatten=flatten,
+            box_format=box_format,
+            data_format=data_format,
+        )
 
 
 @register
+@help_from(ps_roi_align)
 class PSRoIAlign(_RoiLayer):
     """`tf_roi_ops.ps_roi_align` as a layer.
 
@@ -415,33 +368,8 @@ class PSRoIAlign(_RoiLayer):
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
     Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of float16, bfloat16, float32 or
-            float64.
-        boxes: The boxes, in image pixels. `[N, K, 4]` has K boxes for each image, and a ragged `[N,
-            (K), 4]` any number. A flat list of R boxes is `[R, 5]` with the image's index first, or
-            `[R, 4]` with `batch_indices`, with `boxes_per_image`, or for a single image. A box with
-            a NaN, infinite or enormous coordinate gives NaN and no gradient.
-        batch_indices: `[R]`, the image of each box, in any order. -1 marks padding, which gives
-            zeros.
-        boxes_per_image: `[N]` counts that sum to R, for boxes that are in the order of their
-            images.
         valid: Bools with the leading shape of `boxes`. False marks padding, which gives zeros. So
             does a Keras mask on the boxes.
-
-    Call returns:
-        `[R, h, w, D]` for a flat list of boxes, and otherwise `[N, K, h, w, D]`, which is ragged if
-        `boxes` is. It has the type of `features`, and `D = C / (Gh * Gw)` channels.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-        tf.errors.InvalidArgumentError: On a CPU, if a batch index names no image, or
-            `boxes_per_image` does not sum to R.
-
-    References:
-        Dai et al., "R-FCN: Object Detection via Region-based Fully Convolutional Networks", 2016.
-            https://arxiv.org/abs/1605.06409
-        Li et al., "Light-Head R-CNN", 2017. https://arxiv.org/abs/1711.07264
 
     Examples:
         >>> PSRoIAlign(3)(tf.ones([2, 32, 32, 5 * 3 * 3]), tf.ones([2, 4, 4])).shape
@@ -464,4 +392,15 @@ class PSRoIAlign(_RoiLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs,
+            output_size=output_size,
+            group_size=group_size,
+            spatial_scale=spatial_scale,
+            sampling_ratio=sampling_ratio,
+            aligned=aligned,
+            mode=mode,
+            flatten=flatten,
+            box_format=box_format,
+            data_format=data_format,
+        )

@@ -14,7 +14,7 @@ from tf_roi_ops._core.loops import Length
 from tf_roi_ops._core.options import options_class
 from tf_roi_ops._core.raw_ops import Gradients
 from tf_roi_ops._core.second_derivatives import gradient_of_box_gradient_op
-from tf_roi_ops._core.tf_internals import should_record_backprop
+from tf_roi_ops._core.tf_internals import should_record_backprop, wants_gradient
 from tf_roi_ops._ops.roi import portable
 from tf_roi_ops._ops.roi.options import CountSource, RoiOptions
 
@@ -83,7 +83,7 @@ class _Node:
 
     def box_gradient(self, maps: Sequence[tf.Tensor], upstream: tf.Tensor) -> tf.Tensor | None:
         exists = self.method.has_box_gradient and not self.is_max
-        if not (exists and raw_ops.is_wanted(self.op, self.levels)):
+        if not (exists and wants_gradient(self.op, self.levels)):
             return None
         return self.call("BoxGrad", maps, upstream)
 
@@ -100,7 +100,7 @@ class _Node:
 def _gradient(op: tf.Operation, upstream: tf.Tensor, _: Any) -> Gradients:
     node = _Node(op)
     by_maps: Gradients = [None] * node.levels
-    if any(raw_ops.is_wanted(op, level) for level in range(node.levels)):
+    if any(wants_gradient(op, level) for level in range(node.levels)):
         if not node.is_max or op.get_attr("return_argmax"):
             by_maps = node.call("Grad", node.maps, upstream, op.outputs[1])
         elif node.method.op == "RoiPool":

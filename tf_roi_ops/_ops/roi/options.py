@@ -1,11 +1,13 @@
 """The options of the RoI ops."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
 from ..._boxes.options import BoxOptions, KernelFormat
-from ..._core.options import MAX_SCALE, Checks, Scale, Sides, number, text_of
+from ..._core.checks import Checks, text_of
+from ..._core.rules import MAX_SCALE, Scale, Sides, number
 
 # Where counts of boxes come from: the user, the rows of a batch, or [R, 4] boxes alone.
 CountSource: TypeAlias = Literal["boxes_per_image", "rows", "one_image"]
@@ -80,7 +82,7 @@ class RoiAlignOptions(SampledOptions, OneMapOptions):
 class MultilevelRoiAlignOptions(SampledOptions):
     function, op = "multilevel_roi_align", "MultilevelRoiAlign"
     has_box_gradient = True
-    strides: Annotated[tuple[float, ...], _strides]
+    strides: Annotated[Sequence[float], _strides]
     canonical_size: Scale = 224
     canonical_stride: Scale = 16
     check_strides: bool = False  # The default is for graphs that were stored without it.
@@ -121,7 +123,7 @@ class RoiPoolOptions(OneMapOptions):
 @dataclass(frozen=True, kw_only=True)
 class PositionSensitiveOptions(OneMapOptions):
     min_length = 0.1
-    group_size: Sides = None  # type: ignore[assignment]
+    group_size: Sides = None
     mode: Literal["avg", "max"] = "avg"
 
     def __post_init__(self) -> None:

@@ -7,12 +7,12 @@ from typing import Literal
 
 import tensorflow as tf
 
-from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, lengths, options_from, real_type
+from tf_roi_ops._core.arguments import FEATURE_TYPES, Arguments, checked, lengths, real_type
 from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import DataFormat, Size, TensorLike, public_op
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
-from tf_roi_ops._ops.sampling import native, portable
+from tf_roi_ops._ops.sampling import native, native_conv, portable
 from tf_roi_ops._ops.sampling.filters import Filters
 from tf_roi_ops._ops.sampling.options import (
     DeformableAttentionOptions,
@@ -66,7 +66,7 @@ def grid_sample(
         [[[1.0], [1.5]]]
     """
     check = Arguments("grid_sample")
-    options = options_from(GridSampleOptions, locals())
+    options = checked(GridSampleOptions, mode=mode, align_corners=align_corners, padding=padding)
     channels_first = check.channels_first(data_format)
     features = check.rank_four("features", check.tensor("features", features))
     dtype = features.dtype
@@ -133,7 +133,7 @@ def deformable_attention(
     """
     check = Arguments("deformable_attention")
     levels = check.levels(features)
-    options = options_from(DeformableAttentionOptions, locals())
+    options = checked(DeformableAttentionOptions, points_per_level=points_per_level)
     options.check_levels(len(levels))
     channels_first = check.channels_first(data_format)
     maps = [to_channels_last(x, channels_first) for x in check.maps(levels)]
@@ -203,13 +203,18 @@ def deform_conv2d(
     if kernel.shape.rank != 4 or not kernel.shape.is_fully_defined():
         rule = "have a known shape [kh, kw, C / groups, filters]"
         raise check.error(ValueError, "kernel", rule, kernel.shape)
-    options = options_from(
-        DeformColumnsOptions, locals(), kernel_size=kernel.shape[:2], modulated=mask is not None
+    options = checked(
+        DeformColumnsOptions,
+        kernel_size=kernel.shape[:2],
+        strides=strides,
+        padding=padding,
+        dilation_rate=dilation_rate,
+        modulated=mask is not None,
     )
     groups = _groups_of(features, kernel)
     offsets = for_each_tap("offsets", offsets)
     mask = None if mask is None else for_each_tap("mask", mask)
-    convolve = native.deform_conv2d if use_native() else portable.deform_conv2d
+    convolve = native_conv.deform_conv2d if use_native() else portable.deform_conv2d
     product = convolve(features, offsets, mask, Filters(kernel, groups), options)
     return from_channels_last(product, channels_first)
 

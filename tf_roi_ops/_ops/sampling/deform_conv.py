@@ -14,8 +14,8 @@ from tf_roi_ops._core.arguments import Arguments, real_type
 from tf_roi_ops._core.context import UNQUANTISED
 from tf_roi_ops._core.keras_glue import check_keras, register
 from tf_roi_ops._core.layer import Shape
-from tf_roi_ops._core.options import flag
 from tf_roi_ops._core.public import TensorLike
+from tf_roi_ops._core.rules import flag
 from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._ops.sampling.api import deform_conv2d
 
@@ -24,7 +24,7 @@ class _Predictor(keras.layers.Conv2D):
     """The convolution that predicts the offsets and the mask."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        if inputs.shape[0] or context.in_xla() or context.target().format:
+        if inputs.shape[0] or context.in_xla() or context.target().is_exported:
             return super().call(inputs)
         # With oneDNN, the convolution of no images has the wrong shape, so those get one of zeros.
         images = tf.shape(inputs)[0]

@@ -8,13 +8,15 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from tf_roi_ops._core.keras_glue import register
-from tf_roi_ops._core.layer import OpLayer, Shape, options_of, spec
+from tf_roi_ops._core.layer import OpLayer, Shape, spec
 from tf_roi_ops._core.public import DataFormat, TensorLike
+from tf_roi_ops._core.shared_help import help_from
 from tf_roi_ops._ops.sampling.api import deformable_attention, grid_sample
 from tf_roi_ops._ops.sampling.options import DeformableAttentionOptions
 
 
 @register
+@help_from(grid_sample)
 class GridSample(OpLayer):
     """`tf_roi_ops.grid_sample` as a layer.
 
@@ -31,21 +33,6 @@ class GridSample(OpLayer):
             ...]`. By default it is `keras.config.image_data_format()`.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
-    Call arguments:
-        features: `[N, H, W, C]`, the feature maps of N images, of floats or uint8. With
-            `"nearest"` they may be any integers or bools, such as a map of labels.
-        grid: `[N, ..., 2]`, points `(x, y)` that run from -1 to 1 between the map's outer edges.
-
-    Call returns:
-        `[N, ..., C]`, in the type of `features`, except that interpolating uint8 gives float32.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-
-    References:
-        Jaderberg et al., "Spatial Transformer Networks", 2015. https://arxiv.org/abs/1506.02025
-
     Examples:
         >>> GridSample()(tf.ones([2, 8, 8, 3]), tf.zeros([2, 5, 4, 2])).shape
         TensorShape([2, 5, 4, 3])
@@ -60,7 +47,9 @@ class GridSample(OpLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(
+            kwargs, mode=mode, align_corners=align_corners, padding=padding, data_format=data_format
+        )
         self.compute_output_shape((None,) * 4, (None, None, 2))
 
     def call(self, features: TensorLike, grid: TensorLike) -> tf.Tensor:
@@ -71,6 +60,7 @@ class GridSample(OpLayer):
 
 
 @register
+@help_from(deformable_attention)
 class DeformableAttention(OpLayer):
     """`tf_roi_ops.deformable_attention` as a layer.
 
@@ -86,22 +76,6 @@ class DeformableAttention(OpLayer):
             `keras.config.image_data_format()`.
         **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
 
-    Call arguments:
-        features: A list of L maps `[N, H, W, heads * D]` that differ only in height and width.
-        points: `[N, Q, heads, L, P, 2]`: for each of Q queries, P points `(x, y)` on each level.
-            They run from 0 to 1 between each map's outer edges.
-        weights: `[N, Q, heads, L, P]`, such as a softmax over the last two axes.
-
-    Call returns:
-        `[N, Q, heads * D]`, in the type of `features`.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an option is out of range, or the shapes do not agree.
-
-    References:
-        Zhu et al., "Deformable DETR", 2021. https://arxiv.org/abs/2010.04159
-
     Examples:
         >>> maps = [tf.ones([2, 8, 8, 32]), tf.ones([2, 4, 4, 32])]
         >>> DeformableAttention()(maps, tf.ones([2, 9, 8, 2, 4, 2]), tf.ones([2, 9, 8, 2, 4])).shape
@@ -115,7 +89,7 @@ class DeformableAttention(OpLayer):
         data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(options_of(locals()), **kwargs)
+        super().__init__(kwargs, points_per_level=points_per_level, data_format=data_format)
         levels = DeformableAttentionOptions(points_per_level=self.points_per_level).points_per_level
         weights = (None,) * (4 if levels else 5)
         self.compute_output_shape([(None,) * 4] * (len(levels) or 1), (*weights, 2), weights)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from ..._core.options import Checks, Options, Sides, sides, text_of
+from ..._core.checks import Checks, text_of
+from ..._core.options import Options
+from ..._core.rules import Sides, sides
 
 MAX_POINTS = 2**20
 
@@ -52,7 +54,7 @@ class GridSampleOptions(SamplingOptions):
 class DeformableAttentionOptions(SamplingOptions):
     function, op = "deformable_attention", "DeformableAttention"
     has_weights = True
-    points_per_level: Annotated[tuple[int, ...], _point_counts] = ()
+    points_per_level: Annotated[tuple[int, ...] | Any, _point_counts] = ()
 
     def check_levels(self, maps: int) -> None:
         self._check_levels(maps, "points_per_level", self.points_per_level)

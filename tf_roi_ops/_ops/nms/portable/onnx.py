@@ -19,7 +19,7 @@ from tf_roi_ops._ops.nms.portable.decay import Decay, eliminate
 
 def serves(boxes: tf.Tensor, scores: tf.Tensor, decay: Decay, options: NmsOptions) -> bool:
     is_plain = decay.method == "hard" and not options.is_rotated
-    return context.is_standard() and is_plain and boxes.dtype == scores.dtype == tf.float32
+    return not context.target().has_loops and is_plain and boxes.dtype == scores.dtype == tf.float32
 
 
 def survivors(boxes: tf.Tensor, scores: tf.Tensor, most: int, decay: Decay) -> tf.Tensor:

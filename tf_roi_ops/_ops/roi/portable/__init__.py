@@ -89,7 +89,9 @@ def pool(
 
     if onnx.serves(maps, options):
         values = onnx.pool(maps, boxes, batch_indices, options, lambda *xs: from_table(*xs)[0])
-        if context.is_standard() and not trusts_indices:  # Its node alone would give zeros.
+        if (
+            not context.target().has_loops and not trusts_indices
+        ):  # Its node alone would give zeros.
             values += tf.reshape(tf.where(is_right, 0.0, math.nan), [-1, 1, 1, 1])
         argmax = None
     else:

@@ -20,9 +20,8 @@ BATCHES = 6
 def helps(boxes: tf.Tensor, options: RoiOptions) -> bool:
     has_fixed_taps = isinstance(options, SampledOptions) and options.sampling_ratio > 0
     is_few = boxes.shape[0] is not None and boxes.shape[0] < 2 * BATCHES
-    return context.target().format == "litert" and not (
-        has_fixed_taps or is_few or options.return_argmax or options.is_rotated
-    )
+    gains_little = context.target().has_quick_gathers or has_fixed_taps or is_few
+    return not (gains_little or options.return_argmax or options.is_rotated)
 
 
 def pool_in_batches(

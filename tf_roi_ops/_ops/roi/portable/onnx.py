@@ -30,7 +30,9 @@ def serves(maps: Sequence[tf.Tensor], options: RoiOptions) -> bool:
         return False
     if isinstance(options, SampledOptions):  # The node is a plain, axis-aligned mean.
         is_plain = options.op in ("RoiAlign", "MultilevelRoiAlign") and not options.is_maximum
-        return is_plain and (options.sampling_ratio <= MOST_SAMPLES or context.is_standard())
+        return is_plain and (
+            options.sampling_ratio <= MOST_SAMPLES or not context.target().has_loops
+        )
     return options.op == "RoiPool" and not options.return_argmax
 
 
@@ -47,7 +49,7 @@ def pool(
     images, channels, *_ = lengths(planes[0], 4)
     has_image, is_padding = names_an_image(batch_indices, images), tf.equal(batch_indices, -1)
     level = level_of(columns_of(boxes), options)
-    if context.is_standard():
+    if not context.target().has_loops:
         return _by_nodes(planes, boxes, batch_indices, level, has_image, options)
 
     by_node = has_image & _suit(planes, boxes, level, options)  # [R]

@@ -86,7 +86,7 @@ def _node(
     }
     reflects, is_infinite = options.padding == "reflection", tf.abs(grid) > tf.float32.max
     shape = [grid.shape[0], planes.shape[1], *grid.shape[1:3]]
-    if context.is_standard():
+    if not context.target().has_loops:
         return marker(
             "GridSample",
             [planes, mirrored(grid) if reflects else clip(grid, -OFF_MAP, OFF_MAP)],

@@ -138,7 +138,7 @@ def _place(
         weight = tf.cast(live, position.dtype)
         # A product with 0 gives the grid a gradient of 0, and not None. LiteRT's converter would
         # fold it into a tensor of the wrong shape.
-        weight = weight if context.target().format else weight + 0 * position
+        weight = weight if context.target().is_exported else weight + 0 * position
         pixels, fractions = [tf.stop_gradient(tf.round(position))], [weight]
     else:
         before = tf.floor(position)

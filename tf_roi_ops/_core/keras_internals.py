@@ -1,0 +1,26 @@
+"""Everything that this package takes from Keras's private API, which any release may change."""
+
+from typing import Any
+
+import tensorflow as tf
+
+
+def mask_of(tensor: Any) -> tf.Tensor | None:
+    """The Keras mask of a tensor, if it has one."""
+    return getattr(tensor, "_keras_mask", None)
+
+
+def set_mask(tensor: tf.Tensor, mask: tf.Tensor) -> None:
+    tensor._keras_mask = mask
+
+
+def layers_within(model: Any) -> list[Any]:
+    """A model and all its layers, at any depth."""
+    return model._flatten_layers()
+
+
+def input_signature_of(model: Any) -> Any:
+    """The signature that Keras's own export takes if it is given none."""
+    from keras.src.export.export_utils import get_input_signature
+
+    return get_input_signature(model)
