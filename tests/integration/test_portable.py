@@ -135,7 +135,7 @@ def test_export_names_the_keras_that_it_needs(tmp_path):
 
 def test_a_missing_extra_is_named_with_its_command(tmp_path):
     with (
-        mock.patch.dict(sys.modules, {"tf2onnx.handler": None}),
+        mock.patch.dict(sys.modules, {"tf2onnx": None}),
         mock.patch("keras.__version__", "3.13.0"),
         pytest.raises(ImportError, match="pip install 'tf2onnx"),
     ):
