@@ -16,6 +16,7 @@ REGISTER_ROI_OP("GridSample")
     .Input("points: Tpoints")
     .Input("weights: Tpoints")
     .GRID_OPTIONS.Attr("T: {half, bfloat16, float, double, bool, uint8, int32, int64}")
+    .Attr("channels_first: bool = false")
     .Output("sums: T");
 
 REGISTER_ROI_OP("GridSampleGrad")

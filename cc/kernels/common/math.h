@@ -124,6 +124,15 @@ ROI_HD Real FlushedProduct(Real a, Real b) {
   return Flushed(Flushed(a) * b);
 }
 
+// Calls `body` with a constant that equals `value`, which must be from `least` to `most`.
+template <int least, int most, typename Body>
+void WithConstant(int value, Body body) {
+  if constexpr (least < most) {
+    if (value > least) return WithConstant<least + 1, most>(value, body);
+  }
+  body(std::integral_constant<int, least>{});
+}
+
 ROI_HD int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 struct Size {

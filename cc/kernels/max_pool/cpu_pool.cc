@@ -20,10 +20,16 @@ ROI_HD void PrefetchLaterWindow(const MaxPoolArgs& args, int64_t image, int i, i
 template <typename T>
 __attribute__((flatten, noinline)) void PoolWindows(const MaxPoolArgs args, int64_t image, int i,
                                                     Range js) {
-  for (int j = js.begin; j < js.end; ++j) {
-    if (args.channels >= 16) PrefetchLaterWindow<T>(args, image, i, j);
+  // With few channels, to set up a pack takes longer than to pool it, so it goes along several
+  // windows. With many, that would read memory out of order.
+  const int stretch = args.channels <= 64 ? 512 / args.channels : 1;
+  for (int first = js.begin, end; first < js.end; first = end) {
+    end = first + Min(stretch, js.end - first);
     ForEachPack<T, 4, Visits::kAtLeastOnce>({args.channels}, [&](auto pack, int64_t channel) {
-      PoolWindow<decltype(pack), T>(args, image, i, j, channel);
+      for (int j = first; j < end; ++j) {
+        if (channel == 0 && args.channels >= 16) PrefetchLaterWindow<T>(args, image, i, j);
+        PoolWindow<decltype(pack), T>(args, image, i, j, channel);
+      }
     });
   }
 }

@@ -12,17 +12,6 @@
 namespace roi {
 namespace {
 
-// Fetches the next box's upstream gradient bit by bit, during the arithmetic for this one. It is
-// read only once, so otherwise every box would start with a wait for memory.
-struct Lookahead {
-  const char *next = nullptr, *end = nullptr;
-
-  ROI_HD void Fetch(int64_t bytes) {
-    for (const char* stop = next + Min<int64_t>(bytes, end - next); next < stop; next += 64)
-      __builtin_prefetch(next, 0, 2);
-  }
-};
-
 // Each pixel collects from the bins that read it, so it is loaded and stored once for a box.
 template <bool is_long, typename T, typename Real>
 __attribute__((flatten, noinline)) void SumPixels(const MeanTables<Real>& tables, const T* upstream,
@@ -62,8 +51,9 @@ void AddMeans(BoxTables<Axis>& tables, const Region<Axis>& region, Range rows, i
 // argmax to memory in the forward pass and read it back.
 template <typename T, typename Real>
 ROI_HD void FindWinners(const CellCandidates<Real>& cells, MapView<const T> map, int64_t channels,
-                        int32_t* argmax) {
+                        const T* upstream, int32_t* argmax) {
   ForEachPack<T, 4, Visits::kAtLeastOnce>({channels}, [&](auto pack, int64_t c) {
+    Prefetch(upstream + c, pack.kChannels);
     typename decltype(pack)::Indices winners;
     MaximumOfBin<Reduction::kMaxAndArgmax, decltype(pack)>(cells, map + c, winners);
     winners.Store(argmax + c);
@@ -82,7 +72,8 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
   tables.ForEachBin(region, is, map_width, [&](const auto& candidates, int64_t group, int64_t bin) {
     const int32_t* const of_bin = argmax ? argmax + bin : tables.bin_argmax.data();
     if constexpr (!kIsSampled<Axis>) {
-      if (!argmax) FindWinners(candidates, map, channels.count, tables.bin_argmax.data());
+      if (!argmax)
+        FindWinners(candidates, map, channels.count, upstream + bin, tables.bin_argmax.data());
       // Without a vector of channels, it is cheaper to go to each winner than to try each cell.
       if (channels.count < kLanes<float> || channels.stride > 1) {
         const Range ys = candidates.rows.cells & rows, xs = candidates.columns.cells;
@@ -97,8 +88,10 @@ __attribute__((flatten)) void AddMaxima(BoxTables<Axis>& tables, const Region<Ax
     ForEachPack<Real, 4, Visits::kOnce, kIsSampled<Axis> ? 4 : 2>(
         channels, [&](auto pack, int64_t c) {
           using Pack = decltype(pack);
-          Prefetch(upstream + bin + c, Pack::kChannels);
-          Prefetch(of_bin + c, Pack::kChannels);
+          if (argmax) {
+            Prefetch(upstream + bin + c, Pack::kChannels);
+            Prefetch(of_bin + c, Pack::kChannels);
+          }
           const auto gradient = Pack::Load(upstream + bin + c);
           const auto winners = Pack::Indices::Load(of_bin + c);
           candidates.ForEachRead(rows, {0, map_width}, [&](int index, int y, int x, Real weight) {
@@ -118,7 +111,8 @@ int BinsOnAPixel(const Axis& axis) {
   return CeilDiv(axis.bins, ReachOf(axis).size());
 }
 
-// The part of a box's upstream gradient to prefetch: roughly the rows of bins that reach `rows`.
+// The part of a box's upstream gradient to prefetch: roughly the rows of bins that reach `rows`. It
+// is read only once, so otherwise every box would start with a wait for memory.
 template <typename T>
 Lookahead LookaheadFor(const RoiArgs& args, const BoxRows& box, Range rows) {
   const Range within = box.rows & rows;

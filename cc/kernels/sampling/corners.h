@@ -129,6 +129,10 @@ class Corners {
     ROI_HD void Find(Range range) {
       ROI_UNROLL for (int k = 0; k < 2; ++k) {
         has[k] = (pixels[k] >= range.begin) & (pixels[k] < range.end);
+#ifdef __AVX512F__
+        // g++ 12 would merge this mask into later choices, and then make those lane by lane.
+        if constexpr (sizeof(Mask) == 64) asm("" : "+v"(has[k]));
+#endif
       }
     }
 

@@ -108,6 +108,7 @@ void AddBox(const RotatedBins& rotated, int64_t box, TableWriter<Real>& writer) 
   const RotatedRegion<Real>& region = rotated.RegionOf<Real>(box);
   const int bins = rotated.across.value() * rotated.down.value();
   SumBatch<Real> batch;
+  batch.is_run = true;
   for (int first = 0; first < bins; first += batch.kSize) {
     batch.size = Min(bins - first, +batch.kSize);
     V is, js;

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "cc/kernels/common/cpu/aligned_vector.h"
-#include "cc/kernels/common/cpu/vector.h"
+#include "cc/kernels/common/cpu/transpose.h"
 #include "cc/kernels/sampling/work_list.h"
 
 namespace roi {
@@ -51,6 +51,7 @@ struct SumBatch {
   static constexpr int kSize = kLanes<Real>;
 
   int size;
+  bool is_run;  // The lanes are rows of one head of one image, in order.
   int64_t sums[kSize];
   uint64_t images[kSize], heads[kSize];
 
@@ -71,9 +72,17 @@ struct SumBatch {
       if (k == 0 || mode == Interpolation::kBicubic) {
         const Unsigned cell = Unsigned(corners.Y(k)) * width + Unsigned(corners.X(k));
         memcpy(cells, &cell, sizeof cells);
-        ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
-          addresses[lane] = view.origin + images[lane] * view.image_bytes +
-                            heads[lane] * view.head_bytes + cells[lane] * view.pixel_bytes;
+        if (is_run && view.pixel_bytes <= INT32_MAX) {  // One product, of 32 bits.
+          const uintptr_t start =
+              view.origin + images[0] * view.image_bytes + heads[0] * view.head_bytes;
+          ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
+            addresses[lane] = start + int64_t{int(cells[lane])} * int(view.pixel_bytes);
+          }
+        } else {
+          ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
+            addresses[lane] = view.origin + images[lane] * view.image_bytes +
+                              heads[lane] * view.head_bytes + cells[lane] * view.pixel_bytes;
+          }
         }
         step = 0;
       }
@@ -111,9 +120,16 @@ struct GivenBatch : SumBatch<Real> {
       }
       return values;
     };
-    const Point<V> as_given{level, gather(given.coordinates, 2, given.y_column()),
-                            gather(given.coordinates, 2, 1 - given.y_column()),
-                            given.weights ? gather(given.weights, 1, 0) : Splat<V>(Real(1))};
+    V xy[2];
+    if (this->is_run && this->size == kSize && args.is_grid()) {
+      memcpy(xy, static_cast<const Real*>(given.coordinates) + 2 * first_points[0], sizeof xy);
+      TransposeThin<kSize, 2>(xy);
+    } else {
+      xy[0] = gather(given.coordinates, 2, 1 - given.y_column());
+      xy[1] = gather(given.coordinates, 2, given.y_column());
+    }
+    const V weight = given.weights ? gather(given.weights, 1, 0) : Splat<V>(Real(1));
+    const Point<V> as_given{level, xy[1], xy[0], weight};
     return given.Place(as_given, Read<V>(shift_y), Read<V>(shift_x), args.sizes[level]);
   }
 
@@ -151,18 +167,20 @@ struct GivenBatch : SumBatch<Real> {
       };
       // The usual batch is a run of rows in one head of one image, which needs no work by the lane.
       const auto image_of = [&](int64_t any_row) { return any_row / args.given.rows_per_image; };
-      if (block.end_head == block.first_head + 1 && !args.given.is_convolution &&
-          batch.size == kSize && image_of(row) == image_of(row + kSize - 1)) {
+      batch.is_run = block.end_head == block.first_head + 1 && !args.given.is_convolution &&
+                     image_of(row) == image_of(row + batch.size - 1);
+      if (batch.is_run) {
         const auto first = args.given.Of<Real>(row, head, heads);
-        ROI_VECTORIZED for (int lane = 0; lane < kSize; ++lane) {
-          batch.sums[lane] = (row + lane) * heads + head;
+        const int64_t points_apart = heads * args.given.count, last = batch.size - 1;
+        ROI_VECTORIZED for (int64_t lane = 0; lane < kSize; ++lane) {
+          batch.sums[lane] = (row + Min(lane, last)) * heads + head;
           batch.images[lane] = first.image;
           batch.heads[lane] = head;
-          batch.first_points[lane] = first.first_point + lane * heads * args.given.count;
+          batch.first_points[lane] = first.first_point + Min(lane, last) * points_apart;
           batch.shift_y[lane] = batch.shift_x[lane] = first.shift_y;
         }
         if (heads > 1) batch.PrefetchNext(args);
-        row += kSize;
+        row += batch.size;
       } else {
         for (int lane = 0; lane < kSize; ++lane) {
           if (lane > 0 && lane < batch.size) advance();

@@ -2,9 +2,11 @@
 // says where their points lie, and calls the kernels that they share.
 #include "cc/kernels/sampling/op.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "cc/kernels/common/geometry/windows.h"
+#include "cc/kernels/layout/op.h"
 
 namespace roi {
 namespace {
@@ -35,13 +37,40 @@ PointArgs ArgsOfMaps(const Call& call, int levels) {
   return args;
 }
 
+// Whether cpu_few_channels.cc can do a grid's work. Its offsets have 32 bits, it loads pairs of
+// pixels, and an image must fill the widest vector with points.
+bool SuitsLanesOfPoints(const PointArgs& args, const Context& context) {
+  const int64_t channels = args.is_planar ? 1 : args.depth, area = args.sizes[0].area();
+  return args.is_grid() && context.device == Device::kCpu && args.type != DType::kFloat64 &&
+         !args.given.rule.is_nearest() && 1 <= channels && channels <= kFewChannels && area >= 2 &&
+         area * channels < 1 << 30 && args.given.rows_per_image.value() >= 16;
+}
+
+void Sum(PointArgs args, Context& context) {
+  if (SuitsLanesOfPoints(args, context)) return SumFewChannels(args, context);
+  if (!args.is_planar) {
+    return args.given.rule.is_nearest() ? CopyNearest(args, context) : SumAtPoints(args, context);
+  }
+  // The other kernels read and write channels last.
+  const int64_t bytes = SizeOf(args.type), area = args.sizes[0].area();
+  void* const maps = context.Scratch<char>(args.MapElements() * bytes);
+  void* const sums = context.Scratch<char>(args.rows * args.depth * bytes);
+  if (area > 0)
+    TransposeImages({args.type, args.images, args.depth, area, args.maps[0], maps}, context);
+  void* const planar_sums = std::exchange(args.sums, sums);
+  args.maps[0] = maps, args.is_planar = false;
+  Sum(args, context);
+  const int64_t points = args.given.rows_per_image.value();
+  TransposeImages({args.type, args.images, points, args.depth, sums, planar_sums}, context);
+}
+
 // What the methods share. Each says how its `points` and `weights` are laid out.
 class PointOp : public Op {
  public:
   PointOp(const Attrs& attrs, Role role, int most_levels)
       : levels_(attrs.Int("levels", 1, most_levels)), role_(role) {}
 
-  void Shapes(ShapeRules& rules) const final {
+  void Shapes(ShapeRules& rules) const override {
     for (const Axes& map : rules.Maps(levels_)) {
       if (role_ == Role::kMapGradient) rules.Output(map);
     }
@@ -53,7 +82,11 @@ class PointOp : public Op {
     rules.OutputLike(levels_ + 1);
   }
 
-  void Run(const Call& call, Context& context) const final {
+  void Run(const Call& call, Context& context) const override { Compute(call, false, context); }
+
+ protected:
+  // `call` has the shapes of channels last, even if its data `is_planar`.
+  void Compute(const Call& call, bool is_planar, Context& context) const {
     const Tensor &first_map = call.inputs[0], &points = call.inputs[levels_];
     const Tensor& sums = role_ == Role::kForward ? call.outputs[0] : call.inputs.back();
     PointArgs args = ArgsOfMaps(call, levels_);
@@ -63,13 +96,13 @@ class PointOp : public Op {
     args.given.rows_per_image = Divisor(args.rows / args.images);
     Describe(points.shape, args);
     args.depth = first_map.shape[3] / args.heads.value();
+    args.is_planar = is_planar;
 
     switch (role_) {
       case Role::kForward:
         args.sums = sums.data;
-        if (args.given.rule.is_nearest()) return CopyNearest(args, context);
-        WithFeatureType(args.type, [](auto) {});  // Refuses integers.
-        return SumAtPoints(args, context);
+        if (!args.given.rule.is_nearest()) WithFeatureType(args.type, [](auto) {});  // No integers.
+        return Sum(args, context);
       case Role::kMapGradient:
         args.upstream = sums.data;
         for (int l = 0; l < levels_; ++l) args.map_gradients[l] = call.outputs[l].data;
@@ -78,11 +111,11 @@ class PointOp : public Op {
         args.upstream = sums.data;
         args.coordinate_gradient = call.outputs[0].data;
         args.weight_gradient = call.outputs[1].data;
-        return PointGradient(args, context);
+        return SuitsLanesOfPoints(args, context) ? FewChannelsPointGradient(args, context)
+                                                 : PointGradient(args, context);
     }
   }
 
- protected:
   // Matches points and weights, and returns the axes of the sums.
   virtual std::optional<Axes> PointShapes(ShapeRules& rules) const = 0;
   // Sets the heads, and how the given points are placed.
@@ -109,7 +142,27 @@ class GridSampleOp : public PointOp {
       : PointOp(attrs, role, 1),
         rule_{Interpolation(attrs.Choice("mode", {"bilinear", "nearest", "bicubic"})),
               GridPadding(attrs.Choice("padding", {"zeros", "border", "reflection"})),
-              attrs.Flag("align_corners")} {}
+              attrs.Flag("align_corners")},
+        channels_first_(role == Role::kForward && attrs.Flag("channels_first")) {}
+
+  void Shapes(ShapeRules& rules) const override {
+    if (!channels_first_) return PointOp::Shapes(rules);
+    rules.Input("features", {"N", "C", "H", "W"});
+    rules.Map("features", "H", "W");
+    std::optional<Axes> axes = PointShapes(rules);
+    if (axes) std::rotate(axes->begin() + 1, axes->end() - 1, axes->end());
+    rules.OutputIfKnown(axes);
+  }
+
+  void Run(const Call& call, Context& context) const override {
+    if (!channels_first_) return PointOp::Run(call, context);
+    WithFeatureType(call.inputs[0].type, [](auto) {});  // Refuses integers.
+    Call moved = call;
+    for (Shape* shape : {&moved.inputs[0].shape, &moved.outputs[0].shape}) {
+      std::rotate(shape->begin() + 1, shape->begin() + 2, shape->end());
+    }
+    Compute(moved, /*is_planar=*/true, context);
+  }
 
  private:
   std::optional<Axes> PointShapes(ShapeRules& rules) const override {
@@ -131,6 +184,7 @@ class GridSampleOp : public PointOp {
   }
 
   const ReadRule rule_;
+  const bool channels_first_;
 };
 
 class AttentionOp : public PointOp {

@@ -14,6 +14,8 @@
 
 namespace roi {
 
+constexpr int kFewChannels = 4;
+
 struct PointArgs {
   DType type;
   int64_t images, rows, depth;
@@ -22,6 +24,7 @@ struct PointArgs {
   Size sizes[kMaxLevels];
   GivenPoints given;  // One of these two says where the points are.
   RotatedBins rotated;
+  bool is_planar;  // The maps and the sums have channels first. Only SumFewChannels takes that.
 
   const void* maps[kMaxLevels];
   const void* upstream;
@@ -32,6 +35,10 @@ struct PointArgs {
   void *coordinate_gradient, *weight_gradient;
 
   ROI_HD bool is_rotated() const { return rotated.regions; }
+  // Whether each sum is one unweighted read of all channels, with its point beside the last one's.
+  ROI_HD bool is_grid() const {
+    return !is_rotated() && !given.weights && !given.is_convolution && given.count == 1;
+  }
   ROI_HD int64_t sum_count() const { return rows * heads.value(); }
   ROI_HD int64_t channels() const { return heads.value() * depth; }
 
@@ -119,5 +126,8 @@ ROI_KERNEL(SumAtPoints, PointArgs);
 ROI_KERNEL(CopyNearest, PointArgs);  // In place of the sums, for maps of any type.
 ROI_KERNEL(PointMapGradient, PointArgs);
 ROI_KERNEL(PointGradient, PointArgs);
+// For a grid on the CPU, in place of SumAtPoints and PointGradient: see `SuitsLanesOfPoints`.
+ROI_KERNEL(SumFewChannels, PointArgs);
+ROI_KERNEL(FewChannelsPointGradient, PointArgs);
 
 }  // namespace roi

@@ -9,7 +9,12 @@ MAP = (N, N, N, 8)
 FAMILY = Family(
     references=[reference.grid_sample, reference.deformable_attention, reference.deform_conv2d],
     edge_cases=[cases.reported_cases, cases.hostile_cases, cases.empty_cases],
-    seeded_cases=[cases.seeded_cases, cases.channels_first_cases, cases.mode_cases],
+    seeded_cases=[
+        cases.seeded_cases,
+        cases.channels_first_cases,
+        cases.mode_cases,
+        cases.few_channel_cases,
+    ],
     threaded_cases=[cases.threaded_cases],
     good_calls=bad_calls.GOOD_CALLS,
     bad_calls=bad_calls.BAD_CALLS,

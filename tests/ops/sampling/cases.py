@@ -164,7 +164,26 @@ def channels_first_cases():
         yield with_inputs(case, features=np.moveaxis(case.inputs["features"], 3, 1).copy())
 
 
+def few_channel_cases():
+    """The CPU loads pairs of pixels for these. Some points read a map's first or last pixel."""
+    rules = itertools.cycle(itertools.product(PADDINGS, ["bilinear", "bicubic"]))
+    for dtype, channels in itertools.product(["float32", "float16", "bfloat16"], [1, 2, 3, 4]):
+        padding, mode = next(rules)
+        name, shape = f"few{channels}-{dtype}", (2, 11, 13, channels)
+        yield warp(name, dtype, shape, (7, 21), padding=padding, mode=mode)
+    for dtype, mode in [("float32", "bicubic"), ("bfloat16", "bilinear"), ("float16", "nearest")]:
+        options = {"mode": mode, "padding": "border", "data_format": "channels_first"}
+        case = warp(f"planes-{mode}", dtype, (2, 9, 7, 3), (23, 25), **options)
+        yield with_inputs(case, features=np.moveaxis(case.inputs["features"], 3, 1).copy())
+    # A pair at the side of the map takes in a pixel of another row, which must not count.
+    case = warp("infinite-neighbour", "float32", (1, 4, 4, 1), (32,))
+    case.inputs["features"][0, :, 3] = INF
+    case.inputs["grid"][..., 0] = -0.9
+    yield case
+
+
 def threaded_cases():
+    yield warp("many-of-few", "float32", (3, 37, 45, 3), (130, 111))
     yield warp("many", "float32", (1, 37, 45, 24), (90, 70))
     crowd = warp("one-pixel", "bfloat16", (2, 37, 45, 24), (90, 70))
     yield with_inputs(crowd, grid=crowd.inputs["grid"] / 100)

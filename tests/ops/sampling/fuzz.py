@@ -25,14 +25,20 @@ def fuzz(g, run, op, maps, points, weights, attrs, reach):
     ]
     forward = RawCall(op, inputs, attrs | {"levels": len(maps)}, [dtype])
     [values] = run(*forward)
-    for call in gradient_calls(forward, g.tensor(values.shape, dtype)):
-        run(*call)
+    if not attrs.get("channels_first"):  # The gradients take only channels last.
+        for call in gradient_calls(forward, g.tensor(values.shape, dtype)):
+            run(*call)
 
 
 def fuzz_grid(g, run):
     shape = g.lengths(4)
     grid = [shape[0], *g.lengths(g.pick(0, 1, 2, 2)), 2]
+    if g.chance(0.5) and max(shape) < 100:  # Few channels, and points enough to fill vectors.
+        shape[3], grid[1:-1] = g.pick(1, 2, 3, 4), [g.pick(16, 17, 31, 50, 150)]
     attrs = {"align_corners": g.chance(0.5), "padding": g.pick(*PADDINGS), "mode": g.pick(*MODES)}
+    attrs["channels_first"] = g.chance(0.3)
+    if attrs["channels_first"]:
+        shape.insert(1, shape.pop())
     fuzz(g, run, "GridSample", [shape], grid, [0], attrs, (-1.5, 1.5))
 
 
@@ -69,7 +75,7 @@ def on_back_end(call):
         is_quick = 4 * np.prod(call.inputs[-1].array.shape[3:]) <= MOST_STEPS
     else:
         is_quick = has_small_maps(call)
-    if call.op.endswith("Grad") or not is_quick:
+    if call.op.endswith("Grad") or call.attrs.get("channels_first") or not is_quick:
         return None
     options = options_of(call)
     return lambda backend, *xs: backend.sum_at_points(
@@ -82,6 +88,9 @@ def expected(call, inputs):
     maps, (points, weights, *upstream) = inputs[:levels], inputs[levels:]
     given = dataclasses.asdict(options_of(call._replace(op=op)))
     if op == "GridSample":
+        given["data_format"] = (
+            "channels_first" if call.attrs.get("channels_first") else "channels_last"
+        )
         outputs, gradients = REFERENCES["grid_sample"](*maps, points, **given)
     elif op == "DeformableAttention":
         outputs, gradients = REFERENCES["deformable_attention"](maps, points, weights, **given)

@@ -21,7 +21,7 @@ OPS = {
 
 def gradient_calls(forward, upstream):
     op, inputs, attrs, [dtype] = forward
-    inputs = [*inputs, upstream]
+    inputs, attrs = [*inputs, upstream], {k: x for k, x in attrs.items() if k != "channels_first"}
     return (
         RawCall(f"{op}Grad", inputs, attrs, [dtype] * attrs["levels"]),
         RawCall(f"{op}PointGrad", inputs, attrs, [real_of(dtype)] * 2),
@@ -36,10 +36,15 @@ def with_channels_first(case, run):
     move = partial(move_channels, run, dtype=case.dtype)
     features, upstream = (move(x, to_front=False) for x in (case.inputs["features"], case.upstream))
     inputs = case.inputs | {"features": features}
-    last = replace(case, inputs=inputs, options={}, given_upstream=upstream)
-    [values], gradients = as_raw_ops(last, run, False)
+    options = {k: x for k, x in case.options.items() if k != "data_format"}
+    last = replace(case, inputs=inputs, options=options, given_upstream=upstream)
+    gradients = as_raw_ops(last, run, False).gradients
     gradients["features"] = move(gradients["features"], to_front=True)
-    return Result([move(values, to_front=True)], gradients)
+    reals = [Typed(x, real_of(case.dtype)) for x in (inputs["grid"], ones(0))]
+    attrs = options_class("GridSample")(**options).attributes()
+    attrs |= {"levels": 1, "channels_first": True}
+    maps = Typed(case.inputs["features"], case.dtype)
+    return Result(run(RawCall("GridSample", [maps, *reals], attrs, [case.dtype])), gradients)
 
 
 def as_raw_ops(case, run, second_order):
@@ -51,6 +56,8 @@ def as_raw_ops(case, run, second_order):
     if kernel is not None:
         options |= {"kernel_size": kernel.shape[:2], "modulated": weights in inputs}
     attrs = options_class(op)(**options).attributes() | {"levels": len(maps)}
+    if op == "GridSample":
+        attrs["channels_first"] = False
     reals = [Typed(x, real_of(case.dtype)) for x in (inputs[points], inputs.get(weights, ones(0)))]
     dtype = case.result_dtype or case.dtype
     forward = RawCall(op, [*(Typed(x, dtype) for x in maps), *reals], attrs, [dtype])

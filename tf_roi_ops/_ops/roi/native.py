@@ -51,15 +51,21 @@ def pool(
     inputs, attrs = (maps, boxes, batch_indices), options.attributes()
     if maps[0].dtype == tf.uint8:
         return raw_ops.call(f"{options.op}OfBytes", *inputs, **attrs).pooled, None
-    if options.is_maximum and should_record_backprop(maps) and _argmax_saves_time(options):
+    if options.is_maximum and should_record_backprop(maps) and _argmax_saves_time(maps[0], options):
         attrs["return_argmax"] = True
     values, argmax = raw_ops.call(options.op, *inputs, **attrs)
     return values, argmax if options.return_argmax else None
 
 
-def _argmax_saves_time(options: RoiOptions) -> bool:
-    """Without an argmax, the gradient must search again. Only RoIPool on a CPU is quicker so."""
-    return options.op != "RoiPool" or bool(tf.config.list_logical_devices("GPU"))
+def _argmax_saves_time(features: tf.Tensor, options: RoiOptions) -> bool:
+    """Without an argmax, the gradient must search again.
+
+    Only RoIPool on a CPU is quicker so, and only with channels enough to fill its vectors.
+    """
+    has_few_channels = (features.shape.with_rank(4)[3] or 16) < 16
+    return (
+        options.op != "RoiPool" or has_few_channels or bool(tf.config.list_logical_devices("GPU"))
+    )
 
 
 class _Node:

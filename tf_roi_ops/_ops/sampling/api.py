@@ -81,8 +81,10 @@ def grid_sample(
             "be uint8, float16, bfloat16, float32 or float64, or with mode 'nearest' any integers"
         )
         raise check.error(TypeError, "features", rule, dtype.name)
+    grid = check.positions("grid", grid, real_type(features))
+    if channels_first and use_native() and native.gains_from_planes(features, grid, options):
+        return native.sample_planes(features, grid, options)
     maps = [to_channels_last(features, channels_first)]
-    grid = check.positions("grid", grid, real_type(*maps))
     values = tf.cast(_sum_at_points(maps, grid, None, options), dtype)
     if not channels_first or grid.shape.rank == 4:
         return from_channels_last(values, channels_first)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_roi_ops._core import raw_ops, second_derivatives
+from tf_roi_ops._core import context, raw_ops, second_derivatives
 from tf_roi_ops._core.raw_ops import Gradients
 from tf_roi_ops._core.tf_internals import wants_gradient
+from tf_roi_ops._ops.layout.api import from_channels_last, to_channels_last
 from tf_roi_ops._ops.sampling import portable
 from tf_roi_ops._ops.sampling.options import SamplingOptions
 
@@ -21,9 +22,33 @@ def sum_at_points(
     return raw_ops.call(options.op, maps, points, weights, **options.attributes())
 
 
-@raw_ops.gradient_of("GridSample", "DeformableAttention", "DeformColumns")
-def _gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
-    *maps, points, weights = op.inputs
+def gains_from_planes(features: tf.Tensor, grid: tf.Tensor, options: SamplingOptions) -> bool:
+    """Whether to leave a map's channels first. Only a CPU reads it so, and spares two moves."""
+    is_weighted = options.mode != "nearest" and features.dtype != tf.float64
+    may_run_elsewhere = context.target().is_exported or tf.config.get_visible_devices("GPU")
+    return is_weighted and grid.shape.rank == 4 and not may_run_elsewhere
+
+
+def sample_planes(features: tf.Tensor, grid: tf.Tensor, options: SamplingOptions) -> tf.Tensor:
+    inputs = [features], grid, raw_ops.optional(None, grid.dtype)
+    return raw_ops.call("GridSample", *inputs, channels_first=True, **options.attributes())
+
+
+@raw_ops.gradient_of("GridSample")
+def _gradient_in_either_layout(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
+    features, channels_first = op.inputs[0], op.get_attr("channels_first")
+    features, upstream = (to_channels_last(x, channels_first) for x in (features, upstream))
+    by_map, *others = _gradient(op, upstream, [features])
+    return [None if by_map is None else from_channels_last(by_map, channels_first), *others]
+
+
+@raw_ops.gradient_of("DeformableAttention", "DeformColumns")
+def _gradient_of_channels_last(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
+    return _gradient(op, upstream, op.inputs[:-2])
+
+
+def _gradient(op: tf.Operation, upstream: tf.Tensor, maps: Sequence[tf.Tensor]) -> Gradients:
+    points, weights = op.inputs[-2:]
     if not maps[0].dtype.is_floating:
         return [None] * len(op.inputs)
 

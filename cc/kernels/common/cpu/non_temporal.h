@@ -65,6 +65,16 @@ ROI_HD void Prefetch(const T* at, int64_t count) {
   for (size_t byte = 0; byte < count * sizeof(T); byte += 64) __builtin_prefetch(later + byte);
 }
 
+// Prefetches a run of memory bit by bit, during the arithmetic that comes before its use.
+struct Lookahead {
+  const char *next = nullptr, *end = nullptr;
+
+  ROI_HD void Fetch(int64_t bytes) {
+    for (const char* stop = next + Min<int64_t>(bytes, end - next); next < stop; next += 64)
+      __builtin_prefetch(next, 0, 2);
+  }
+};
+
 // Until this fence, other threads may not see what was stored non-temporally.
 inline void FenceNonTemporalStores() {
 #ifdef __x86_64__

@@ -27,14 +27,37 @@ ROI_HD void TransposeVectors(V (&vectors)[count]) {
   }
 }
 
-// A vector of `parts` runs of 16 bytes, which lie `stride` elements apart.
-template <int parts, typename T>
-ROI_HD auto ReadParts(const T* from, int64_t stride) {
+// The same for a matrix of a few vectors, whose count need not be a power of two. Each vector of
+// the result picks its elements from each of the others in turn.
+template <int rows, int columns, typename V, int count>
+ROI_HD void TransposeThin(V (&vectors)[count]) {
+  constexpr int kWidth = rows * columns / count;
+  V result[count];
+  ROI_UNROLL for (int to = 0; to < count; ++to) {
+    result[to] = vectors[0];
+    ROI_UNROLL for (int from = 1; from < count; ++from) {
+      decltype(V{} < V{}) order;
+      ROI_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
+        const int at = to * kWidth + lane, source = at % rows * columns + at / rows;
+        order[lane] = source / kWidth == from ? kWidth + source % kWidth
+                      : from == 1             ? source % kWidth
+                                              : lane;
+      }
+      result[to] = __builtin_shuffle(result[to], vectors[from], order);
+    }
+  }
+  ROI_UNROLL for (int k = 0; k < count; ++k) vectors[k] = result[k];
+}
+
+using Quarter = Lanes<long long, 2>;  // Shuffles are cheap within such a part of a vector.
+
+// A vector whose k-th 16 bytes are `part(k)`.
+template <int parts = kVectorBytes / 16, typename Part>
+ROI_HD auto FromParts(Part part, int first = 0) {
   if constexpr (parts == 1) {
-    return Read<Lanes<long long, 2>>(from);
+    return part(first);
   } else {
-    return Joined(ReadParts<parts / 2>(from, stride),
-                  ReadParts<parts / 2>(from + parts / 2 * stride, stride));
+    return Joined(FromParts<parts / 2>(part, first), FromParts<parts / 2>(part, first + parts / 2));
   }
 }
 
@@ -60,7 +83,8 @@ void TransposeSquares(const T* from, int64_t from_stride, int64_t rows, int64_t 
       const int64_t c = Min(next_column, columns - n);
       V squares[n];
       ROI_UNROLL for (int i = 0; i < n; ++i) {
-        squares[i] = V(ReadParts<parts>(from + (r + i) * from_stride + c, n * from_stride));
+        squares[i] = V(FromParts<parts>(
+            [&](int part) { return Read<Quarter>(from + (r + i + part * n) * from_stride + c); }));
       }
       TransposeVectors<n, n>(squares);
       ROI_UNROLL for (int i = 0; i < n; ++i) {
