@@ -37,10 +37,10 @@ def one_round(work: Workload, peers: Peers) -> dict[str, Times]:
     is_by_class = work.function == "multiclass_nms" and work.inputs["boxes"].ndim == 4
     names = ["torchvision"] if is_by_class else list(MODULES)
     return {
-        **peers.times(work, names),
-        **in_tensorflow.peers(work),
+        **peers.times(work.channels_last(), names),
+        **in_tensorflow.peers(work.channels_last()),
         "ours": in_tensorflow.ours(work),
-        "ours with XLA": in_tensorflow.ours(work, xla=True),
+        "ours with XLA": in_tensorflow.ours(work, "XLA"),
         "limit": limit(work),
     }
 

@@ -3,12 +3,13 @@
 python -m benchmarks.detr_step
 
 One side runs on our ops, all under XLA. The other is what a TensorFlow user writes without them:
-attention from gathers, and SciPy's matching on the host. XLA cannot compile that call, so it
-compiles the whole transformer and leaves the loss outside.
+attention from gathers, in two ways, and SciPy's matching on the host. XLA cannot compile that
+call, so it compiles the whole transformer and leaves the loss outside.
 """
 
 import contextlib
 import timeit
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -19,7 +20,7 @@ import tensorflow as tf
 from scipy.optimize import linear_sum_assignment
 
 import tf_roi_ops
-from benchmarks.in_tensorflow import attend
+from benchmarks.in_tensorflow import BY_GATHERS
 from benchmarks.timing import THREADS, in_new_process
 from benchmarks.workloads import proposals
 from examples.detr import model, transformer
@@ -39,7 +40,9 @@ def assign_on_host(costs: tf.Tensor, valid: tf.Tensor) -> tf_roi_ops.Assignment:
     return tf_roi_ops.Assignment(tf.ensure_shape(indices, costs.shape[:3]), None)
 
 
-def time_step(on_our_ops: bool) -> None:
+def time_step(attend: Callable[..., tf.Tensor] | None) -> None:
+    """On our ops, or with `attend` in plain TensorFlow."""
+    on_our_ops = attend is None
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(THREADS)
     keras.utils.set_random_seed(0)
@@ -71,10 +74,10 @@ def time_step(on_our_ops: bool) -> None:
             plain.enter_context(mock.patch.object(model, "linear_assignment", assign_on_host))
         loss = float(run())
     seconds = min(timeit.repeat(run, number=1, repeat=3))
-    side = "Our ops" if on_our_ops else "Plain TensorFlow"
+    side = "Our ops" if attend is None else f"Plain TensorFlow, {attend.__name__}"
     print(f"{side}: {seconds:.2f} s. First loss {loss:.4f}.")
 
 
 if __name__ == "__main__":
-    for side in (True, False):
-        in_new_process(time_step, side)
+    for way in (None, *BY_GATHERS["deformable_attention"]):
+        in_new_process(time_step, way)

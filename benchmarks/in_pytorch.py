@@ -10,7 +10,7 @@ from torch.nn.functional import grid_sample
 from torchvision import ops
 from torchvision.models.detection import roi_heads
 
-from benchmarks.timing import Passes, Times, milliseconds
+from benchmarks.timing import Passes, Times, best_of, milliseconds
 from benchmarks.workloads import AT_POINTS, Workload
 
 Forward = Callable[[], list[torch.Tensor]]
@@ -141,6 +141,14 @@ def times(work: Workload) -> Times | None:
     if not has_peer(work):
         return None
     forward, sources = prepare(work, "cpu")
+    found = [{"": times_of(work, forward, sources)}]
+    if work.function == "grid_sample":  # It takes either layout, and prefers one or the other.
+        sources[0].data = sources[0].data.contiguous(memory_format=torch.channels_last)
+        found.append({"": times_of(work, forward, sources)})
+    return best_of(found)[""]
+
+
+def times_of(work: Workload, forward: Forward, sources: list[torch.Tensor]) -> Times:
     with torch.no_grad():
         forward_time = milliseconds(forward)
         upstream = [torch.ones_like(values) for values in forward()]

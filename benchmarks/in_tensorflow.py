@@ -1,5 +1,6 @@
 """Times our functions, and what TensorFlow users write without them."""
 
+import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 import tf_roi_ops
-from benchmarks.timing import Times, milliseconds
+from benchmarks.timing import Times, best_of, milliseconds
 from benchmarks.workloads import WORKLOADS, Workload
 
 
@@ -51,8 +52,22 @@ def time_in_sequence(function: Callable[..., Any], work: Workload, xla: bool = F
     return Times(time_function(in_sequence, {}, xla).forward / len(calls))
 
 
-def ours(work: Workload, xla: bool = False) -> Times:
+WAYS = ("XLA", "layer", "stock ops")  # Beside the plain call of a function.
+
+
+def as_layer(work: Workload) -> Callable[..., Any]:
+    names = {name.lower(): name for name in tf_roi_ops.layers.__all__}
+    return getattr(tf_roi_ops.layers, names[work.function.replace("_", "")])(**work.options)
+
+
+def ours(work: Workload, way: str = "") -> Times:
+    """`way` may be one of `WAYS`."""
     function = partial(getattr(tf_roi_ops, work.function), **work.options)
+    with tf_roi_ops.portable() if way == "stock ops" else contextlib.nullcontext():
+        return _time_call(as_layer(work) if way == "layer" else function, work, way == "XLA")
+
+
+def _time_call(function: Callable[..., Any], work: Workload, xla: bool) -> Times:
     if not work.trains:
         return time_in_sequence(function, work, xla)
     features = tf.nest.map_structure(lambda x: tf.cast(x, work.dtype), work.inputs["features"])
@@ -102,21 +117,29 @@ def suppress_classes(
     )
 
 
-def gather_corners(planes: tf.Tensor, points: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
-    """Bilinear reads of `[B, H, W, D]` at `[B, ..., 2]` points from 0 to 1."""
-    count, height, width, depth = planes.shape
+def gather_corners(
+    read: Callable[[tf.Tensor], tf.Tensor], size: Any, points: tf.Tensor, weights: Any = 1.0
+) -> tf.Tensor:
+    """Bilinear reads at points from 0 to 1. `read` gathers pixels by their `y * W + x`."""
+    (height, width), total = size, 0.0
     x, y = tf.unstack(points * (width, height) - 0.5, axis=-1)
-    pixels, total = tf.reshape(planes, [count, height * width, depth]), 0.0
     for row in (tf.floor(y), tf.floor(y) + 1):
         for column in (tf.floor(x), tf.floor(x) + 1):
             inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
             share = tf.where(inside, weights * (1 - abs(y - row)) * (1 - abs(x - column)), 0.0)
             cell = tf.where(inside, tf.cast(row * width + column, tf.int32), 0)
-            total += tf.gather(pixels, cell, batch_dims=1) * share[..., None]
+            total += read(cell) * share[..., None]
     return total
 
 
-def attend(features: list[tf.Tensor], points: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+def warp(features: tf.Tensor, grid: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+    """For `[B, H, W, D]` and a `[B, ..., 2]` grid from 0 to 1."""
+    pixels = tf.reshape(features, [features.shape[0], -1, features.shape[3]])
+    read = partial(tf.gather, pixels, batch_dims=1)
+    return gather_corners(read, features.shape[1:3], grid, weights)
+
+
+def attend_by_planes(features: list[tf.Tensor], points: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """For one image. Each head becomes an image."""
     queries, heads = points.shape[1:3]
     points, weights = (
@@ -126,13 +149,29 @@ def attend(features: list[tf.Tensor], points: tf.Tensor, weights: tf.Tensor) -> 
     total = 0.0
     for level, x in enumerate(features):
         planes = tf.transpose(tf.reshape(x, [*x.shape[1:3], heads, -1]), [2, 0, 1, 3])
-        total += tf.reduce_sum(gather_corners(planes, points[level], weights[level]), 2)
+        total += tf.reduce_sum(warp(planes, points[level], weights[level]), 2)
     return tf.reshape(tf.transpose(total, [1, 0, 2]), [1, queries, -1])
 
 
-BY_GATHERS: dict[str, Callable[..., tf.Tensor]] = {
-    "grid_sample": lambda features, grid: gather_corners(features, (grid + 1) / 2),
-    "deformable_attention": attend,
+def attend_by_rows(features: list[tf.Tensor], points: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """For one image. It gathers rows of `[pixels * heads, depth]` from each map as that lies."""
+    queries, heads = points.shape[1:3]
+
+    def read(x: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
+        rows = tf.reshape(x, [-1, x.shape[3] // heads])
+        return tf.gather(rows, cells * heads + tf.range(heads)[:, None])
+
+    total = 0.0
+    for level, x in enumerate(features):
+        own = points[0, :, :, level], weights[0, :, :, level]
+        total += tf.reduce_sum(gather_corners(partial(read, x), x.shape[1:3], *own), 2)
+    return tf.reshape(total, [1, queries, -1])
+
+
+# The ways to write each function. A peer's time is that of the quickest, for each pass.
+BY_GATHERS: dict[str, list[Callable[..., tf.Tensor]]] = {
+    "grid_sample": [lambda features, grid: warp(features, (grid + 1) / 2)],
+    "deformable_attention": [attend_by_planes, attend_by_rows],
 }
 
 
@@ -155,8 +194,8 @@ def peers(work: Workload) -> dict[str, Times]:
             "crop_and_resize": time_function(pool, {"features": [level[0] for level in levels]})
         }
     if work.function in BY_GATHERS and not options:
-        times = time_function(BY_GATHERS[work.function], work.inputs, True, work.differentiable)
-        return {"TensorFlow with XLA": times}
+        time = partial(time_function, inputs=work.inputs, xla=True, wrt=work.differentiable)
+        return best_of([{"TensorFlow with XLA": time(way)} for way in BY_GATHERS[work.function]])
     if work.function == "box_iou":
         return {"TensorFlow with XLA": time_in_sequence(iou_matrix, work, xla=True)}
     if work.function == "match_boxes":

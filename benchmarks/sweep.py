@@ -1,38 +1,66 @@
-"""Looks for slow corners: unusual sizes, types and layouts, beside torchvision."""
+"""Looks for slow corners: unusual sizes, types, layouts and back ends, beside a peer."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from benchmarks import in_tensorflow
+from benchmarks.gpu_workloads import unpooling
 from benchmarks.peers import Peers
 from benchmarks.timing import THREADS, Times, best_of, in_new_process, parse_with_rounds
 from benchmarks.workloads import (
     AT_POINTS,
     IMAGE,
     Workload,
+    anchors_and_targets,
+    assigning,
     attending,
+    channels_first,
     deforming,
+    detections,
+    masks_to_crop,
+    masks_to_paste,
+    pairs,
     planes,
     regions,
+    scored,
     warping,
 )
 
+# The functions that take no maps, by a count of boxes, and the counts to try. The first is usual.
+OF_BOXES: dict[str, tuple[Callable[[int], Workload], tuple[int, ...]]] = {
+    "box_iou": (lambda n: pairs(50, n), (3000, 30, 300, 300_000)),
+    "match_boxes": (lambda n: anchors_and_targets(n, 50), (3000, 30, 300, 300_000)),
+    "linear_assignment": (lambda n: assigning(4, n, (n // 4, n // 2), False), (100, 10, 1000)),
+    "nms": (lambda n: scored(n, n), (3000, 30, 300, 30_000)),
+    "multiclass_nms": (lambda n: detections((2, n, 20), False, 0.01, 200), (3000, 30, 300, 30_000)),
+    "crop_masks": (lambda n: masks_to_crop(10, n, (480, 640)), (50, 5, 500)),
+    "paste_masks": (lambda n: masks_to_paste(n, (480, 640)), (20, 2, 200)),
+}
 FUNCTIONS = (
     "roi_align",
+    "multilevel_roi_align",
     "roi_pool",
     "ps_roi_align",
     "ps_roi_pool",
     "max_pool_with_mask",
+    "max_unpool",
     *AT_POINTS,
+    *OF_BOXES,
 )
 
 
 def workload(function: str, channels: int | None = None, boxes: int = 300) -> Workload:
+    if function in OF_BOXES:
+        make, counts = OF_BOXES[function]
+        return make(counts[0])
+    if function == "max_unpool":
+        return unpooling(2, 180, 240, channels or 64)
     if function == "max_pool_with_mask":
         return planes(2, 180, 240, channels or 64)
     if function == "grid_sample":
@@ -43,26 +71,39 @@ def workload(function: str, channels: int | None = None, boxes: int = 300) -> Wo
         return deforming(1, 25, 38, channels or 64)
     grouped = function.startswith("ps_")
     depth = (channels or (21 if grouped else 256)) * (49 if grouped else 1)
-    options = {"sampling_ratio": 2} if function.endswith("align") else {}
+    options: dict[str, Any] = {"sampling_ratio": 2} if function.endswith("align") else {}
+    options |= {"strides": (8, 16, 32)} if function.startswith("multilevel") else {}
     return regions(function, 1, boxes, IMAGE, depth, **options)
-
-
-def channels_first(work: Workload) -> Workload:
-    maps = {name: x for name, x in work.inputs.items() if name in ("features", "offsets", "mask")}
-    moved = tf.nest.map_structure(lambda x: np.ascontiguousarray(x.transpose(0, 3, 1, 2)), maps)
-    options = work.options | {"data_format": "channels_first"}
-    return Workload(work.function, work.inputs | moved, options)
 
 
 def corners(function: str) -> Iterator[tuple[str, Workload]]:
     """The first is the usual case. Each other one differs from it in one way."""
     usual = workload(function)
     yield "usual", usual
+    yield from ((way, usual) for way in in_tensorflow.WAYS)
+    if function in OF_BOXES:
+        make, counts = OF_BOXES[function]
+        yield from ((f"{count} boxes", make(count)) for count in counts[1:])
+        return
     for channels in (1, 3, 10, 255):
         yield f"{channels} channels", workload(function, channels)
+    if function == "max_unpool":
+        return
     for dtype in ("float16", "bfloat16"):
         yield dtype, replace(usual, dtype=dtype)
     yield "channels_first", channels_first(usual)
+    if function == "grid_sample":
+        for mode, padding in [
+            ("nearest", "zeros"),
+            ("bicubic", "border"),
+            ("bilinear", "reflection"),
+        ]:
+            yield (
+                f"{mode} {padding}, 3 channels",
+                warping(3, 300, 410, 3, mode=mode, padding=padding),
+            )
+        yield "channels_first, 3 channels", channels_first(warping(3, 300, 410, 3))
+        yield "float16 of 3 channels", replace(warping(3, 300, 410, 3), dtype="float16")
     if function == "deformable_attention":
         for queries in (100, 1000, 10_000):
             yield f"{queries} queries", workload(function, boxes=queries)
@@ -72,7 +113,7 @@ def corners(function: str) -> Iterator[tuple[str, Workload]]:
         yield f"{boxes} boxes", workload(function, boxes=boxes)
     spot = np.tile(np.array([400, 300, 520, 420], np.float32), (300, 1))
     yield "one spot", replace(usual, inputs=usual.inputs | {"boxes": spot})
-    if function != "roi_pool":  # torchvision has only the mean.
+    if function not in ("roi_pool", "multilevel_roi_align"):  # torchvision has only the mean.
         yield "max", replace(usual, options=usual.options | {"mode": "max"})
 
 
@@ -82,9 +123,10 @@ def faults(name: str, ours: dict[str, Times], theirs: Times) -> list[str]:
     fewer = f"{int(count) // 10} {unit}" if unit in ("boxes", "queries") else None
     found = []
     for kind, time, peer in zip(Times._fields, ours[name], theirs, strict=True):
-        assert time and peer
+        if not (time and peer):
+            continue
         if time > max(peer, 1):
-            found.append(f"{kind} slower than torchvision")
+            found.append(f"{kind} slower than the peer")
         if name.endswith("float16") and time > getattr(ours["usual"], kind):
             found.append(f"{kind} slower than float32")
         if fewer in ours and time > 12 * getattr(ours[fewer], kind):
@@ -93,19 +135,21 @@ def faults(name: str, ours: dict[str, Times], theirs: Times) -> list[str]:
 
 
 def measure(cases: dict[str, Workload], peers: Peers, rounds: int) -> list[dict[str, Times]]:
-    """Our times and torchvision's. A round takes all cases, as the rules compare them."""
+    """Our times and the peer's. A round takes all cases, as the rules compare them."""
     ours: list[dict[str, Times]] = []
     theirs: list[dict[str, Times]] = []
     for _ in range(rounds):
-        ours.append({name: in_tensorflow.ours(work) for name, work in cases.items()})
+        ours.append({name: in_tensorflow.ours(work, name) for name, work in cases.items()})
         theirs.append({})
         for name, work in cases.items():
             # It takes seconds for some cases, where noise could not change the verdict.
-            if name in theirs[0] and theirs[0][name].forward > 5 * ours[0][name].forward:
+            if name in in_tensorflow.WAYS:
+                theirs[-1][name] = theirs[-1]["usual"]
+            elif name in theirs[0] and theirs[0][name].forward > 5 * ours[0][name].forward:
                 theirs[-1][name] = theirs[0][name]
             else:
                 wide = replace(work, dtype="float32")  # On a CPU, it has no bfloat16.
-                theirs[-1][name] = peers.times(wide, ["torchvision"])["torchvision"]
+                theirs[-1][name] = min(peers.times(wide, ["torchvision"]).values())
     return [best_of(ours), best_of(theirs)]
 
 
@@ -117,7 +161,7 @@ def sweep(functions: list[str], python: str, threads: int, rounds: int) -> None:
             cases = dict(corners(function)) if threads > 1 else {"one thread": workload(function)}
             ours, theirs = measure(cases, peers, rounds)
             for name in cases:
-                cells = [f"{time:.2f}" for time in (*ours[name], *theirs[name])]
+                cells = [f"{time:.2f}" if time else "" for time in (*ours[name], *theirs[name])]
                 found = ", ".join(faults(name, ours, theirs[name]))
                 print(f"| `{function}` | {name} | {' | '.join(cells)} | {found} |", flush=True)
 
@@ -129,7 +173,7 @@ def main() -> None:
     args = parse_with_rounds(parser)
     if unknown := set(args.functions) - set(FUNCTIONS):
         parser.error(f"choose from {', '.join(FUNCTIONS)}, not {', '.join(unknown)}")
-    print("| Function | Case | Forward, ms | Train | torchvision forward | Train | Faults |")
+    print("| Function | Case | Forward, ms | Train | Peer forward | Train | Faults |")
     print("| --- | --- | ---: | ---: | ---: | ---: | --- |", flush=True)
     # A process can set TensorFlow's thread count only once.
     for threads in (THREADS, 1):

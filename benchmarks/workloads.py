@@ -37,6 +37,14 @@ class Workload:
     def is_rotated(self) -> bool:
         return "box_format" in self.options
 
+    def channels_last(self) -> "Workload":
+        """For a peer, which gets the layout that suits it whichever we were given."""
+        if "data_format" not in self.options or self.function != "grid_sample":
+            return self
+        options = {k: x for k, x in self.options.items() if k != "data_format"}
+        features = self.inputs["features"].transpose(0, 2, 3, 1).copy()
+        return Workload(self.function, self.inputs | {"features": features}, options)
+
     def by_class(self) -> list[np.ndarray]:
         """For NMS as ONNX has it: `[B, N, 4]` boxes, `[B, C, N]` scores, and three limits."""
         boxes, scores = self.inputs["boxes"], self.inputs["scores"]
@@ -173,6 +181,35 @@ def warping(*shape: int, **options: Any) -> Workload:
     return Workload("grid_sample", {"features": features, "grid": grid.astype(np.float32)}, options)
 
 
+def on_masks(masks: int, side: int, points: int) -> Workload:
+    """Uniform points on maps of one channel, as for a point-sampled mask loss."""
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((masks, side, side, 1), np.float32)
+    grid = rng.uniform(-1, 1, (masks, points, 1, 2)).astype(np.float32)
+    return Workload("grid_sample", {"features": features, "grid": grid})
+
+
+def looking_up(height: int, width: int) -> Workload:
+    """RAFT has a map of correlations for each pixel, and reads 9 x 9 points round a spot of it."""
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((height * width, height, width, 1), np.float32)
+    spots = pixel_centres(height, width).reshape(-1, 1, 1, 2) + rng.normal(
+        0, 0.03, (len(features), 1, 1, 2)
+    )
+    window = (pixel_centres(9, 9) - 0.5) * 9 / (width, height)
+    grid = ((spots + window) * 2 - 1).astype(np.float32)
+    return Workload("grid_sample", {"features": features, "grid": grid})
+
+
+def channels_first(work: Workload) -> Workload:
+    def moved(x: Any) -> Any:
+        return list(map(moved, x)) if isinstance(x, list) else x.transpose(0, 3, 1, 2).copy()
+
+    maps = {k: moved(x) for k, x in work.inputs.items() if k in ("features", "offsets", "mask")}
+    options = work.options | {"data_format": "channels_first"}
+    return Workload(work.function, work.inputs | maps, options)
+
+
 def attending(
     queries: int | None = None,
     sizes: Sequence[tuple[int, int]] = ((100, 152), (50, 76), (25, 38), (13, 19)),
@@ -282,6 +319,11 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "warp": lambda: warping(4, 128, 160, 64),
     "warp_nearest": lambda: warping(4, 128, 160, 64, mode="nearest"),
     "warp_bicubic": lambda: warping(4, 128, 160, 64, mode="bicubic"),
+    "warp_first": lambda: channels_first(WORKLOADS["warp"]()),
+    "warp_frames": lambda: warping(4, 540, 960, 3),
+    "warp_flow": lambda: warping(8, 384, 512, 2),
+    "mask_points": lambda: on_masks(100, 128, 12544),
+    "correlation": lambda: looking_up(55, 64),
     "attend_encoder": attending,
     "attend_decoder": lambda: attending(900),
     "deform_conv": lambda: deforming(2, 50, 76, 256),
