@@ -113,7 +113,7 @@ CALLS = [
     *line(_IoULoss, None, "targets boxes scores"),
     *line(ops.match_boxes, layers.MatchBoxes, "boxes targets", keep_best=True),
     *line(ops.sample_matches, None, "indices", count=6, seed=[1, 2]),
-    *line(ops.linear_assignment, layers.LinearAssignment, "table"),
+    *line(ops.linear_assignment, layers.LinearAssignment, "table", max_cost=0.5),
     *line(ops.rotated_to_corners, None, "rotated", **CW),
     *line(ops.corners_to_rotated, None, "corners", **CW),
     *line(ops.nms, layers.NMS, "boxes scores", max_output_size=5),

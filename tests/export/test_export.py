@@ -125,16 +125,21 @@ def test_fixed_shapes_leave_no_dynamic_tensor_in_litert(tmp_path):
     assert tensors and not [x["name"] for x in tensors if -1 in x["shape_signature"]]
 
 
-def test_linear_assignment_goes_to_onnx_and_not_to_litert(tmp_path):
+@pytest.mark.parametrize("ops", ["exact", "native"])
+def test_linear_assignment_goes_to_onnx_and_not_to_litert(ops, tmp_path):
     costs = keras.Input((None, None), name="costs")
-    model = keras.Model(costs, {"indices": layers.LinearAssignment()(costs).indices})
+    limited = layers.LinearAssignment(max_cost=0.3)(costs)
+    outputs = {"indices": layers.LinearAssignment()(costs).indices}
+    model = keras.Model(costs, outputs | {"near": limited.indices, "of_targets": limited.queries})
     with pytest.raises(ValueError, match="linear_assignment needs float64, which LiteRT lacks"):
         tf_roi_ops.export(model, tmp_path / "m.tflite")
-    tf_roi_ops.export(model, tmp_path / "m.onnx")
+    tf_roi_ops.export(model, tmp_path / "m.onnx", ops=ops)
     run, rng = load(tmp_path / "m.onnx", "onnx"), np.random.default_rng(0)
     for kind, shape in enumerate([(2, 0, 3), (2, 9, 4), (2, 4, 9), (0, 2, 2), (9, 7, 7)]):
         given = random_costs(rng, shape, kind).astype(np.float32)
-        np.testing.assert_array_equal(run({"costs": given})["indices"], model(given)["indices"])
+        found = run({"costs": given})
+        for name, expected in model(given).items():
+            np.testing.assert_array_equal(found[name], expected, name)
 
 
 @pytest.mark.parametrize("format", ["onnx", "litert"])

@@ -24,21 +24,30 @@ class LinearAssignment(OpLayer):
     Pairs queries with targets, one to one, at the least total cost. There is no gradient.
 
     Args:
+        max_cost: What it costs to leave a pair unmade. No pair costs as much or more.
         **kwargs: For `keras.layers.Layer`, such as `name`.
+
+    Call arguments:
+        max_cost: A scalar tensor to use in place of the layer's own limit.
 
     Examples:
         >>> LinearAssignment()(tf.ones([2, 100, 7])).queries.shape
         TensorShape([2, 7])
     """
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(kwargs)
+    def __init__(self, *, max_cost: float | None = None, **kwargs: Any) -> None:
+        super().__init__(kwargs, max_cost=max_cost)
+        if max_cost is not None:
+            self.compute_output_shape((None, None))
 
-    def call(self, costs: TensorLike, valid: TensorLike | None = None) -> Assignment:
+    def call(
+        self, costs: TensorLike, valid: TensorLike | None = None, max_cost: TensorLike | None = None
+    ) -> Assignment:
         mask = mask_of(costs)  # A Keras mask has an entry for each query.
         if mask is not None:
             costs = select(tf.expand_dims(mask, -1), costs, math.inf)
-        return linear_assignment(costs, valid=valid)
+        limit = self.max_cost if max_cost is None else max_cost
+        return linear_assignment(costs, valid=valid, max_cost=limit)
 
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
         return None
