@@ -1,5 +1,7 @@
 """Everything that this package takes from Keras's private API, which any release may change."""
 
+import inspect
+import traceback
 from typing import Any
 
 import tensorflow as tf
@@ -24,3 +26,12 @@ def input_signature_of(model: Any) -> Any:
     from keras.src.export.export_utils import get_input_signature
 
     return get_input_signature(model)
+
+
+def callbacks_beside(callback: Any) -> list[Any]:
+    """The list from which Keras is calling a callback, to which it says nothing of the others."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        listed = getattr(frame.f_locals.get("self"), "callbacks", None)
+        if isinstance(listed, list) and callback in listed:
+            return listed
+    return [callback]

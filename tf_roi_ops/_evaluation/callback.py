@@ -1,45 +1,60 @@
-"""Runs a model over a data set, and hands its detections and the targets to coco.py."""
+"""The callback, which joins the reading of data, the model and COCO's figures."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
-import numpy as np
-import tensorflow as tf
 
-from tf_roi_ops._boxes.formats import is_relative, to_xyxy, whole_image
-from tf_roi_ops._boxes.options import AXIS_ALIGNED_FORMATS, AxisAlignedFormat
-from tf_roi_ops._core.arguments import Arguments
-from tf_roi_ops._evaluation import coco
+from tf_roi_ops._boxes.options import BOX_FORMATS, BoxFormat
+from tf_roi_ops._core.arguments import Arguments, to_python
+from tf_roi_ops._core.keras_internals import callbacks_beside
+from tf_roi_ops._core.rules import number, or_none
+from tf_roi_ops._evaluation import coco, other_callbacks
+from tf_roi_ops._evaluation.batches import Batches, predictor_of
+from tf_roi_ops._evaluation.objects import ObjectReader, Objects
 
-_ALIASES = {"classes": "labels", "scores": "confidence"}  # Keras's own names.
-_LOGGED = ("AP", "AP50", "AP75")
+_CHECK = Arguments("COCOEvaluation")
+_LOGGED = ("AP", "AP50", "AP75", "mask_AP", "mask_AP50", "mask_AP75")
+_count_or_none = or_none(number(1, 2**31 - 1, whole=True))
 
 
 class COCOEvaluation(keras.callbacks.Callback):
     """Adds COCO's average precision to the logs at the end of each epoch.
 
     The keys are `val_AP`, `val_AP50` and `val_AP75`, and with masks also `val_mask_AP` and so on.
-    List it before the callbacks that watch them, and give those `mode="max"`. The figures are those
-    of pycocotools. It needs the `coco` extra.
+    Give the callbacks that watch them `mode="max"`. The figures are those of pycocotools. Before
+    training starts, it checks all targets, and the model's result for one batch. It needs the
+    `coco` extra.
 
     The model gives a dict or a `Detections` with `boxes` `[B, K, 4]`, `scores` or `confidence`,
     `classes` or `labels`, and perhaps `masks` `[B, K, H, W]`. The targets are a dict with `boxes`,
     `classes` or `labels`, and perhaps `masks`, `iscrowd` and `area`. Both may be ragged, or padded
-    with a class of -1. Masks are scored if both have them, and a value above 0.5 is true.
+    with a class of -1. A target with no area is padding too. Masks are scored if both have them,
+    and a value above 0.5 is true.
+
+    `APs`, `APm` and `APl` part objects at 32 x 32 and 96 x 96 pixels. A target's size is its `area`
+    if it has one, and a false detection's is that of its box as given. So for pycocotools' figures
+    on resized images, give both kinds of box in the original pixels, with the help of `predict`.
 
     Args:
-        data: Batches of `(inputs, targets)` that can be read once in each epoch: a
-            `tf.data.Dataset`, a `keras.utils.PyDataset` or a list.
-        box_format: That of all boxes. For a relative one, `inputs` must hold the images.
+        data: Batches that can be read once in each epoch: a `tf.data.Dataset`, a
+            `keras.utils.PyDataset` or a list. Each is `(inputs, targets)`, or a dict with `images`
+            and `bounding_boxes`.
+        box_format: That of all boxes, which may be rotated. For a relative one, `inputs` must hold
+            the images, under the key `images` if it holds maps of other sizes too.
         prefix: What the keys in the logs start with.
+        predict: A function from a batch of inputs to detections, in place of the model's own.
+        steps: How many batches to read. By default it reads all.
+        max_detections: How many detections of a class count in an image. By default it is COCO's
+            100, unless some image has more targets of one class, and then all count.
+        class_names: The name of each class, as a list or a dict, for the keys of its figures.
 
     Raises:
         ImportError: If the extra is not installed.
         TypeError: If `data` is an iterator, which a second epoch would find empty.
-        ValueError: If `box_format` is unknown or rotated.
+        ValueError: If an option is out of range, or `data` repeats and `steps` is not given.
 
     References:
         Lin et al., "Microsoft COCO: Common Objects in Context", 2014.
@@ -53,134 +68,131 @@ class COCOEvaluation(keras.callbacks.Callback):
     """
 
     def __init__(
-        self, data: Iterable[Any], *, box_format: AxisAlignedFormat = "xyxy", prefix: str = "val_"
+        self,
+        data: Iterable[Any],
+        *,
+        box_format: BoxFormat = "xyxy",
+        prefix: str = "val_",
+        predict: Callable[[Any], Any] | None = None,
+        steps: int | None = None,
+        max_detections: int | None = None,
+        class_names: Sequence[str] | Mapping[int, str] | None = None,
     ) -> None:
         super().__init__()
-        self._check = check = Arguments("COCOEvaluation")
-        if isinstance(data, Iterator):
-            rule = "be readable more than once, as a list or a tf.data.Dataset is"
-            raise check.error(TypeError, "data", rule, f"a {type(data).__name__}")
-        self.data, self.prefix = data, check.text("prefix", prefix)
-        self.box_format = check.choice("box_format", box_format, AXIS_ALIGNED_FORMATS)
+        self.box_format = _CHECK.choice("box_format", box_format, BOX_FORMATS)
+        self.prefix = _CHECK.text("prefix", prefix)
+        if predict is not None and not callable(predict):
+            raise _CHECK.error(TypeError, "predict", "be a function", repr(predict))
+        self.max_detections = _count_or_none(_CHECK, "max_detections", to_python(max_detections))
+        self._batches = Batches(_CHECK, data, _count_or_none(_CHECK, "steps", to_python(steps)))
+        self._reader = ObjectReader(_CHECK, self.box_format)
+        self._names = None if class_names is None else _names_by_class(class_names)
+        self._predict = predict
+        self._traced: tuple[Any, Any] = None, None  # The last model, and the function that runs it.
         coco.evaluator()  # A missing extra should show now, and not after the first epoch.
 
-    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        for name, value in self.evaluate(self.model).items():
-            if logs is not None and name.removeprefix("mask_") in _LOGGED:
-                logs[self.prefix + name] = value
+    @property
+    def _keys(self) -> list[str]:
+        return [self.prefix + name for name in _LOGGED]
 
-    def evaluate(self, model: keras.Model | Callable[[Any], Any]) -> dict[str, float]:
+    def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
+        other_callbacks.move_readers_behind(self, callbacks_beside(self), self._keys)
+        self._traced, images = (None, None), 0  # The model may have been compiled again.
+        for inputs, given in self._batches:
+            targets = self._targets(given, inputs)
+            if not images:
+                found = self._predictor(None)(inputs)
+                for pair in zip(
+                    targets, self._reader.detections(found, inputs, len(targets)), strict=True
+                ):
+                    _size_of_masks(*pair)
+            images += len(targets)
+        _require_images(images)
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        figures, logs = self.evaluate(), {} if logs is None else logs
+        logs.update({self.prefix + name: figures[name] for name in _LOGGED if name in figures})
+        callbacks = callbacks_beside(self)
+        evaluations = [x for x in callbacks if isinstance(x, COCOEvaluation)]
+        if evaluations[-1] is self:
+            ours = [key for evaluation in evaluations for key in evaluation._keys]
+            other_callbacks.reserve_columns(callbacks, logs, ours)
+
+    def evaluate(self, model: keras.Model | Callable[[Any], Any] | None = None) -> dict[str, float]:
         """Computes all figures, without `fit`.
 
         Args:
-            model: A Keras model, or any function from inputs to detections.
+            model: A Keras model, or any function from inputs to detections. By default it is
+                `predict`, or else the model that this callback last watched.
 
         Returns:
             `AP`, `AP50`, `AP75`, `APs`, `APm`, `APl`, `AR1`, `AR10`, `AR100`, `ARs`, `ARm` and
-            `ARl`; and for each class of the targets, such as 3, `AP/3` and `AP50/3`. With masks,
-            each is also there after `mask_`. A figure for which there are no targets is -1.
+            `ARl`. `AR100` has as many detections as `max_detections` allows. A class of the
+            targets, such as 3, has `AP/3` and `AP50/3`. It also has `threshold/3`, the
+            `score_threshold` of its best F1 at an IoU of 0.5, and there `F1/3`, `precision/3` and
+            `recall/3`. With masks, each is also there after `mask_`. A figure for which there are
+            no targets is -1.
 
         Raises:
             ValueError: If a key is missing, the shapes do not agree, or `data` is empty.
         """
-        predict = model.predict_on_batch if isinstance(model, keras.Model) else model
-        images: list[dict[str, int]] = []
-        targets, found, has_masks = [], [], True
-        for inputs, given, *_ in self._batches():
-            true = self._objects("the targets", given, inputs, ["iscrowd", "area"])
-            guessed = self._objects("the model's result", predict(inputs), inputs, ["scores"])
-            if len(true) != len(guessed):
-                rule = f"have a row for each of {len(true)} images"
-                raise self._check.error(ValueError, "the model's result", rule, len(guessed))
-            for own, guesses in zip(true, guessed, strict=True):
-                has_masks &= "masks" in own and "masks" in guesses
-                image = {"id": len(images)} | (
-                    self._size_of_masks(own, guesses) if has_masks else {}
-                )
-                images.append(image)
-                targets += coco.annotations(image["id"], own)
-                found += coco.annotations(image["id"], guesses)
-        if not images:
-            raise self._check.error(ValueError, "data", "hold at least one image", "none")
-        result = coco.figures(images, targets, found, "bbox")
-        of_masks = coco.figures(images, targets, found, "segm") if has_masks else {}
-        return result | {f"mask_{name}": value for name, value in of_masks.items()}
+        predict, scenes = self._predictor(model), coco.Scenes(self.box_format)
+        for inputs, given in self._batches:
+            targets = self._targets(given, inputs)
+            found = self._reader.detections(predict(inputs), inputs, len(targets))
+            for pair in zip(targets, found, strict=True):
+                scenes.add(*pair, _size_of_masks(*pair))
+        _require_images(len(scenes.sizes))
+        result = scenes.figures("bbox", self.max_detections, self._name_of)
+        if all(scenes.sizes):
+            of_masks = scenes.figures("segm", self.max_detections, self._name_of)
+            result |= {f"mask_{name}": value for name, value in of_masks.items()}
+        return result
 
-    def _batches(self) -> Iterator[Sequence[Any]]:
-        data: Any = self.data
-        is_indexed = isinstance(data, keras.utils.PyDataset)
-        for batch in (data[k] for k in range(data.num_batches)) if is_indexed else data:
-            if not isinstance(batch, tuple | list) or len(batch) < 2:
-                got = f"a {type(batch).__name__}"
-                raise self._check.error(ValueError, "data", "yield (inputs, targets)", got)
-            yield batch
+    def _predictor(self, given: Any) -> Callable[[Any], Any]:
+        model = next((x for x in (given, self._predict, self.model) if x is not None), None)
+        if not callable(model):
+            raise _CHECK.error(TypeError, "model", "be a model or a function", repr(model))
+        if not isinstance(model, keras.Model):
+            return model
+        if model is not self._traced[0]:
+            self._traced = model, predictor_of(model)
+        return self._traced[1]
 
-    def _objects(
-        self, source: str, batch: Any, inputs: Any, keys: list[str]
-    ) -> list[dict[str, np.ndarray]]:
-        """For each image, the columns of the objects that are not padding, with boxes as `xyxy`."""
-        batch = batch._asdict() if hasattr(batch, "_asdict") else batch
-        if not isinstance(batch, Mapping):
-            raise self._check.error(ValueError, source, "be a dict", f"a {type(batch).__name__}")
-        columns = {}
-        for key in ("boxes", "classes", "masks", *keys):
-            names = [key, *([_ALIASES[key]] if key in _ALIASES else [])]
-            if present := [name for name in names if name in batch]:
-                columns[key] = _rows_of(batch[present[0]])
-            elif key in ("boxes", "classes", "scores"):
-                rule = f"have the key {' or '.join(map(repr, names))}"
-                raise self._check.error(ValueError, source, rule, list(batch))
-        counts = {key: [row.shape[:1] for row in rows] for key, rows in columns.items()}
-        for key, rows in columns.items():
-            rank = {"boxes": 2, "masks": 3}.get(key, 1)
-            fits = all(
-                not row.size or (row.ndim == rank and (rank != 2 or row.shape[1] == 4))
-                for row in rows
-            )
-            if not fits or counts[key] != counts["boxes"]:
-                shape = {2: "[B, K, 4]", 3: "[B, K, H, W]"}.get(rank, "[B, K]")
-                rule = f"have shape {shape}, with one entry for each box"
-                raise self._check.error(
-                    ValueError,
-                    f"{key} of {source}",
-                    rule,
-                    f"rows of {[row.shape for row in rows[:2]]}",
-                )
+    def _targets(self, given: Any, inputs: Any) -> list[Objects]:
+        targets = self._reader.targets(given, inputs)
+        for label in {int(k) for own in targets for k in own["classes"]}:
+            self._name_of(label)
+        return targets
 
-        columns["boxes"] = self._in_pixels(columns["boxes"], inputs)
-        objects = []
-        for rows in zip(*columns.values(), strict=True):
-            own = dict(zip(columns, rows, strict=True))
-            is_object = (own["classes"] >= 0) & ~np.isnan(own.get("scores", 0))
-            objects.append({key: row[is_object] for key, row in own.items()})
-        return objects
-
-    def _in_pixels(self, rows: list[np.ndarray], inputs: Any) -> list[np.ndarray]:
-        boxes = np.concatenate([np.zeros((0, 4)), *(row.reshape(-1, 4) for row in rows)])
-        if self.box_format != "xyxy":
-            boxes = to_xyxy(self._check, "boxes", tf.constant(boxes), self.box_format).numpy()
-        if is_relative(self.box_format):
-            shapes = [x.shape for x in tf.nest.flatten(inputs) if len(getattr(x, "shape", ())) == 4]
-            if not shapes:
-                rule = "hold images, whose size relative boxes need"
-                raise self._check.error(ValueError, "inputs", rule, "no tensor of rank 4")
-            first = 2 if keras.config.image_data_format() == "channels_first" else 1
-            boxes = boxes * whole_image(shapes[0][first : first + 2], tf.float64).numpy()
-        boxes[~np.isfinite(boxes).all(1)] = 0  # A diverged box finds nothing.
-        return np.split(boxes, np.cumsum([len(row) for row in rows]))[:-1]
-
-    def _size_of_masks(self, *objects: dict[str, np.ndarray]) -> dict[str, int]:
-        sizes = sorted({own["masks"].shape[1:] for own in objects if len(own["masks"])})
-        if len(sizes) > 1:
-            rule = "have one size in the targets and the model's result. Use paste_masks"
-            raise self._check.error(ValueError, "masks", rule, sizes)
-        return dict(zip(("height", "width"), sizes[0] if sizes else (0, 0), strict=True))
+    def _name_of(self, label: int) -> str:
+        if self._names is not None and label not in self._names:
+            raise _CHECK.error(ValueError, "class_names", "name every class", f"none for {label}")
+        return str(label) if self._names is None else self._names[label]
 
 
-def _rows_of(values: Any) -> list[np.ndarray]:
-    """An array for each image of a batch, which may be ragged or a list."""
-    if isinstance(values, tf.RaggedTensor):
-        inner = values.values
-        flat = np.asarray(inner.to_tensor() if isinstance(inner, tf.RaggedTensor) else inner)
-        return np.split(flat, values.row_splits[1:].numpy())[:-1]
-    return [np.asarray(row) for row in (values.numpy() if tf.is_tensor(values) else values)]
+def _names_by_class(names: Any) -> dict[int, str]:
+    names = to_python(names)
+    if not isinstance(names, tuple | Mapping):
+        raise _CHECK.error(TypeError, "class_names", "be a list or a dict", repr(names))
+    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+    by_class = {label: _CHECK.text("class_names", name) for label, name in pairs}
+    if len(set(by_class.values())) < len(by_class):
+        raise _CHECK.error(ValueError, "class_names", "all differ", list(by_class.values()))
+    return by_class
+
+
+def _size_of_masks(*objects: Objects) -> dict[str, int]:
+    """The height and the width of an image's masks. It is empty unless both sides have masks."""
+    if not all("masks" in own for own in objects):
+        return {}
+    sizes = sorted({own["masks"].shape[1:] for own in objects if len(own["masks"])})
+    if len(sizes) > 1:
+        rule = "have one size in the targets and the model's result. Use paste_masks"
+        raise _CHECK.error(ValueError, "masks", rule, sizes)
+    return dict(zip(("height", "width"), sizes[0] if sizes else (0, 0), strict=True))
+
+
+def _require_images(count: int) -> None:
+    if not count:
+        raise _CHECK.error(ValueError, "data", "hold at least one image", "none")
