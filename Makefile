@@ -8,7 +8,6 @@ PEERS ?= .venv-peers
 FUZZ_CASES ?= 100000
 SEED ?= 0
 STOCK_SHARE ?= 0.1
-TSAN_EVERY ?= 1
 CAPABILITIES ?= 90
 OLDEST_ORT := build/oldest-onnxruntime
 
@@ -31,7 +30,7 @@ CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -
 
 .PHONY: build onnxruntime docs help demo test test-slow contexts test-oldest portable lint format wheel release-check bench \
         sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
-        asan-harness stock-cases
+        asan-harness stock-cases races example-options
 
 build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
 ifneq ($(TF_ROI_OPS_NATIVE),0)
@@ -53,8 +52,8 @@ demo: build ## Pools boxes from a photograph, and times that beside crop_and_res
 test: build harness ## The quick tests: every case, a cover of them under XLA, and the gradient checks
 	$(RUN) -m pytest $(PARALLEL) $(ARGS)
 
-test-slow: build ## The tests that start new processes: a real rebuild, workers, fit and reload
-	$(RUN) -m pytest $(PARALLEL) -m slow $(ARGS)
+test-slow: build ## The tests that start new processes: workers, fit and reload
+	$(RUN) -m pytest $(PARALLEL) -m 'slow and not release' $(ARGS)
 
 # Each program runs once, so LLVM need not optimise it. XLA's own passes still run.
 contexts: build ## The rest of the table of contexts: every op in control flow, under XLA and on stock ops
@@ -78,9 +77,12 @@ examples: build $(VENV)/.export ## Runs each example for a few steps
 	$(RUN) -m examples.demo
 	$(RUN) -m examples.upright
 	$(RUN) -m examples.segnet --epochs 1
-	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --quantize int8
+	$(RUN) -m examples.faster_rcnn $(BRIEF)
 	$(RUN) -m examples.mask_rcnn $(BRIEF)
 	$(RUN) -m examples.detr $(BRIEF) --export onnx
+
+example-options: build $(VENV)/.export ## Runs the detector's other options likewise
+	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --quantize int8
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling roi_pool
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling ps_roi_pool
 BRIEF := --steps 5 --size 64 64
@@ -115,11 +117,13 @@ steps: $(VENV)/.ready ## Counts the work of the busiest GPU thread. ARGS may nam
 	@$(EMULATED)
 	@$(RUN) -m benchmarks.steps build/release/emulated/harness $(ARGS)
 
-# ThreadSanitizer cannot cope with wide address randomisation.
-emulate: asan-harness harness $(VENV)/.ready ## Runs the CUDA kernels on the CPU, under sanitizers
-	@$(SANITIZED) OUT=build/tsan CPU_FROM=build/release OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
+emulate: asan-harness $(VENV)/.ready ## Runs the CUDA kernels on the CPU, under AddressSanitizer and UBSan
 	$(RUN) -m tests.harness.check $(ASAN_ARGS) build/asan/emulated/harness
-	$(RUN) -m tests.harness.check --once --every=$(TSAN_EVERY) setarch -R build/tsan/emulated/harness
+
+# ThreadSanitizer cannot cope with wide address randomisation.
+races: harness $(VENV)/.ready ## The same under ThreadSanitizer. Run it after changing a CUDA kernel.
+	@$(SANITIZED) OUT=build/tsan CPU_FROM=build/release OPTIMIZE=-O1 CXXFLAGS='$(TSAN)' LDFLAGS='$(TSAN)'
+	$(RUN) -m tests.harness.check --once setarch -R build/tsan/emulated/harness
 
 fake-gpu: build $(VENV)/.ptxas ## Runs TensorFlow on two fake GPUs
 	@$(SUBMAKE) -f tests/gpu/fake_driver/build.mk fake-gpu \

@@ -83,7 +83,8 @@ def models():
 
 
 @pytest.mark.parametrize(
-    "kind", ["int8", "float16", pytest.param("dynamic range", marks=pytest.mark.release)]
+    "kind",
+    ["int8", *(pytest.param(x, marks=pytest.mark.release) for x in ("float16", "dynamic range"))],
 )
 def test_our_ops_give_their_float32_results(kind, models, tmp_path):
     (ours, whole), path = models, tmp_path / "model.tflite"

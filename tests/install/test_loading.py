@@ -104,6 +104,7 @@ def test_failed_rebuild_names_both_versions_and_the_remedy(run_python, after_an_
 
 
 @pytest.mark.slow
+@pytest.mark.release
 def test_rebuild_survives_an_interruption_and_happens_once(run_python, after_an_upgrade):
     cache = Path(after_an_upgrade["TF_ROI_OPS_CACHE"])
     with run_python.start(

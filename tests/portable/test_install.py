@@ -37,6 +37,7 @@ def install(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.release
 def test_without_a_compiler_it_installs_checks_itself_and_trains(install, run_python, tmp_path):
     result = install(TF_ROI_OPS_NATIVE="0")
     assert result.returncode == 0, result.stderr

@@ -98,6 +98,7 @@ def test_wide_integer_scores_keep_their_order(backend):
 
 
 @pytest.mark.slow
+@pytest.mark.release
 def test_a_sweep_over_thresholds_holds_no_memory(run_python):
     code = """if True:
         import resource, tf_roi_ops
