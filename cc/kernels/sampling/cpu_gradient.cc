@@ -16,6 +16,7 @@ void SpreadFew(const TapTable<float>& table, const T* upstream, unsigned lanes) 
     term += Read<decltype(term)>(to);
     memcpy(to, &term, sizeof term);
   };
+  Prefetch(upstream + table.batch->sums[0] * depth, kLanes<float> * depth);
   ForEachBit(lanes, [&, taps = table.taps](int lane) {
     float given[depth];
     ROI_UNROLL for (int c = 0; c < depth; ++c) {

@@ -76,7 +76,7 @@ template <Interpolation mode, typename Real, typename V = Vector<Real>>
 ROI_HD Point<V> GradientOf(const PointArgs& args, const GivenBatch<Real>& batch,
                            const MovingPoint<V>& point, const MapViews& views,
                            DotsOf<Real> dots_of) {
-  const auto corners = args.CornersOf<mode == Interpolation::kBicubic>(point);
+  auto corners = args.CornersOf<mode == Interpolation::kBicubic>(point);
   uintptr_t pixels[4][kLanes<Real>];
   batch.template Locate<mode>(corners, views, point.level, args.sizes[point.level].width, pixels);
   V dots[4];

@@ -33,7 +33,7 @@ class TableWriter {
     }
     TapTable<Real>& table = *current_;
     const int width = args_.sizes[point.level].width, at = table.taps;
-    const auto corners =
+    auto corners =
         args_.CornersOf<mode == Interpolation::kBicubic>(point, views_.levels[point.level].rows);
     constexpr int kTaps = mode == Interpolation::kNearest ? 1 : 4;
     table.batch->template Locate<mode>(corners, views_, point.level, width, table.pixels + at);

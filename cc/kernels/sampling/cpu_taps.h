@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "cc/kernels/common/cpu/aligned_vector.h"
+#include "cc/kernels/common/cpu/non_temporal.h"
 #include "cc/kernels/common/cpu/transpose.h"
 #include "cc/kernels/sampling/work_list.h"
 
@@ -122,7 +123,9 @@ struct GivenBatch : SumBatch<Real> {
     };
     V xy[2];
     if (this->is_run && this->size == kSize && args.is_grid()) {
-      memcpy(xy, static_cast<const Real*>(given.coordinates) + 2 * first_points[0], sizeof xy);
+      const Real* const pairs = static_cast<const Real*>(given.coordinates) + 2 * first_points[0];
+      Prefetch(pairs, 2 * kSize);
+      memcpy(xy, pairs, sizeof xy);
       TransposeThin<kSize, 2>(xy);
     } else {
       xy[0] = gather(given.coordinates, 2, 1 - given.y_column());
