@@ -80,7 +80,9 @@ def corners(function: str) -> Iterator[tuple[str, Workload]]:
     """The first is the usual case. Each other one differs from it in one way."""
     usual = workload(function)
     yield "usual", usual
-    yield from ((way, usual) for way in in_tensorflow.WAYS)
+    for way in in_tensorflow.WAYS:
+        if (function, way) != ("deform_conv2d", "layer"):  # That layer has weights of its own.
+            yield way, usual
     if function in OF_BOXES:
         make, counts = OF_BOXES[function]
         yield from ((f"{count} boxes", make(count)) for count in counts[1:])

@@ -1,5 +1,7 @@
 // grid_sample and its gradient by the points, for maps of a few channels or with channels first.
 // Each lane of a vector has a point: see cpu_pairs.h.
+#include <algorithm>
+
 #include "cc/kernels/common/cpu/aligned_vector.h"
 #include "cc/kernels/common/cpu/non_temporal.h"
 #include "cc/kernels/common/cpu/parallel.h"
@@ -109,25 +111,88 @@ Range ReachOf(const WeightedBlock* blocks, int count) {
   return is_short ? Range{int(begin), int(end)} : Range{};
 }
 
-// `map` and `sums` are those of one plane of the run's image. `run` counts from that image's start.
-// `ahead` and `later_sums` are what to prefetch meanwhile.
-template <typename T, int channels>
-void SumRun(const WeightedBlock* block, int blocks, Run run, const T* map, T* sums, Lookahead ahead,
-            const T* later_sums) {
-  const int64_t ahead_bytes = (ahead.end - ahead.next) / run.vectors() + 1;
-  for (int vector = 0, count = run.vectors(); vector < count; ++vector) {
-    ahead.Fetch(ahead_bytes);
+// One plane's share of a run. With channels last, an image has one plane.
+template <typename T>
+struct PlaneRun {
+  const WeightedBlock* blocks;
+  Run run;  // It counts from the start of its image.
+  const T* map;
+  T* results;
+  Lookahead ahead;
+  const T* later_results;  // To prefetch, like `ahead`.
+
+  // Calls `write(to)` with the place of each vector's results.
+  template <int channels, typename Write>
+  ROI_HD void ForEachVector(Write write) {
+    const int64_t ahead_bytes = (ahead.end - ahead.next) / run.vectors() + 1;
+    for (int vector = 0, count = run.vectors(); vector < count; ++vector) {
+      ahead.Fetch(ahead_bytes);
+      Prefetch<0>(later_results + run.FirstOf(vector) * channels, kPoints * channels);
+      write(results + run.FirstOf(vector) * channels);
+    }
+  }
+};
+
+template <int channels, typename T>
+void SumRun(PlaneRun<T> plane, int blocks_of_a_point) {
+  const WeightedBlock* block = plane.blocks;
+  plane.template ForEachVector<channels>([&](T* to) {
     Floats sum[channels] = {};
-    for (const WeightedBlock* end = block + blocks; block < end; ++block) {
-      block->ForEachCorner<T, channels>(map, [&](int k, const Floats* values) {
+    for (const WeightedBlock* end = block + blocks_of_a_point; block < end; ++block) {
+      block->ForEachCorner<T, channels>(plane.map, [&](int k, const Floats* values) {
         ROI_UNROLL for (int c = 0; c < channels; ++c) {
           sum[c] = MultiplyAdd(block->weights[k], values[c], sum[c]);
         }
       });
     }
-    Prefetch<0>(later_sums + run.FirstOf(vector) * channels, kPoints * channels);
-    StoreChannels(sum, sums + run.FirstOf(vector) * channels);
-  }
+    StoreChannels(sum, to);
+  });
+}
+
+// A `nearest` read is the first corner of its block. One that is missing is read too, from some
+// pixel of the map, and then overwritten.
+template <int channels, typename Bits>
+void CopyRun(PlaneRun<Bits> plane, Bits nan) {
+  const WeightedBlock* block = plane.blocks;
+  const char* const map = reinterpret_cast<const char*>(plane.map);
+  plane.template ForEachVector<channels>([&](Bits* to) {
+    ROI_UNROLL for (int lane = 0; lane < kPoints; ++lane) {
+      memcpy(to + lane * channels, map + block->offsets[0][lane], channels * sizeof(Bits));
+    }
+    ForEachBit(LaneBits((block->has & 1) == 0), [&](int lane) {
+      std::fill_n(to + lane * channels, channels, std::isnan(block->weights[0][lane]) ? nan : 0);
+    });
+    ++block;
+  });
+}
+
+// Calls `use(plane_run, channels)` on several threads. `channels` is a constant.
+template <typename T, typename Use>
+void ForEachPlaneRun(const PointArgs& args, Context& context, Use use) {
+  using Blocks = AlignedVector<WeightedBlock>;
+  const int64_t planes = args.is_planar ? args.depth : 1, channels = args.depth / planes;
+  const int64_t points = args.given.rows_per_image.value(), area = args.sizes[0].area();
+  const int blocks = args.given.rule.blocks();
+  // A run's blocks should stay in the L1 cache, and yet be long enough to repay a change of plane.
+  const int vectors = (planes > 1 ? 512 : 128) / kPoints / blocks;
+  const auto place = args.given.rule.is_bicubic() ? PlaceRun<true> : PlaceRun<false>;
+  ForEachRun<Blocks>(args, context, vectors, [&](Run run, Blocks& placed) {
+    placed.resize((vectors + 1) * blocks);
+    place(args, run, sizeof(T) * channels, placed.data());
+    const Range reach = planes > 1 ? ReachOf(placed.data(), run.vectors() * blocks) : Range{};
+    const Run own = {0, run.begin - run.image * points, run.end - run.image * points};
+    for (int64_t plane = run.image * planes; plane < (run.image + 1) * planes; ++plane) {
+      const T* const map = static_cast<const T*>(args.maps[0]) + plane * area * channels;
+      const char* const next = reinterpret_cast<const char*>(map + area * channels);
+      T* const results = static_cast<T*>(args.sums) + plane * points * channels;
+      const Lookahead ahead =
+          planes > 1 ? Lookahead{next + reach.begin, next + reach.end} : MapsAhead(args, run);
+      const T* const later = results + (planes > 1 ? points : 512);
+      WithConstant<1, kFewChannels>(channels, [&](auto count) {
+        use(PlaneRun<T>{placed.data(), own, map, results, ahead, later}, count);
+      });
+    }
+  });
 }
 
 // The products of each corner's channels with the upstream gradient of a vector of points.
@@ -169,50 +234,36 @@ void GradientOfRun(const PointArgs& args, Run run, decltype(&Dots<float, 1>) dot
   }
 }
 
-// Calls `body(element, channels)` with a value of the type, and a constant that equals `channels`.
+// These kernels place points in float32, so they leave out float64.
 template <typename Body>
-void WithPixelType(DType type, int channels, Body body) {
+void WithNarrowType(DType type, Body body) {
   WithFeatureType(type, [&](auto element) {
-    if constexpr (sizeof element <= 4) {
-      WithConstant<1, kFewChannels>(channels, [&](auto count) { body(element, count); });
-    }
+    if constexpr (sizeof element <= 4) body(element);
   });
 }
 
 }  // namespace
 
 void SumFewChannels(ThisIsa, const PointArgs& args, Context& context) {
-  const int64_t planes = args.is_planar ? args.depth : 1, area = args.sizes[0].area();
-  const int64_t points = args.given.rows_per_image.value();
-  const int blocks = args.given.rule.blocks();
-  // A run's blocks should stay in the L1 cache, and yet be long enough to repay a change of plane.
-  const int vectors = (planes > 1 ? 512 : 128) / kPoints / blocks;
-  const auto place = args.given.rule.is_bicubic() ? PlaceRun<true> : PlaceRun<false>;
-  WithPixelType(args.type, args.depth / planes, [&](auto element, auto channels) {
-    using T = decltype(element);
-    using Blocks = AlignedVector<WeightedBlock>;
-    ForEachRun<Blocks>(args, context, vectors, [&](Run run, Blocks& placed) {
-      placed.resize((vectors + 1) * blocks);
-      place(args, run, sizeof(T) * channels, placed.data());
-      const Range reach = planes > 1 ? ReachOf(placed.data(), run.vectors() * blocks) : Range{};
-      const Run own = {0, run.begin - run.image * points, run.end - run.image * points};
-      for (int64_t plane = run.image * planes; plane < (run.image + 1) * planes; ++plane) {
-        const T* const map = static_cast<const T*>(args.maps[0]) + plane * area * channels;
-        const char* const next = reinterpret_cast<const char*>(map + area * channels);
-        T* const sums = static_cast<T*>(args.sums) + plane * points * channels;
-        const Lookahead ahead =
-            planes > 1 ? Lookahead{next + reach.begin, next + reach.end} : MapsAhead(args, run);
-        SumRun<T, channels>(placed.data(), blocks, own, map, sums, ahead,
-                            sums + (planes > 1 ? points : 512));
-      }
+  if (args.given.rule.is_nearest()) {
+    return WithNearestTypes(args.type, [&](auto, auto nan) {
+      ForEachPlaneRun<decltype(nan)>(
+          args, context, [&](auto plane, auto channels) { CopyRun<channels>(plane, nan); });
+    });
+  }
+  WithNarrowType(args.type, [&](auto element) {
+    ForEachPlaneRun<decltype(element)>(args, context, [&](auto plane, auto channels) {
+      SumRun<channels>(plane, args.given.rule.blocks());
     });
   });
 }
 
 void FewChannelsPointGradient(ThisIsa, const PointArgs& args, Context& context) {
   decltype(&Dots<float, 1>) dots_of = nullptr;
-  WithPixelType(args.type, args.depth,
-                [&](auto element, auto channels) { dots_of = Dots<decltype(element), channels>; });
+  WithNarrowType(args.type, [&](auto element) {
+    WithConstant<1, kFewChannels>(
+        args.depth, [&](auto channels) { dots_of = Dots<decltype(element), channels>; });
+  });
   const auto gradient = args.given.rule.is_bicubic() ? GradientOfRun<true> : GradientOfRun<false>;
   ForEachRun<int>(args, context, 64, [&](Run run, int) { gradient(args, run, dots_of); });
 }

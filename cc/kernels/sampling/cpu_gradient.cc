@@ -24,6 +24,7 @@ void SpreadFew(const TapTable<float>& table, const T* upstream, unsigned lanes) 
     }
     for (int first = 0; first < taps; first += 4) {
       ROI_UNROLL for (int tap = first; tap < first + 4; ++tap) {
+        if (tap == taps) return;  // A `nearest` read has one.
         float* const to = table.Pixel<float>(tap, lane);
         const float weight = table.weights[tap][lane];
         if constexpr (depth >= 2) add(weight * Two{given[0], given[1]}, to);
@@ -38,7 +39,7 @@ void Spread(const TapTable<Real>& table, const T* upstream, int64_t depth) {
   const int taps = table.taps;
   const unsigned lanes = table.reaching & ((1u << table.batch->size) - 1);
   if constexpr (std::is_same_v<Real, float>) {
-    if (depth <= 3 && taps % 4 == 0) {
+    if (depth <= 3) {
       return WithConstant<1, 3>(depth, [&](auto few) { SpreadFew<few>(table, upstream, lanes); });
     }
   }

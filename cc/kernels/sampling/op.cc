@@ -42,8 +42,8 @@ PointArgs ArgsOfMaps(const Call& call, int levels) {
 bool SuitsLanesOfPoints(const PointArgs& args, const Context& context) {
   const int64_t channels = args.is_planar ? 1 : args.depth, area = args.sizes[0].area();
   return args.is_grid() && context.device == Device::kCpu && args.type != DType::kFloat64 &&
-         !args.given.rule.is_nearest() && 1 <= channels && channels <= kFewChannels && area >= 2 &&
-         area * channels < 1 << 30 && args.given.rows_per_image.value() >= 16;
+         1 <= channels && channels <= kFewChannels && area >= 2 && area * channels < 1 << 29 &&
+         args.given.rows_per_image.value() >= 16;
 }
 
 void Sum(PointArgs args, Context& context) {

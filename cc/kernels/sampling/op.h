@@ -126,7 +126,7 @@ ROI_KERNEL(SumAtPoints, PointArgs);
 ROI_KERNEL(CopyNearest, PointArgs);  // In place of the sums, for maps of any type.
 ROI_KERNEL(PointMapGradient, PointArgs);
 ROI_KERNEL(PointGradient, PointArgs);
-// For a grid on the CPU, in place of SumAtPoints and PointGradient: see `SuitsLanesOfPoints`.
+// For a grid on the CPU, in place of those that read the maps: see `SuitsLanesOfPoints`.
 ROI_KERNEL(SumFewChannels, PointArgs);
 ROI_KERNEL(FewChannelsPointGradient, PointArgs);
 

@@ -171,6 +171,10 @@ def few_channel_cases():
         padding, mode = next(rules)
         name, shape = f"few{channels}-{dtype}", (2, 11, 13, channels)
         yield warp(name, dtype, shape, (7, 21), padding=padding, mode=mode)
+    for channels, dtype in enumerate(["float32", "float16", "float32", "bfloat16"], 1):
+        case = warp(f"few{channels}-nearest", dtype, (2, 11, 13, channels), (147,), mode="nearest")
+        case.inputs["grid"][1, 5] = NAN
+        yield case
     for dtype, mode in [("float32", "bicubic"), ("bfloat16", "bilinear"), ("float16", "nearest")]:
         options = {"mode": mode, "padding": "border", "data_format": "channels_first"}
         case = warp(f"planes-{mode}", dtype, (2, 9, 7, 3), (23, 25), **options)

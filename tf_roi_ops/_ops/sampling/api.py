@@ -82,7 +82,7 @@ def grid_sample(
         )
         raise check.error(TypeError, "features", rule, dtype.name)
     grid = check.positions("grid", grid, real_type(features))
-    if channels_first and use_native() and native.gains_from_planes(features, grid, options):
+    if channels_first and use_native() and native.gains_from_planes(features, grid):
         return native.sample_planes(features, grid, options)
     maps = [to_channels_last(features, channels_first)]
     values = tf.cast(_sum_at_points(maps, grid, None, options), dtype)

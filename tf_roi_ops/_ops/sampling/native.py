@@ -22,11 +22,11 @@ def sum_at_points(
     return raw_ops.call(options.op, maps, points, weights, **options.attributes())
 
 
-def gains_from_planes(features: tf.Tensor, grid: tf.Tensor, options: SamplingOptions) -> bool:
+def gains_from_planes(features: tf.Tensor, grid: tf.Tensor) -> bool:
     """Whether to leave a map's channels first. Only a CPU reads it so, and spares two moves."""
-    is_weighted = options.mode != "nearest" and features.dtype != tf.float64
     may_run_elsewhere = context.target().is_exported or tf.config.get_visible_devices("GPU")
-    return is_weighted and grid.shape.rank == 4 and not may_run_elsewhere
+    is_narrow = features.dtype in (tf.float32, tf.float16, tf.bfloat16)
+    return is_narrow and grid.shape.rank == 4 and not may_run_elsewhere
 
 
 def sample_planes(features: tf.Tensor, grid: tf.Tensor, options: SamplingOptions) -> tf.Tensor:
