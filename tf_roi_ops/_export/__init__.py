@@ -56,7 +56,7 @@ def export(
             every input. `"standard"` gives a small file with no control flow, for TensorRT and
             quantisers. `"native"` calls our own kernels, in ONNX Runtime with
             `onnxruntime_library`.
-        **kwargs: For `model.export`, such as `input_signature`. For LiteRT, `optimizations`,
+        **kwargs: As for `model.export`, such as `input_signature`. For LiteRT, `optimizations`,
             `representative_dataset` and `target_spec` quantise convolutions and dense layers.
 
     Raises:
