@@ -262,6 +262,18 @@ def test_the_oldest_opset_by_the_suffix_alone_leaves_tf2onnx_as_it_was(tmp_path)
         np.testing.assert_allclose(found["y"], model(inputs)["y"], atol=1e-5, strict=True)
 
 
+def test_an_input_with_no_name_is_args_0(tmp_path):
+    class Overlaps(keras.Model):
+        def call(self, boxes):
+            return tf_roi_ops.box_iou(boxes, boxes)
+
+    model, boxes = Overlaps(), np.float32([[[0, 0, 1, 1]]])
+    model(boxes)
+    for name, format in [("m.onnx", "onnx"), ("m.tflite", "litert")]:
+        tf_roi_ops.export(model, tmp_path / name)
+        assert list(load(tmp_path / name, format)({"args_0": boxes}).values()) == [1]
+
+
 def test_bfloat16_is_kept_out_of_onnx(tmp_path):
     images = keras.Input((8, 8, 3))
     model = keras.Model(images, layers.MaxPoolWithMask(2, dtype="mixed_bfloat16")(images).values)

@@ -14,7 +14,6 @@ import tensorflow as tf
 
 from tf_roi_ops._core import context
 from tf_roi_ops._core.checks import Checks
-from tf_roi_ops._core.keras_internals import input_signature_of
 from tf_roi_ops._core.raw_ops import PREFIX
 from tf_roi_ops._export import files, quantisation
 
@@ -87,17 +86,16 @@ def export(
 
     from tf_roi_ops._export import litert, onnx  # They import Keras.
 
-    kwargs = {"verbose": False, **kwargs}  # Keras would name the temporary path.
-    signature = kwargs.pop("input_signature", None)
+    # By default, Keras would print the temporary path.
+    signature, verbose = kwargs.pop("input_signature", None), kwargs.pop("verbose", False)
     with files.staged(path) as new:
         if format == "onnx":
             with _writing(new, onnx.target_for(check, model, ops, kwargs.get("opset_version"))):
                 onnx.write(model, new, ops, signature)
         elif format == "litert":
             kwargs, to_quantise = quantisation.split(check, kwargs)
-            kwargs["input_signature"] = signature or input_signature_of(model)
             with _writing(new, _LITERT):
-                litert.WithCopiedOutputs(model).export(str(new), format, **kwargs)
+                litert.write(model, new, signature, kwargs)
             if to_quantise:
                 inputs = tf.nest.flatten(signature or getattr(model, "inputs", []))
                 quantisation.apply(
@@ -105,7 +103,7 @@ def export(
                 )
         else:
             with _writing(new, _SAVED_MODEL):
-                model.export(str(new), format, input_signature=signature, **kwargs)
+                model.export(str(new), format, verbose, signature, **kwargs)
 
 
 def _check_keras(check: Checks, model: Any, format: str) -> None:

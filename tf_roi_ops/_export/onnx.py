@@ -64,8 +64,8 @@ def write(model: keras.Model, path: Path, ops: str, signature: Any) -> None:
         ]
     names: list[str] = []
 
-    def serve(*inputs: Any) -> Any:
-        outputs = model(*inputs)
+    def serve(*args: Any) -> Any:  # Inputs with no name of their own are named after `args`.
+        outputs = model(*args)
         names[:] = _field_names(outputs)
         return outputs
 
