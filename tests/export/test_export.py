@@ -65,7 +65,9 @@ def test_sampling_at_points_and_rotated_boxes(format, check_export):
     assert format != "onnx" or "GridSample" in node_types(onnx.load(path).graph)
 
 
-@pytest.mark.parametrize("format", FILES)
+@pytest.mark.parametrize(
+    "format", ["onnx", "litert", pytest.param("tf_saved_model", marks=pytest.mark.release)]
+)
 def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     first = keras.saving.load_model(STORED / "model.keras")
     taken = layers.Take(fill=-1)(first.input["boxes"], first.output["kept"])
@@ -134,7 +136,8 @@ def test_linear_assignment_goes_to_onnx_and_not_to_litert(ops, tmp_path):
     with pytest.raises(ValueError, match="linear_assignment needs float64, which LiteRT lacks"):
         tf_roi_ops.export(model, tmp_path / "m.tflite")
     tf_roi_ops.export(model, tmp_path / "m.onnx", ops=ops)
-    run, rng = load(tmp_path / "m.onnx", "onnx"), np.random.default_rng(0)
+    library = tf_roi_ops.onnxruntime_library() if ops == "native" else None
+    run, rng = load(tmp_path / "m.onnx", "onnx", library=library), np.random.default_rng(0)
     for kind, shape in enumerate([(2, 0, 3), (2, 9, 4), (2, 4, 9), (0, 2, 2), (9, 7, 7)]):
         given = random_costs(rng, shape, kind).astype(np.float32)
         found = run({"costs": given})

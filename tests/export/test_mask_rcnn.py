@@ -13,6 +13,7 @@ from examples.runtimes import FILES, load
 SIZE = (64, 96)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("format", "ops"),
     [("litert", None), ("onnx", "exact"), ("onnx", "standard"), ("onnx", "native")],

@@ -82,10 +82,8 @@ def models():
     return ours, keras.Model(inputs, results | {"features": features})
 
 
-@pytest.mark.parametrize(
-    "kind",
-    ["int8", *(pytest.param(x, marks=pytest.mark.release) for x in ("float16", "dynamic range"))],
-)
+@pytest.mark.release
+@pytest.mark.parametrize("kind", ["int8", "float16", "dynamic range"])
 def test_our_ops_give_their_float32_results(kind, models, tmp_path):
     (ours, whole), path = models, tmp_path / "model.tflite"
     tf_roi_ops.export(whole, path, **SETTINGS[kind])

@@ -4,7 +4,6 @@ import pytest
 
 import tf_roi_ops
 from tests.ops import CASES, EDGE, GOLDEN, SEEDED
-from tests.support.cover import algorithm_traits, in_tiers
 from tests.support.through_tensorflow import run_case
 
 
@@ -14,7 +13,8 @@ def test_eager(case):
         case.check(run_case(case))
 
 
-@pytest.mark.parametrize("case", in_tiers([*GOLDEN, *EDGE, *SEEDED[::13]], algorithm_traits))
+@pytest.mark.release  # In CI, the table of contexts runs each op on stock ops under XLA.
+@pytest.mark.parametrize("case", [*GOLDEN, *EDGE, *SEEDED[::13]], ids=str)
 def test_xla(case):
     with tf_roi_ops.portable():
         case.check(run_case(case, "xla"))

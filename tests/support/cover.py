@@ -18,14 +18,6 @@ def graph_traits(case):
             yield name, array.dtype.kind, array.ndim, array.size == 0
 
 
-def algorithm_traits(case):
-    """Fewer traits: those that choose another loop of the stock ops."""
-    options = case.options
-    yield options.get("mode") == "max", "rotated" in options.get("box_format", "")
-    yield options.get("method"), bool(options.get("sampling_ratio"))
-    yield from case.wrt
-
-
 def cover(cases, traits):
     seen, chosen = set(), []
     for case in cases:

@@ -149,13 +149,18 @@ def test_box_gradient_is_not_computed_unless_asked_for():
 
 
 @pytest.mark.parametrize(
-    ("function", "options", "with_tape"),
-    [(ops.roi_align, {"mode": "max"}, True), (ops.roi_pool, {}, False)],
+    ("function", "options", "channels", "with_tape"),
+    [
+        (ops.roi_align, {"mode": "max"}, 16, True),
+        (ops.roi_pool, {}, 16, False),
+        (ops.roi_pool, {}, 2, True),
+    ],
 )
 def test_a_maximum_stores_its_argmax_only_for_a_gradient_that_reads_it(
-    function, options, with_tape
+    function, options, channels, with_tape
 ):
-    pool, features = partial(function, boxes=BOXES, output_size=2, **options), random(1, 5, 6, 2)
+    pool = partial(function, boxes=BOXES, output_size=2, **options)
+    features = random(1, 5, 6, channels)
     with mock.patch.object(raw_ops, "call", wraps=raw_ops.call) as call:
         pool(features)
         gradient_of_squares(pool, features)
