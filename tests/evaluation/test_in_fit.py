@@ -86,6 +86,14 @@ def test_a_reloaded_model_that_ends_in_nms(tmp_path):
     assert figures["AP"] == pytest.approx(0.7)
 
 
+def test_a_model_that_has_changed_is_evaluated_as_it_now_is():
+    model, evaluation = Detector(), COCOEvaluation([(BOXES, TARGETS)])
+    assert evaluation.evaluate(model)["AP50"] == pytest.approx(1)
+    model.call = lambda boxes: Detector.call(model, boxes + 50)
+    model.compile(jit_compile=False)
+    assert evaluation.evaluate(model)["AP50"] == 0
+
+
 def test_keras_own_batches():
     data = tf.data.Dataset.from_tensors({"images": BOXES, "bounding_boxes": TARGETS})
     assert_improves(fit(Detector(), COCOEvaluation(data)))

@@ -55,3 +55,11 @@ def test_options_that_are_now_refused_give_the_results_of_0_2_0(tmp_path):
         layers.Take(fill=-1)(labels, labels)
     with pytest.raises(ValueError, match="offset must be 0"):
         layers.BoxIoU(offset=1, box_format="rel_xywh")
+
+
+def test_a_take_from_a_python_list_opens(tmp_path):
+    indices = keras.Input((2,), dtype="int32")
+    taken = layers.Take(batch_dims=0)(values=[5.0, 7.0], indices=indices)
+    keras.Model(indices, taken).save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(model(np.int32([[1, -1]])), [[7, 0]])

@@ -34,7 +34,7 @@ class COCOEvaluation(keras.callbacks.Callback):
     with a class of -1. A target with no area is padding too. Masks are scored if both have them,
     and a value above 0.5 is true.
 
-    `APs`, `APm` and `APl` part objects at 32 x 32 and 96 x 96 pixels. A target's size is its `area`
+    `APs`, `APm` and `APl` split objects at 32x32 and 96x96 pixels. A target's size is its `area`
     if it has one, and a false detection's is that of its box as given. So for pycocotools' figures
     on resized images, give both kinds of box in the original pixels, with the help of `predict`.
 
@@ -88,7 +88,7 @@ class COCOEvaluation(keras.callbacks.Callback):
         self._reader = ObjectReader(_CHECK, self.box_format)
         self._names = None if class_names is None else _names_by_class(class_names)
         self._predict = predict
-        self._traced: tuple[Any, Any] = None, None  # The last model, and the function that runs it.
+        self._predict_in_fit: Callable[[Any], Any] | None = None  # Traced once for all epochs.
         coco.evaluator()  # A missing extra should show now, and not after the first epoch.
 
     @property
@@ -97,20 +97,18 @@ class COCOEvaluation(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         other_callbacks.move_readers_behind(self, callbacks_beside(self), self._keys)
-        self._traced, images = (None, None), 0  # The model may have been compiled again.
+        self._predict_in_fit, images = self._predictor(None), 0
         for inputs, given in self._batches:
             targets = self._targets(given, inputs)
             if not images:
-                found = self._predictor(None)(inputs)
-                for pair in zip(
-                    targets, self._reader.detections(found, inputs, len(targets)), strict=True
-                ):
+                found = self._reader.detections(self._predict_in_fit(inputs), inputs, len(targets))
+                for pair in zip(targets, found, strict=True):
                     _size_of_masks(*pair)
             images += len(targets)
         _require_images(images)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
-        figures, logs = self.evaluate(), {} if logs is None else logs
+        figures, logs = self.evaluate(self._predict_in_fit), {} if logs is None else logs
         logs.update({self.prefix + name: figures[name] for name in _LOGGED if name in figures})
         callbacks = callbacks_beside(self)
         evaluations = [x for x in callbacks if isinstance(x, COCOEvaluation)]
@@ -153,11 +151,7 @@ class COCOEvaluation(keras.callbacks.Callback):
         model = next((x for x in (given, self._predict, self.model) if x is not None), None)
         if not callable(model):
             raise _CHECK.error(TypeError, "model", "be a model or a function", repr(model))
-        if not isinstance(model, keras.Model):
-            return model
-        if model is not self._traced[0]:
-            self._traced = model, predictor_of(model)
-        return self._traced[1]
+        return predictor_of(model) if isinstance(model, keras.Model) else model
 
     def _targets(self, given: Any, inputs: Any) -> list[Objects]:
         targets = self._reader.targets(given, inputs)

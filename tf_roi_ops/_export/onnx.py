@@ -58,7 +58,8 @@ def write(model: keras.Model, path: Path, ops: str, signature: Any) -> None:
     """Converts the model for the current target. Keras's export cannot pass on our handlers."""
     import onnx
 
-    if signature is None and isinstance(model, keras.Function):  # It keeps a fixed batch size.
+    if signature is None and isinstance(model, keras.Function):
+        # Keras's own signature would drop a batch size that the model's inputs fix.
         signature = [
             keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype, x.name), model.input)
         ]

@@ -81,7 +81,8 @@ class Take(BoxLayer):
 
     def compute_output_spec(self, values: Any, *args: Any, **kwargs: Any) -> Any:
         """Migrates a stored fill that 0.2.0 cast to fit. Keras tells the values' type only now."""
-        if self._is_being_loaded and not can_hold(tf.as_dtype(values.dtype), self.fill):
+        is_migrated = self._is_being_loaded and hasattr(values, "dtype")  # A list has none.
+        if is_migrated and not can_hold(tf.as_dtype(values.dtype), self.fill):
             self.fill = tf.cast(self.fill, values.dtype).numpy().item()
         self._is_being_loaded = False
         return super().compute_output_spec(values, *args, **kwargs)

@@ -23,7 +23,7 @@ def sum_at_points(
 
 
 def gains_from_planes(features: tf.Tensor, grid: tf.Tensor) -> bool:
-    """Whether to leave a map's channels first. Only a CPU reads it so, and spares two moves."""
+    """Whether to read a channels-first map in place. Only the CPU kernel can, without a copy."""
     may_run_elsewhere = context.target().is_exported or tf.config.get_visible_devices("GPU")
     is_narrow = features.dtype in (tf.float32, tf.float16, tf.bfloat16)
     return is_narrow and grid.shape.rank == 4 and not may_run_elsewhere
