@@ -10,7 +10,13 @@ from tf_roi_ops._ops.corners.api import corners_to_rotated, rotated_to_corners
 from tf_roi_ops._ops.gather.api import take
 from tf_roi_ops._ops.iou.api import box_iou
 from tf_roi_ops._ops.masks.api import crop_masks, paste_masks
-from tf_roi_ops._ops.matching.api import Matches, match_boxes, sample_matches
+from tf_roi_ops._ops.matching.api import (
+    Matches,
+    WeightedMatches,
+    match_boxes,
+    match_task_aligned,
+    sample_matches,
+)
 from tf_roi_ops._ops.max_pool.api import ValuesAndMask, max_pool_with_mask, max_unpool
 from tf_roi_ops._ops.nms.api import Detections, Selection, multiclass_nms, nms
 from tf_roi_ops._ops.roi.api import (
@@ -52,6 +58,7 @@ __all__ = [
     "Selection",
     "ValuesAndArgmax",
     "ValuesAndMask",
+    "WeightedMatches",
     "box_iou",
     "build_info",
     "callbacks",
@@ -65,6 +72,7 @@ __all__ = [
     "linear_assignment",
     "losses",
     "match_boxes",
+    "match_task_aligned",
     "max_pool_with_mask",
     "max_unpool",
     "multiclass_nms",

@@ -4,7 +4,7 @@ from tf_roi_ops._ops.assignment.layers import LinearAssignment
 from tf_roi_ops._ops.gather.layers import Take
 from tf_roi_ops._ops.iou.layers import BoxIoU
 from tf_roi_ops._ops.masks.layers import CropMasks, PasteMasks
-from tf_roi_ops._ops.matching.layers import MatchBoxes
+from tf_roi_ops._ops.matching.layers import MatchBoxes, MatchTaskAligned
 from tf_roi_ops._ops.max_pool.layers import MaxPoolWithMask, MaxUnpool
 from tf_roi_ops._ops.nms.layers import NMS, MultiClassNMS
 from tf_roi_ops._ops.roi.layers import MultiLevelRoIAlign, PSRoIAlign, PSRoIPool, RoIAlign, RoIPool
@@ -20,6 +20,7 @@ __all__ = [
     "GridSample",
     "LinearAssignment",
     "MatchBoxes",
+    "MatchTaskAligned",
     "MaxPoolWithMask",
     "MaxUnpool",
     "MultiClassNMS",

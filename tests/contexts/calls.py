@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -91,6 +92,26 @@ def _DeformConv2D(**options):
     return layer
 
 
+def _around_anchors(match, boxes, scores, targets, indices):
+    """The anchors lie along a line. They are no input, as they have no axis of images."""
+    along = tf.cumsum(tf.reduce_sum(boxes[:1, :, 0] * 0, 0) + 0.2)
+    return match(boxes, scores, tf.stack([along, along], 1), targets, tf.minimum(indices, 2))
+
+
+def _match_task_aligned(boxes, scores, targets, indices):
+    return _around_anchors(ops.match_task_aligned, boxes, scores, targets, indices)
+
+
+@keras.saving.register_keras_serializable(package="tests")
+class _MatchTaskAligned(keras.Layer):
+    def __init__(self, name="aligned", **kwargs):
+        super().__init__(name=name, **kwargs)
+        self.match = layers.MatchTaskAligned(top_k=3)
+
+    def call(self, boxes, scores, targets, indices):
+        return _around_anchors(self.match, boxes, scores, targets, indices)
+
+
 def _IoULoss(targets, boxes, weights):
     replicas = tf.distribute.get_strategy().num_replicas_in_sync  # Keras divides by it.
     return losses.IoULoss("ciou")(targets, boxes, weights) * replicas
@@ -112,6 +133,8 @@ CALLS = [
     *line(ops.box_iou, layers.BoxIoU, "boxes targets", mode="giou"),
     *line(_IoULoss, None, "targets boxes scores"),
     *line(ops.match_boxes, layers.MatchBoxes, "boxes targets", keep_best=True),
+    *line(_match_task_aligned, None, "boxes table targets indices"),
+    *line(None, _MatchTaskAligned, "boxes table targets indices"),
     *line(ops.sample_matches, None, "indices", count=6, seed=[1, 2]),
     *line(ops.linear_assignment, layers.LinearAssignment, "table", max_cost=0.5),
     *line(ops.rotated_to_corners, None, "rotated", **CW),

@@ -169,3 +169,25 @@ def test_fit_under_xla_then_reload_in_a_new_process(policy, tmp_path, run_python
 )
 def test_no_sum_runs_in_half_precision(name, half, mode, on_stock_ops):
     check_long_sum(name, half, 20_000, mode, on_stock_ops)
+
+
+def test_a_dict_of_maps_is_read_finest_first(tmp_path):
+    rng = np.random.default_rng(0)
+    sides = {"P10": 4, "P8": 16, "P9": 8}
+    maps = {name: np.float32(rng.random((1, side, side, 2))) for name, side in sides.items()}
+    listed = [maps[name] for name in ("P8", "P9", "P10")]
+    boxes = np.float32([[[0, 0, 3, 3], [1, 1, 7, 7], [0, 0, 15, 15]]])
+    options = {"output_size": 2, "strides": [1, 2, 4], "canonical_size": 5, "canonical_stride": 2}
+    expected = ops.multilevel_roi_align(listed, boxes, **options)
+    assert_array_equal(ops.multilevel_roi_align(maps, boxes, **options), expected)
+
+    pool = layers.MultiLevelRoIAlign(**options)
+    inputs = [{k: keras.Input(x.shape[1:], name=k) for k, x in maps.items()}, keras.Input((3, 4))]
+    keras.Model(inputs, pool(inputs)).save(tmp_path / "model.keras")
+    assert_array_equal(keras.saving.load_model(tmp_path / "model.keras")([maps, boxes]), expected)
+    shapes = {name: x.shape for name, x in maps.items()}
+    assert pool.compute_output_shape(shapes, boxes.shape) == expected.shape
+
+    points = np.float32(rng.random((1, 5, 1, 3, 2, 2)))
+    attended = ops.deformable_attention(listed, points, points[..., 0])
+    assert_array_equal(layers.DeformableAttention()(maps, points, points[..., 0]), attended)

@@ -1,8 +1,9 @@
 """Checks the types of tensor arguments, and converts them. The back ends check their shapes."""
 
 import functools
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
@@ -98,13 +99,18 @@ class Arguments(Checks):
             raise self.error(TypeError, name, rule, tensor.dtype.name)
         return self.rank_four(name, tensor)
 
-    def levels(self, features: Sequence[Any]) -> dict[str, Any]:
-        """The maps of a pyramid, by the names that errors give them."""
-        if not isinstance(features, Sequence):
-            raise self.error(TypeError, "features", "be a list of maps", type(features).__name__)
+    def levels(self, features: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+        """The maps of a pyramid, finest first, by the names that errors give them."""
+        if not isinstance(features, Sequence | Mapping):
+            rule = "be a list or a dict of maps"
+            raise self.error(TypeError, "features", rule, type(features).__name__)
         if not features:
             raise self.error(ValueError, "features", "hold at least one map", features)
-        return {f"features[{level}]": x for level, x in enumerate(features)}
+        if isinstance(features, Sequence):
+            return {f"features[{level}]": x for level, x in enumerate(features)}
+        # By name, as TensorFlow and Keras reorder a dict. The padding puts "P9" before "P10".
+        keys = sorted(features, key=lambda key: re.sub(r"\d+", lambda n: n[0].zfill(20), str(key)))
+        return {f"features[{key!r}]": features[key] for key in keys}
 
     def maps(self, features: dict[str, Any], or_bytes: bool = False) -> list[tf.Tensor]:
         """Several feature maps, which must have one type.

@@ -45,13 +45,16 @@ def require(function: str, holds: tf.Tensor, rule: str) -> list[tf.Operation]:
     return []
 
 
-def require_values(function: str, values: tf.Tensor, holds: tf.Tensor, rule: str) -> None:
-    """Enforces a rule on a tensor. `holds` has a bool for each of its elements, or for each row."""
+def require_values(function: str, values: tf.Tensor | None, holds: tf.Tensor, rule: str) -> None:
+    """Enforces a rule on a tensor. `holds` has a bool for each of its elements, or for each row.
+
+    The error shows the first of `values` that breaks the rule, unless they are None.
+    """
     if not assert_values(function, values, holds, rule):
         _unasserted.get([]).append((tf.reduce_all(tf.reshape(holds, [-1])), False))
 
 
-def assert_values(function: str, values: tf.Tensor, holds: tf.Tensor, rule: str) -> bool:
+def assert_values(function: str, values: tf.Tensor | None, holds: tf.Tensor, rule: str) -> bool:
     """`require_values` for a caller that makes the rows concerned invalid itself.
 
     Returns whether it could assert the rule.
@@ -61,6 +64,9 @@ def assert_values(function: str, values: tf.Tensor, holds: tf.Tensor, rule: str)
         return False
 
     def fail() -> None:
+        if values is None:
+            tf.debugging.Assert(False, [f"{function}: {rule}."])
+            return
         first = tf.boolean_mask(values[None], ~holds[None])[:1]
         if tf.executing_eagerly():
             message = f"{function}: {rule}, got {text_of(first.numpy()[0].tolist())}."

@@ -1,4 +1,4 @@
-"""match_boxes and sample_matches."""
+"""match_boxes, match_task_aligned and sample_matches."""
 
 from tests.ops.matching import bad_calls, cases, raw_ops, reference
 from tests.support.family import Family
@@ -16,5 +16,10 @@ FAMILY = Family(
     as_raw_ops=raw_ops.as_raw_ops,
     layers={
         "MatchBoxes": ({"negative_threshold": 0.3}, [BOXES, (N, 4)], ((N, 5),) * 2),
+        "MatchTaskAligned": (
+            {"top_k": 3, "mode": "iou"},
+            [BOXES, (N, 5, 3), (5, 2), (N, N, 4), (N, N)],
+            ((N, 5),) * 2,
+        ),
     },
 )

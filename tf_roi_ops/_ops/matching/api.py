@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import tensorflow as tf
 
 from tf_roi_ops._boxes.formats import kernel_format, lists_in_kernel_format, numbers_in
 from tf_roi_ops._boxes.options import BoxFormat
-from tf_roi_ops._boxes.ragged import padded_boxes
+from tf_roi_ops._boxes.ragged import padded_boxes, values_of_equal_rows
 from tf_roi_ops._boxes.valid import check_valid_mask, mask_rows, to_indices
 from tf_roi_ops._core import context
 from tf_roi_ops._core.arguments import Arguments, checked, lengths
@@ -18,8 +18,12 @@ from tf_roi_ops._core.backend import use_native
 from tf_roi_ops._core.public import TensorLike, public_op
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._core.tf_internals import xla_remove_dynamic_dimension_size
-from tf_roi_ops._ops.matching import native, portable
-from tf_roi_ops._ops.matching.options import MatchBoxesOptions, SampleMatchesOptions
+from tf_roi_ops._ops.matching import native, portable, task_aligned
+from tf_roi_ops._ops.matching.options import (
+    MatchBoxesOptions,
+    SampleMatchesOptions,
+    TaskAlignedOptions,
+)
 
 if TYPE_CHECKING:  # The functions work where Keras cannot start.
     import keras
@@ -36,6 +40,19 @@ class Matches(NamedTuple):
 
     indices: tf.Tensor
     iou: tf.Tensor
+
+
+class WeightedMatches(NamedTuple):
+    """The result of `match_task_aligned`.
+
+    Attributes:
+        indices: int32 `[B, A]`. Each anchor's target, or -1 for background.
+        weights: `[B, A]`, from 0 to 1: the score that the anchor should learn for its target's
+            class, and the weight of its box loss. It is 0 for background.
+    """
+
+    indices: tf.Tensor
+    weights: tf.Tensor
 
 
 @public_op
@@ -103,6 +120,92 @@ def match_boxes(
     valid = check_valid_mask(check, valid, boxes)
     indices, iou = match(mask_rows(valid, boxes, 0), targets, options)
     return Matches(tf.where(valid, indices, -2), iou)
+
+
+@public_op
+def match_task_aligned(
+    boxes: TensorLike,
+    scores: TensorLike,
+    points: TensorLike,
+    targets: TensorLike | tf.RaggedTensor,
+    classes: TensorLike | tf.RaggedTensor,
+    *,
+    top_k: int = 10,
+    alpha: float = 0.5,
+    beta: float = 6.0,
+    mode: Literal["iou", "iof", "giou", "diou", "ciou"] | None = None,
+    min_size: float = 0.0,
+    box_format: BoxFormat = "xyxy",
+    name: str | None = None,
+) -> WeightedMatches:
+    """Gives each target the anchors that predict it best, as one-stage detectors do (TOOD, YOLOv8).
+
+    Among the anchors whose points lie inside it, a target picks those with the highest metric,
+    `score ** alpha * overlap ** beta`. An anchor that several pick goes to the target that it
+    overlaps most. A target with no area or a negative class is padding. There is no gradient.
+
+    Args:
+        boxes: `[B, A, 4]`, the box that each of A anchors predicts in each of B images.
+        scores: `[B, A, C]`, its score for each of C classes, from 0 to 1.
+        points: `[A, 2]`, the `(x, y)` of each anchor, in the units of the boxes.
+        targets: The true boxes: `[B, T, 4]` or ragged `[B, (T), 4]`.
+        classes: Their classes, each less than C: `[B, T]` or ragged `[B, (T)]`.
+        top_k: How many anchors a target picks.
+        alpha: The exponent of the score.
+        beta: The exponent of the overlap.
+        mode: The overlap, as for `box_iou`. The default is `"ciou"`, or `"iou"` for rotated boxes.
+        min_size: A target's side that is shorter than this is widened to it, when looking for the
+            points inside. A target that lies between the points then still gets anchors.
+        box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
+            `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,
+            whose boxes are `(cx, cy, w, h, angle)`.
+        name: A name scope for the ops. By default it is the function's name.
+
+    Returns:
+        `WeightedMatches(indices, weights)`, each `[B, A]`. An index is the anchor's target, or -1
+        for background. The best anchor of a target has the weight of their best overlap, and its
+        others less, in proportion to their metric.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an option is out of range, or the shapes do not agree.
+        tf.errors.InvalidArgumentError: On a CPU, if a class is C or more, or a score that is read
+            is not from 0 to 1. On a GPU and under XLA, the weights are NaN.
+
+    References:
+        Feng et al., "TOOD: Task-aligned One-stage Object Detection", 2021.
+            https://arxiv.org/abs/2108.07755
+
+    Examples:
+        >>> boxes, scores = [[[0, 0, 8, 8], [8, 0, 16, 8]]], [[[0.9], [0.9]]]
+        >>> found = match_task_aligned(boxes, scores, [[4, 4], [12, 4]], [[[8, 0, 16, 8]]], [[0]])
+        >>> found.indices.numpy().tolist(), found.weights.numpy().tolist()
+        ([[-1, 0]], [[0.0, 1.0]])
+    """
+    check, numbers = Arguments("match_task_aligned"), numbers_in(box_format)
+    options = checked(
+        TaskAlignedOptions,
+        top_k=top_k,
+        alpha=alpha,
+        beta=beta,
+        mode=("ciou" if numbers == 4 else "iou") if mode is None else mode,
+        min_size=min_size,
+        box_format=kernel_format(box_format),
+    )
+    if isinstance(classes, tf.RaggedTensor):
+        values_of_equal_rows(check, "targets", targets, "classes", classes, numbers)
+        column = classes.with_values(tf.cast(classes.values, tf.float32)[:, None])
+        classes = padded_boxes(check, "classes", column, 1)[..., 0]
+    elif isinstance(targets, tf.RaggedTensor):
+        raise check.error(
+            TypeError, "classes", "be ragged to pair with ragged targets", "dense ones"
+        )
+    if isinstance(targets, tf.RaggedTensor):
+        targets = padded_boxes(check, "targets", targets, numbers)
+    boxes, targets = lists_in_kernel_format(check, box_format, boxes=boxes, targets=targets)
+    scores, classes = check.numbers("scores", scores), to_indices(check, "classes", classes)
+    points = check.positions("points", points, boxes.dtype)
+    return WeightedMatches(*task_aligned.match(boxes, scores, points, targets, classes, options))
 
 
 @public_op

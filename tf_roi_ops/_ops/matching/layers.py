@@ -1,8 +1,9 @@
-"""The Keras layer that matches boxes with targets."""
+"""The Keras layers that match boxes with targets."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, Literal
 
 import tensorflow as tf
 
@@ -15,7 +16,7 @@ from tf_roi_ops._core.keras_internals import mask_of, set_mask
 from tf_roi_ops._core.layer import Shape, spec
 from tf_roi_ops._core.public import TensorLike
 from tf_roi_ops._core.shared_help import help_from
-from tf_roi_ops._ops.matching.api import Matches, match_boxes
+from tf_roi_ops._ops.matching.api import Matches, WeightedMatches, match_boxes, match_task_aligned
 from tf_roi_ops._ops.matching.options import MatchBoxesOptions
 
 
@@ -78,12 +79,99 @@ class MatchBoxes(BoxLayer):
             targets = mask_rows(self._valid(targets), targets, 0)
         valid = self._valid(boxes, valid)
         matches = match_boxes(boxes, targets, valid=valid, **self._options())
-        if has_mask:  # It tells `Take` that the background's -1 is no padding.
-            for result in matches:
-                set_mask(
-                    result, tf.broadcast_to(True if valid is None else valid, tf.shape(result))
-                )
-        return matches
+        return _with_masks(matches, valid) if has_mask else matches
 
     def compute_output_shape(self, boxes_shape: Shape, targets_shape: Shape) -> Any:
         return self._output_shape(spec(boxes_shape), spec(targets_shape))
+
+
+@register
+@help_from(match_task_aligned)
+class MatchTaskAligned(BoxLayer):
+    """`tf_roi_ops.match_task_aligned` as a layer.
+
+    Gives each target the anchors that predict it best, as one-stage detectors do (TOOD, YOLOv8). A
+    target with no area or a negative class is padding. So is one that a Keras mask on the targets
+    marks, and one on the boxes leaves anchors out. There is no gradient.
+
+    Args:
+        top_k: How many anchors a target picks.
+        alpha: The exponent of the score.
+        beta: The exponent of the overlap.
+        mode: The overlap, as for `box_iou`. The default is `"ciou"`, or `"iou"` for rotated boxes.
+        min_size: A target's side that is shorter than this is widened to it, when looking for the
+            points inside. A target that lies between the points then still gets anchors.
+        box_format: How the numbers of a box are read. One of Keras's names, such as `"yxyx"`,
+            `"center_xywh"` or `"rel_xyxy"`, or a rotated format such as `"rotated_degrees_cw"`,
+            whose boxes are `(cx, cy, w, h, angle)`.
+        **kwargs: For `keras.layers.Layer`, such as `name` and `dtype`.
+
+    Call arguments:
+        points: `[A, 2]`, the `(x, y)` of each anchor, in the units of the boxes. A Keras input has
+            a batch axis, so take them from a constant or from one image.
+
+    Examples:
+        >>> boxes, scores, points = tf.ones([2, 9, 4]), tf.ones([2, 9, 3]), tf.ones([9, 2])
+        >>> MatchTaskAligned()(boxes, scores, points, boxes[:, :1], [[0], [2]]).weights.shape
+        TensorShape([2, 9])
+    """
+
+    def __init__(
+        self,
+        *,
+        top_k: int = 10,
+        alpha: float = 0.5,
+        beta: float = 6.0,
+        mode: Literal["iou", "iof", "giou", "diou", "ciou"] | None = None,
+        min_size: float = 0.0,
+        box_format: BoxFormat = "xyxy",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            kwargs,
+            top_k=top_k,
+            alpha=alpha,
+            beta=beta,
+            mode=mode,
+            min_size=min_size,
+            box_format=box_format,
+        )
+        none = (0, 0, self._numbers)  # An empty batch has no loops to trace.
+        self.compute_output_shape(none, (0, 0, 0), (0, 2), none, (0, 0))
+
+    def call(
+        self,
+        boxes: TensorLike,
+        scores: TensorLike,
+        points: TensorLike,
+        targets: TensorLike | tf.RaggedTensor,
+        classes: TensorLike | tf.RaggedTensor,
+    ) -> WeightedMatches:
+        valid, real = self._valid(boxes), self._valid(targets)
+        matches = match_task_aligned(
+            boxes if valid is None else mask_rows(valid, boxes, math.nan),
+            scores,
+            points,
+            targets if real is None else mask_rows(real, targets, 0),
+            classes,
+            **self._options(),
+        )
+        return matches if valid is None and real is None else _with_masks(matches, valid)
+
+    def compute_output_shape(
+        self,
+        boxes_shape: Shape,
+        scores_shape: Shape,
+        points_shape: Shape,
+        targets_shape: Shape,
+        classes_shape: Shape,
+    ) -> Any:
+        shapes = boxes_shape, scores_shape, points_shape, targets_shape
+        return self._output_shape(*map(spec, shapes), spec(classes_shape, tf.int32))
+
+
+def _with_masks(matches: Any, valid: tf.Tensor | None) -> Any:
+    """Gives the results a Keras mask, which tells `Take` that the background's -1 is no padding."""
+    for result in matches:
+        set_mask(result, tf.broadcast_to(True if valid is None else valid, tf.shape(result)))
+    return matches

@@ -1,12 +1,12 @@
-"""The options of `match_boxes` and `sample_matches`."""
+"""The options of `match_boxes`, `match_task_aligned` and `sample_matches`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from ..._boxes.options import BoxOptions, KernelFormat
 from ..._core.checks import Checks
 from ..._core.options import Options
-from ..._core.rules import Count, Fraction, number
+from ..._core.rules import MAX_SCALE, Count, Fraction, number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,21 @@ class MatchBoxesOptions(BoxOptions):
                 "not be above positive_threshold",
                 f"{self.negative_threshold:.10g} and {self.positive_threshold:.10g}",
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskAlignedOptions(BoxOptions):
+    function = "match_task_aligned"
+    box_format: KernelFormat = "xyxy"
+    top_k: Annotated[int, number(1, 1024, whole=True)] = 10
+    alpha: Annotated[float, number(0, 64)] = 0.5
+    beta: Annotated[float, number(0, 64)] = 6.0
+    mode: Literal["iou", "iof", "giou", "diou", "ciou"] = "ciou"
+    min_size: Annotated[float, number(0, MAX_SCALE)] = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_if_rotated("mode", "iou", "iof", "diou")
 
 
 @dataclass(frozen=True, kw_only=True)

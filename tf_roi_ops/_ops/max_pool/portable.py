@@ -8,9 +8,9 @@ import tensorflow as tf
 from tf_roi_ops._core import context
 from tf_roi_ops._core.arguments import real_type
 from tf_roi_ops._core.gradients import gather_rows, reshape
-from tf_roi_ops._core.loops import MAX_UNROLLED, Length, loop, max_trip_count, min_length
-from tf_roi_ops._core.onnx_markers import marker
+from tf_roi_ops._core.loops import MAX_UNROLLED, Length, max_trip_count, min_length
 from tf_roi_ops._core.run_time_checks import require_values
+from tf_roi_ops._core.segments import segment_max
 from tf_roi_ops._core.shapes import Shapes
 from tf_roi_ops._maps.maximum import CellBins, maximum_of_cells
 from tf_roi_ops._maps.table import BinLayout, table_of
@@ -125,37 +125,8 @@ def max_unpool(values: tf.Tensor, mask: tf.Tensor, size: Sequence[Length]) -> tf
         rule = "mask must be -1 or one of the cells of the output"
         require_values("max_unpool", mask, on_map | tf.equal(mask, -1), rule)
         targets = tf.where(on_map, (first_cell + mask) * channels + tf.range(channels), elements)
-        sources = _last_writers(tf.reshape(targets, [-1]), count, elements + 1)[:elements]
+        # For each cell, the last value that names it, counted from 1.
+        sources = segment_max(tf.range(1, count + 1), tf.reshape(targets, [-1]), elements)
     # Choice 0 is the zero for cells that no value names.
     choices = tf.concat([tf.zeros([1], values.dtype), reshape(values, [count])], 0)
     return shapes.shaped(reshape(gather_rows(choices, sources, count + 1), shapes.of(*MAP)), *MAP)
-
-
-def _last_writers(targets: tf.Tensor, count: Length, elements: Length) -> tf.Tensor:
-    """For each element, the last of `targets` that names it, counted from 1, or else 0.
-
-    The last element is a spare, for targets that name no cell.
-    """
-    writers, target = tf.range(1, count + 1), context.target()
-    if not target.onnx_opset:  # LiteRT has no scatter with a maximum.
-        return tf.maximum(tf.math.unsorted_segment_max(writers, targets, elements), 0)
-    none = tf.zeros([elements], tf.int32)
-    if target.onnx_opset >= 18 and target.has_loops:
-        return tf.tensor_scatter_nd_max(none, tf.expand_dims(targets, 1), writers)
-
-    # Older opsets and TensorRT have no scatter with a reduction. ONNX Runtime and OpenVINO write in
-    # order, so the last writer stays. As ONNX does not promise that, an exact file repeats the
-    # scatter for any writer that has lost to an earlier one.
-    def scatter(found: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-        return marker("ScatterElements", [found, places, writers], {}, found.shape, tf.int32)
-
-    def has_lost(found: tf.Tensor) -> tf.Tensor:
-        return (tf.gather(found, targets) < writers) & (targets < elements - 1)
-
-    if not target.has_loops:
-        return scatter(none, targets)
-    return loop(
-        lambda _, found: tf.reduce_any(tf.concat([has_lost(found), [False]], 0)),
-        lambda _, found: scatter(found, tf.where(has_lost(found), targets, elements - 1)),
-        scatter(none, targets),
-    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -140,7 +140,7 @@ def roi_align(
 @help_from(roi_align)
 @public_op
 def multilevel_roi_align(
-    features: Sequence[TensorLike],
+    features: Sequence[TensorLike] | Mapping[str, TensorLike],
     boxes: TensorLike | tf.RaggedTensor,
     output_size: Size,
     *,
@@ -167,6 +167,7 @@ def multilevel_roi_align(
 
     Args:
         features: A list of `[N, H, W, C]` maps, finest first, that differ only in height and width.
+            Or a dict of them, such as `{"P2": ..., "P3": ...}`, whose names rise from the finest.
         output_size: The number of bins that each box is cut into: an int, or `(h, w)`.
         strides: Image pixels for each map pixel. There is one for each map, and they rise. They
             must fit the sizes of the maps.

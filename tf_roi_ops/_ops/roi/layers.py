@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import keras
@@ -204,6 +204,8 @@ class MultiLevelRoIAlign(_RoiLayer):
         return [(None,) * 4] * max(levels, 1)
 
     def _specs(self, features_shape: Any) -> Any:
+        if isinstance(features_shape, Mapping):
+            return {name: spec(shape) for name, shape in features_shape.items()}
         return [spec(shape) for shape in features_shape]
 
     def compute_output_spec(self, features: Any, *args: Any, **kwargs: Any) -> Any:
@@ -218,7 +220,7 @@ class MultiLevelRoIAlign(_RoiLayer):
         return super().compute_output_spec(maps, *args, **kwargs)
 
     def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
-        is_nested = isinstance(inputs[0], Sequence)
+        is_nested = isinstance(inputs[0], Sequence | Mapping)
         return tuple(inputs) if is_nested else (list(inputs[:-1]), inputs[-1])
 
     def _features(self, features: TensorLike) -> Any:

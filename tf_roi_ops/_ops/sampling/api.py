@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import tensorflow as tf
@@ -94,7 +94,7 @@ def grid_sample(
 
 @public_op
 def deformable_attention(
-    features: Sequence[TensorLike],
+    features: Sequence[TensorLike] | Mapping[str, TensorLike],
     points: TensorLike,
     weights: TensorLike,
     *,
@@ -108,7 +108,8 @@ def deformable_attention(
     never stored. It is differentiable in all three tensors.
 
     Args:
-        features: A list of L maps `[N, H, W, heads * D]` that differ only in height and width.
+        features: A list of L maps `[N, H, W, heads * D]` that differ only in height and width. Or
+            a dict of them, in the order of their names.
         points: `[N, Q, heads, L, P, 2]`: for each of Q queries, P points `(x, y)` on each level.
             They run from 0 to 1 between each map's outer edges.
         weights: `[N, Q, heads, L, P]`, such as a softmax over the last two axes.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import tensorflow as tf
 
+from tf_roi_ops._core.arguments import Arguments
 from tf_roi_ops._core.keras_glue import register
 from tf_roi_ops._core.layer import OpLayer, Shape, spec
 from tf_roi_ops._core.public import DataFormat, TensorLike
@@ -96,16 +97,20 @@ class DeformableAttention(OpLayer):
 
     def _tensors_in(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         *maps, points, weights = inputs
-        return maps[0] if isinstance(maps[0], Sequence) else maps, points, weights
+        return maps[0] if isinstance(maps[0], Sequence | Mapping) else maps, points, weights
 
     def call(
-        self, features: Sequence[TensorLike], points: TensorLike, weights: TensorLike
+        self,
+        features: Sequence[TensorLike] | Mapping[str, TensorLike],
+        points: TensorLike,
+        weights: TensorLike,
     ) -> tf.Tensor:
-        maps = [self._features(x) for x in features] if isinstance(features, Sequence) else features
+        levels = Arguments("deformable_attention").levels(features)
+        maps = [self._features(x) for x in levels.values()]
         return deformable_attention(maps, points, weights, **self._options())
 
     def compute_output_shape(
         self, features_shape: Sequence[Shape], points_shape: Shape, weights_shape: Shape
     ) -> Any:
-        maps = [spec(shape) for shape in features_shape]
+        maps = list(map(spec, Arguments("deformable_attention").levels(features_shape).values()))
         return self._output_shape(maps, spec(points_shape), spec(weights_shape))

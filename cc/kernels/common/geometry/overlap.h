@@ -74,7 +74,9 @@ struct Box {
 
  private:
   static ROI_HD V AspectOf(V width, V height) {
-    if constexpr (std::is_arithmetic_v<V>) {
+    if constexpr (std::is_same_v<Real, float>) {
+      return AspectByPolynomial(width, height);
+    } else if constexpr (std::is_arithmetic_v<V>) {
       return std::atan2(width + 0, height + 0);  // The sums turn -0, a half turn to atan2, into 0.
     } else {
       for (size_t k = 0; k < sizeof(V) / sizeof(Real); ++k) {
@@ -82,6 +84,21 @@ struct Box {
       }
       return width;
     }
+  }
+
+  // `atan2` has no vector form. This reduces the angle to within pi / 8 of a multiple of pi / 4,
+  // and takes the rest from a minimax polynomial, whose relative error is 2e-7.
+  static ROI_HD V AspectByPolynomial(V width, V height) {
+    constexpr float kEighthTurn = 0.785398163f, kTanOfSixteenthTurn = 0.414213562f;
+    const auto is_wide = width > height;
+    const V least = is_wide ? height : width, most = is_wide ? width : height;
+    const auto is_squarish = least > most * kTanOfSixteenthTurn;
+    const V below = is_squarish ? least + most : most;
+    const V x = (is_squarish ? least - most : least) / (below > 0 ? below : below + 1), z = x * x;
+    const V series = ((8.05374450e-2f * z - 1.38776856e-1f) * z + 1.99777106e-1f) * z;
+    const V rest = (series - 3.33329492e-1f) * z * x + x;
+    const V angle = is_squarish ? rest + kEighthTurn : rest;
+    return is_wide ? 2 * kEighthTurn - angle : angle;
   }
 };
 
