@@ -1,1 +1,1 @@
-"""What the three detectors share: a backbone, readers of data sets, training and drawing."""
+"""What the detectors share: backbones, readers of data sets, training, export and drawing."""

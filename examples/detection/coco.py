@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 
+from examples.detection.checks import ROTATED, check_boxes, class_name
 from examples.detection.data import Canvas, DataError, Scene, encode
 from examples.detection.images import fit_image, open_image
 
@@ -20,8 +21,11 @@ def read_coco(path: Path, folder: Path, canvas: Canvas, with_masks: bool) -> lis
     """`folder` holds the images. With masks, the boxes are worked out from them."""
     try:
         dataset = json.loads(path.read_bytes())
-        names = {category["id"]: str(category["name"]) for category in dataset["categories"]}
-        records = {record["id"]: record for record in dataset["images"]}
+        names = {str(x["id"]): class_name(x["name"]) for x in dataset["categories"]}
+        if any(names[str(x["id"])] != class_name(x["name"]) for x in dataset["categories"]):
+            raise ValueError("two categories have the same id")
+        # Ids are text here, as some tools write 1 in one place and "1" in another.
+        records = {str(record["id"]): record for record in dataset["images"]}
         if len(records) < len(dataset["images"]):
             raise ValueError("two images have the same id")
         files = {
@@ -29,13 +33,13 @@ def read_coco(path: Path, folder: Path, canvas: Canvas, with_masks: bool) -> lis
         }
         annotations = defaultdict(list)
         for annotation in dataset["annotations"]:
-            if annotation.get("image_id") not in records:
+            if str(annotation["image_id"]) not in records:
                 raise ValueError(f"annotation {annotation.get('id')} has an unknown image_id")
-            annotations[annotation["image_id"]].append(annotation)
+            annotations[str(annotation["image_id"])].append(annotation)
     except (OSError, *FAULTS) as error:
         raise DataError(f"{path}: cannot read this as COCO's JSON: {_cause(error)}.") from None
 
-    scenes = []
+    scenes, boxes, sizes = [], [], []
     for number, (key, record) in enumerate(records.items(), 1):
         if number % 1000 == 0:
             print(f"{number} of {len(records)} images", file=sys.stderr)
@@ -44,11 +48,13 @@ def read_coco(path: Path, folder: Path, canvas: Canvas, with_masks: bool) -> lis
         except DataError as error:
             raise DataError(f"{path}, image {key}: {error}") from None
         stated = record.get("width") or image.width, record.get("height") or image.height
-        if stated != image.size:
-            sizes = "{!r} x {!r}, but it is {} x {}".format(*stated, *image.size)
-            raise DataError(f"{path}, image {key}: the size of {files[key]} is given as {sizes}.")
+        if stated not in (image.size, tuple(map(str, image.size))):
+            both = "{!r} x {!r}, but it is {} x {}".format(*stated, *image.size)
+            raise DataError(f"{path}, image {key}: the size of {files[key]} is given as {both}.")
         pixels, scale = fit_image(image, canvas)
-        scene = Scene(pixels, np.zeros((0, 4), np.float32), [], [], has_crowds=True)
+        scene = Scene(
+            pixels, np.zeros((0, 4), np.float32), [], [], has_crowds=True, source=str(path)
+        )
         for annotation in annotations[key]:
             try:
                 _add(scene, annotation, names, (image.height, image.width), scale, with_masks)
@@ -56,6 +62,12 @@ def read_coco(path: Path, folder: Path, canvas: Canvas, with_masks: bool) -> lis
                 place = f"{path}, annotation {annotation.get('id')} of {files[key].name}"
                 raise DataError(f"{place}: {_cause(error)}.") from None
         scenes.append(scene)
+        boxes.append(scene.boxes / scale)
+        sizes += [image.size] * len(scene.boxes)
+    if sizes:
+        check_boxes(path, np.concatenate(boxes), sizes)
+    elif annotations:
+        raise DataError(f"{path}: no mask shows. Outlines must be in pixels, and on their images.")
     crowds = [is_crowd for scene in scenes for is_crowd in scene.difficult]
     if crowds and all(crowds):
         raise DataError(
@@ -77,7 +89,7 @@ def _add(
     scale: float,
     with_masks: bool,
 ) -> None:
-    if annotation["category_id"] not in names:
+    if str(annotation["category_id"]) not in names:
         raise ValueError(f"no category has the id {annotation['category_id']!r}")
     if with_masks:
         mask = Image.fromarray(_mask_of(annotation.get("segmentation"), size) * 255)
@@ -90,11 +102,14 @@ def _add(
         scene.masks.append(code)
     else:
         box = np.array(annotation["bbox"], float)
+        extras = annotation.get("attributes")  # Where CVAT keeps the angle.
+        if float((extras if isinstance(extras, dict) else annotation).get("rotation") or 0) % 180:
+            raise ValueError(f"it {ROTATED}")
         if box.shape != (4,) or not np.isfinite(box).all() or min(box[2:]) < 0:
             raise ValueError(f"its bbox must be [x, y, width, height], got {annotation['bbox']}")
         x, y, width, height = box * scale
     scene.boxes = np.vstack([scene.boxes, [x, y, x + width, y + height]], dtype=np.float32)
-    scene.names.append(names[annotation["category_id"]])
+    scene.names.append(names[str(annotation["category_id"])])
     scene.difficult.append(bool(int(annotation.get("iscrowd") or 0)))
 
 
@@ -114,7 +129,7 @@ def _mask_of(segmentation: Any, size: Canvas) -> np.ndarray:
         raise ValueError("a polygon must be a list x1, y1, x2, y2, ... of points near the image")
     outlines = [polygon.tolist() for polygon in polygons if len(polygon) >= 6]
     if not outlines:
-        return np.zeros(size, np.uint8)
+        raise ValueError("it has no polygon of three points, as in [[x1, y1, x2, y2, x3, y3]]")
     return coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(outlines, *size)))
 
 

@@ -24,6 +24,7 @@ class Scene:
     difficult: list[bool]  # Or a crowd. Neither counts in the evaluation.
     masks: list[MaskCode] = field(default_factory=list)
     has_crowds: bool = False  # Whether the difficult ones are crowds, which are not trained on.
+    source: str = ""  # The file that its labels came from.
 
 
 def encode(mask: np.ndarray) -> MaskCode:
@@ -57,7 +58,11 @@ def generate(count: int, canvas: Canvas, seed: int) -> list[Scene]:
 
 
 def batches(
-    scenes: Sequence[Scene], classes: Sequence[str], size: int, with_masks: bool = False
+    scenes: Sequence[Scene],
+    classes: Sequence[str],
+    size: int,
+    with_masks: bool = False,
+    shift: int = 8,
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Endless batches of images, boxes, labels and masks, mirrored, shifted and tinted at random.
 
@@ -78,7 +83,7 @@ def batches(
             corners, mirror = scene.boxes[rows], bool(rng.integers(2))
             if mirror:
                 corners = corners[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
-            dx, dy = rng.integers(-8, 9, 2).tolist()
+            dx, dy = rng.integers(-shift, shift + 1, 2).tolist()
             images[k] = _moved(scene.image, mirror, dx, dy)
             images[k] *= rng.uniform(0.85, 1.15) * rng.uniform(0.95, 1.05, 3).astype(np.float32)
             boxes[k, : len(rows)] = np.clip(corners - (dx, dy, dx, dy), 0, (width, height) * 2)

@@ -1,33 +1,14 @@
-"""The backbone of all three detectors, and their training step."""
+"""What all detectors have in common: their result, and their training step."""
 
+import json
 from typing import Any
 
 import keras
 import tensorflow as tf
-from keras import layers
 
-from tf_roi_ops import layers as roi_layers
+from examples.detection.backbones import feature_pyramid
 
-CHANNELS = 64
 DETECTIONS = 100
-
-
-def feature_pyramid(finest_stride: int, deformable: bool) -> keras.Model:
-    def block(x: Any, channels: int, stride: int, deforms: bool = False) -> Any:
-        convolution = roi_layers.DeformConv2D if deforms else layers.Conv2D
-        x = convolution(channels, 3, stride, "same", use_bias=False)(x)
-        return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
-
-    images = keras.Input((None, None, 3))
-    x = block(block(layers.Rescaling(1 / 128, -1)(images), 16, 2), 32, finest_stride // 4)
-    maps = []
-    for channels in (64, 96, 128):
-        x = block(x, channels, 2)
-        x = x + block(x, channels, 1, deformable)
-        maps.append(layers.Conv2D(CHANNELS, 1)(x))
-    for level in (1, 0):
-        maps[level] = maps[level] + layers.UpSampling2D()(maps[level + 1])
-    return keras.Model(images, maps, name="pyramid")
 
 
 def decode(references: tf.Tensor, deltas: tf.Tensor) -> tf.Tensor:
@@ -44,12 +25,21 @@ class Detector(keras.Model):
 
     strides = (8, 16, 32)
     has_masks = False
+    most_shift = 8  # Of a training image, in pixels.
     loss_names: tuple[str, ...]
 
-    def __init__(self, classes: list[str], deformable: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        classes: list[str],
+        deformable: bool = False,
+        backbone: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """`backbone` is the layout of a pretrained one, whose weights are loaded later."""
         super().__init__(**kwargs)
         self.classes, self.deformable = list(classes), deformable
-        self.pyramid = feature_pyramid(self.strides[0], deformable)
+        self.backbone = json.dumps(backbone)  # As text, which Keras does not search for layers.
+        self.pyramid = feature_pyramid(self.strides[0], deformable, backbone)
         self.means = [keras.metrics.Mean(name=name) for name in ("loss", *self.loss_names)]
 
     @property
@@ -76,4 +66,8 @@ class Detector(keras.Model):
         return {mean.name: mean.result() for mean in self.means}
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"classes": list(self.classes), "deformable": self.deformable}
+        return super().get_config() | {
+            "classes": list(self.classes),
+            "deformable": self.deformable,
+            "backbone": json.loads(self.backbone),
+        }

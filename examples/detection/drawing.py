@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -24,25 +25,42 @@ def draw(
     for k, axes in enumerate(figure.subplots(2, 3).flat):
         axes.axis("off")
         if k < len(scenes):
-            _draw_scene(axes, scenes[k], found[k], classes)
+            for box in scenes[k].boxes:
+                axes.add_patch(_rectangle(box, ls=":", color="gray"))
+            _draw_detections(axes, scenes[k].image, found[k], classes, CONFIDENT)
     figure.savefig(path)
 
 
-def _draw_scene(axes: Axes, scene: Scene, found: Detections, classes: Sequence[str]) -> None:
-    height, width, _ = scene.image.shape
-    tints = np.zeros((height, width, 4))
-    for box in scene.boxes:
-        axes.add_patch(Rectangle(box[:2], *(box[2:] - box[:2]), fill=False, ls=":", color="gray"))
-    for i in np.flatnonzero(found["scores"] > CONFIDENT):
+def draw_one(
+    image: np.ndarray, found: Detections, classes: Sequence[str], threshold: float, path: Path
+) -> None:
+    """Writes a picture whose longer side is 1,000 pixels."""
+    figure = Figure(figsize=np.maximum(np.array(image.shape[1::-1]) * 8 / max(image.shape), 0.1))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.axis("off")
+    _draw_detections(axes, image, found, classes, threshold)
+    figure.savefig(path, dpi=125)
+
+
+def _rectangle(box: np.ndarray, **style: Any) -> Rectangle:
+    return Rectangle((box[0], box[1]), *(box[2:] - box[:2]), fill=False, **style)
+
+
+def _draw_detections(
+    axes: Axes, image: np.ndarray, found: Detections, classes: Sequence[str], threshold: float
+) -> None:
+    height, width, _ = image.shape
+    layers = [image, np.zeros((height, width, 4), np.uint8)] if "masks" in found else [image]
+    for i in np.flatnonzero(found["scores"] > threshold):
         box, label, score = (found[key][i] for key in ("boxes", "labels", "scores"))
         if "masks" in found:
-            tints[found["masks"][i]] = colormaps["hsv"](i * 0.38 % 1, 0.5)
+            layers[1][found["masks"][i]] = colormaps["hsv"](i * 0.38 % 1, 0.5, bytes=True)
         else:
-            axes.add_patch(Rectangle(box[:2], *(box[2:] - box[:2]), fill=False, color=f"C{label}"))
+            axes.add_patch(_rectangle(box, color=f"C{label}"))
         if len(classes) > 1:
             caption, frame = f"{classes[label]} {score:.2f}", {"fc": f"C{label}", "lw": 0, "pad": 1}
             axes.text(
                 box[0], box[1], caption, size=7, c="w", va="top", parse_math=False, bbox=frame
             )
-    for layer in (scene.image, tints):
+    for layer in layers:
         axes.imshow(layer, extent=(0, width, height, 0))

@@ -8,6 +8,12 @@ from PIL import Image, ImageOps
 from examples.detection.data import Canvas, DataError
 
 
+def is_image(path: Path) -> bool:
+    """Hidden files are not: macOS leaves `._a.jpg` beside `a.jpg` in archives."""
+    format = Image.registered_extensions().get(path.suffix.lower())
+    return format in Image.OPEN and not path.name.startswith(".") and not path.is_dir()
+
+
 def open_image(path: Path) -> Image.Image:
     """As 8-bit RGB, turned as its EXIF data says."""
     try:
@@ -19,7 +25,7 @@ def open_image(path: Path) -> Image.Image:
     if image.mode[0] in "IF":  # As from a microscope. Converting would clip it to 0 and 255.
         levels = np.asarray(image, np.float64)
         is_finite = np.isfinite(levels)
-        levels = np.where(is_finite, levels - levels.min(initial=0, where=is_finite), 0)
+        levels = np.where(is_finite, levels - levels.min(initial=np.inf, where=is_finite), 0)
         scaled = np.rint(levels * 255 / (levels.max() or 1)).astype(np.uint8)
         return Image.fromarray(scaled).convert("RGB")
     if is_deep and np.asarray(image.convert("RGB")).max() < 64:
@@ -35,4 +41,5 @@ def open_image(path: Path) -> Image.Image:
 def fit_image(image: Image.Image, canvas: Canvas) -> tuple[np.ndarray, float]:
     """Fits the image into the top left of the canvas, and also returns the scale."""
     scale = min(canvas[0] / image.height, canvas[1] / image.width)
-    return np.asarray(ImageOps.pad(image, canvas[::-1], centering=(0, 0))), scale
+    size = [max(round(side * scale), 1) for side in image.size]
+    return np.asarray(image.resize((size[0], size[1])).crop((0, 0, *canvas[::-1]))), scale

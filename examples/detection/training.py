@@ -4,85 +4,39 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-import tf_roi_ops
 from examples import runtimes
-from examples.detection import data, drawing
+from examples.detection import backbones, checks, data, drawing
+from examples.detection.backbones import SCRATCH
 from examples.detection.coco import read_coco
 from examples.detection.detector import Detector
+from examples.detection.exporting import exported
 from examples.detection.voc import read_voc
+from examples.detection.yolo_labels import read_yolo
 from tf_roi_ops.callbacks import COCOEvaluation
 
 BATCH_SIZE = 4
 STEPS_PER_EPOCH = 200
-GENERATED_SIZE = (128, 128)
-EXTRAS = {"onnx": ["tf2onnx", "onnxruntime"], "litert": ["ai_edge_litert"]}
-QUANTISED = ("int8", "float16", "dynamic_range")
-CALIBRATION_IMAGES = 32
 
 Run = Callable[[np.ndarray], runtimes.Arrays]  # From images to their detections.
 Splits = dict[str, list[data.Scene]]  # To train on and to evaluate, by what errors call them.
 
 
-def parse_arguments(
-    parser: argparse.ArgumentParser,
-    name: str,
-    steps: tuple[int, int],
-    size: data.Canvas,
-    with_masks: bool,
-) -> argparse.Namespace:
-    """Adds the options of all detectors. `steps` are the defaults with a data set and without."""
-    add = parser.add_argument
-    if not with_masks:
-        add("--voc", type=Path, metavar="DIR", help="holds Annotations, ImageSets and JPEGImages")
-        add("--train-split", default="train", help="a list in ImageSets/Main (default: train)")
-        add("--eval-split", default="val", help="likewise (default: val)")
-    add("--train", type=Path, metavar="JSON", help="the annotations to train on, in COCO's format")
-    add("--val", type=Path, metavar="JSON", help="those to evaluate on")
-    add("--images", type=Path, metavar="DIR", help="the folder that file names start from")
-    add("--val-images", type=Path, metavar="DIR", help="if those of --val are elsewhere")
-    add("--steps", type=int, help=f"default: {steps[0]} with a data set, else {steps[1]}")
-    add("--size", type=int, nargs=2, help=f"height and width: {size}, or {GENERATED_SIZE} likewise")
-    add("--export", nargs="+", default=[], choices=runtimes.FILES, help="and run those files too")
-    add("--onnx-ops", choices=("exact", "standard", "native"), help="the kind of ONNX file")
-    add("--quantize", nargs="+", default=[], choices=QUANTISED, help="likewise, LiteRT files")
-    add("--no-xla", action="store_true")
-    add("--out", type=Path, default=Path("out", name), help="for the model and the picture")
-    args = parser.parse_args()
-    of_coco, voc = [args.train, args.val, args.images], getattr(args, "voc", None)
-    if any([*of_coco, args.val_images]) and (voc or not all(of_coco)):
-        parser.error(f"give --train, --val and --images together{', or else --voc' * bool(voc)}")
-    is_generated = not (args.train or voc)
-    args.size = tuple(args.size or (GENERATED_SIZE if is_generated else size))
-    if args.steps is None:
-        args.steps = steps[is_generated]
-    if args.steps < 1:
-        parser.error(f"--steps must be at least 1, got {args.steps}")
-    if any(side < 1 or side % 32 for side in args.size):
-        parser.error(f"--size must be positive multiples of 32, got {args.size}")
-    for format in args.export:  # Now, and not after the training.
-        if not all(map(find_spec, EXTRAS.get(format, []))):
-            parser.error(f"--export {format} needs `pip install {' '.join(EXTRAS[format])}`")
-    if args.onnx_ops == "native":
-        try:
-            tf_roi_ops.onnxruntime_library()
-        except FileNotFoundError as error:
-            parser.error(str(error))
-    if args.quantize and not find_spec("ai_edge_quantizer"):
-        parser.error("--quantize needs `pip install ai-edge-quantizer`")
-    return args
-
-
-def read_splits(args: argparse.Namespace, with_masks: bool) -> Splits:
-    """Those of `--voc`, or of `--train` and `--val`, or else generated ones."""
-    if getattr(args, "voc", None):
+def read_splits(args: argparse.Namespace) -> Splits:
+    """Those of `--yolo`, of `--voc`, or of `--train` and `--val`, or else generated ones."""
+    if args.yolo:
+        print(f"Reading {args.yolo}")
+        return {
+            f"{args.yolo}: {name}": read_yolo(args.yolo, name, args.size)
+            for name in ("train", "val")
+        }
+    if args.voc:
         print(f"Reading {args.voc}")
         return {
             f"{args.voc}: the {use} split {name}": read_voc(args.voc, name, args.size)
@@ -93,14 +47,17 @@ def read_splits(args: argparse.Namespace, with_masks: bool) -> Splits:
     print(f"Reading {args.train} and {args.val}")
     val_images = args.val_images or args.images
     return {
-        f"--train {args.train}": read_coco(args.train, args.images, args.size, with_masks),
-        f"--val {args.val}": read_coco(args.val, val_images, args.size, with_masks),
+        f"--train {args.train}": read_coco(args.train, args.images, args.size, args.with_masks),
+        f"--val {args.val}": read_coco(args.val, val_images, args.size, args.with_masks),
     }
 
 
 def prepare(model: Detector, scenes: list[data.Scene], steps: int, xla: bool) -> tf.data.Dataset:
     """Builds and compiles the model, and returns its training batches."""
-    first = next(data.batches(scenes, model.classes, BATCH_SIZE, model.has_masks))
+    batches = partial(
+        data.batches, scenes, model.classes, BATCH_SIZE, model.has_masks, model.most_shift
+    )
+    first = next(batches())
     model(first[0])
     warmup = steps // 20 + 1
     rate = keras.optimizers.schedules.CosineDecay(
@@ -110,7 +67,7 @@ def prepare(model: Detector, scenes: list[data.Scene], steps: int, xla: bool) ->
         keras.optimizers.AdamW(rate, weight_decay=0.05, global_clipnorm=5), jit_compile=xla
     )
     return tf.data.Dataset.from_generator(
-        lambda: data.batches(scenes, model.classes, BATCH_SIZE, model.has_masks),
+        batches,
         output_signature=tuple(tf.TensorSpec(x.shape, x.dtype) for x in first),
     ).prefetch(2)
 
@@ -128,17 +85,6 @@ def fit(model: Detector, batches: tf.data.Dataset, steps: int, evaluation: COCOE
     if not np.isfinite(history.history["loss"]).all():
         sys.exit("The loss is not finite.")
     print(f"Trained in {time.perf_counter() - start:.0f} s")
-
-
-def quantising(kind: str, scenes: list[data.Scene]) -> dict[str, Any]:
-    """The arguments of `export`."""
-    settings: dict[str, Any] = {"optimizations": [tf.lite.Optimize.DEFAULT]}
-    if kind == "float16":
-        settings["target_spec"] = {"supported_types": [tf.float16]}
-    if kind == "int8":
-        samples = [[scene.image[None]] for scene in scenes[:CALIBRATION_IMAGES]]
-        settings["representative_dataset"] = lambda: samples
-    return settings
 
 
 def report(detect: Run, evaluation: COCOEvaluation, held_out: data.HeldOut, picture: Path) -> None:
@@ -166,37 +112,23 @@ def report(detect: Run, evaluation: COCOEvaluation, held_out: data.HeldOut, pict
     print(f"Drew {picture}")
 
 
-def exported(
-    model: Detector, kind: str, training: list[data.Scene], args: argparse.Namespace
-) -> Run:
-    """Writes a file in a format, or a LiteRT file with a kind of quantisation, and opens it."""
-    format: Any = "litert" if kind in QUANTISED else kind
-    path = args.out / (f"{kind}.tflite" if kind in QUANTISED else runtimes.FILES[format])
-    settings = quantising(kind, training) if kind in QUANTISED else {}
-    ops = args.onnx_ops if format == "onnx" else None
-    signature = [tf.TensorSpec([None, *args.size, 3], name="images")]
-    tf_roi_ops.export(model, path, format, ops=ops, input_signature=signature, **settings)
-    print(f"Wrote {path}")
-    library = tf_roi_ops.onnxruntime_library() if ops == "native" else None
-    run_file = runtimes.load(path, format, library=library)
-    return lambda images: run_file({"images": images})
-
-
-def train(
-    make_model: Callable[[list[str]], Detector], args: argparse.Namespace, with_masks: bool
-) -> None:
-    splits = read_splits(args, with_masks)
+def train(make_model: Callable[..., Detector], args: argparse.Namespace) -> None:
+    pretrained = None if args.backbone == SCRATCH else backbones.read_pretrained(args.backbone)
+    splits = read_splits(args)
     for name, scenes in splits.items():
         if not any(scene.names for scene in scenes):
             raise data.DataError(f"{name} has no labelled object.")
     training, scenes = splits.values()
-    classes = sorted({name for scene in training + scenes for name in scene.names})
+    classes = checks.classes_of(training + scenes)
     print(f"{len(training)} images to train on and {len(scenes)} to evaluate")
     print(f"Classes: {', '.join(classes)}")
     args.out.mkdir(parents=True, exist_ok=True)
 
     keras.utils.set_random_seed(0)
-    model, held_out = make_model(classes), data.HeldOut(scenes, classes, with_masks)
+    model = make_model(classes, backbone=pretrained and pretrained.layout)
+    if pretrained:
+        backbones.load_weights(model.pyramid, pretrained.weights)
+    held_out = data.HeldOut(scenes, classes, args.with_masks)
     evaluation = COCOEvaluation(held_out)
     fit(model, prepare(model, training, args.steps, not args.no_xla), args.steps, evaluation)
     model.save(args.out / "detector.keras")
@@ -207,10 +139,8 @@ def train(
         report(run_file, evaluation, held_out, args.out / f"detections_{kind}.png")
 
 
-def run(
-    make_model: Callable[[list[str]], Detector], args: argparse.Namespace, with_masks: bool
-) -> None:
+def run(make_model: Callable[..., Detector], args: argparse.Namespace) -> None:
     try:
-        train(make_model, args, with_masks)
+        train(make_model, args)
     except data.DataError as error:
         sys.exit(str(error))

@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from examples.detection.detector import CHANNELS, DETECTIONS, Detector
+from examples.detection.backbones import CHANNELS
+from examples.detection.detector import DETECTIONS, Detector
 from examples.detr.transformer import Transformer
 from tf_roi_ops import box_iou, linear_assignment, take
 from tf_roi_ops.losses import IoULoss

@@ -1,9 +1,9 @@
-"""Trains a small Faster R-CNN on a Pascal VOC or COCO data set, or on generated scenes."""
+"""Trains a small Faster R-CNN on labelled photographs, or on generated scenes."""
 
 import argparse
 from functools import partial
 
-from examples.detection import training
+from examples.detection import arguments, training
 from examples.faster_rcnn.model import POOLINGS, FasterRCNN
 
 
@@ -12,11 +12,9 @@ def main() -> None:
     add = parser.add_argument
     add("--pooling", choices=POOLINGS, default="roi_align")
     add("--deformable", action="store_true", help="deformable convolutions in the backbone")
-    args = training.parse_arguments(
-        parser, "faster_rcnn", (2000, 1600), (256, 320), with_masks=False
-    )
+    args = arguments.parse(parser, "faster_rcnn", (2000, 1600), (256, 320))
     make_model = partial(FasterRCNN, pooling=args.pooling, deformable=args.deformable)
-    training.run(make_model, args, with_masks=False)
+    training.run(make_model, args)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from examples.detection.detector import CHANNELS, DETECTIONS, Detector, decode
+from examples.detection.backbones import CHANNELS
+from examples.detection.detector import DETECTIONS, Detector, decode
 from tf_roi_ops import layers as roi_layers
 from tf_roi_ops import match_boxes, multiclass_nms, nms, sample_matches, take
 from tf_roi_ops.losses import IoULoss

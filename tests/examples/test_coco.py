@@ -27,7 +27,7 @@ def dataset(tmp_path):
         (7, 1, [SQUARE, [1, 1, 2, 2]], 0),
         (7, 90, code | {"counts": code["counts"].decode()}, 0),
         (7, 1, {"size": [32, 64], "counts": [64, 32, 1952]}, 1),
-        (7, 1, [[1, 1, 2, 2]], 0),
+        (7, 1, [[1, 1, 1.1, 1, 1, 1.1]], 0),  # Too small to show.
         (0, 90, [SQUARE], False),
     ]
     keys = "image_id", "category_id", "segmentation", "iscrowd"
@@ -55,7 +55,7 @@ def test_reads_files_as_labelling_tools_write_them(dataset, tmp_path):
     np.testing.assert_array_equal(full.boxes[[0, 2]], [[4, 2, 12, 10], [2, 0, 3, 32]])
     np.testing.assert_array_equal(coco_mask.decode(full.masks[1]), np.pad(NOISE, [(0, 32), (0, 0)]))
     np.testing.assert_array_equal(grey.boxes, [[2, 1, 6, 5]])
-    assert grey.image.shape == (64, 64, 3) and (grey.image == 255).all()
+    assert grey.image.shape == (64, 64, 3)
     assert empty.boxes.shape == (0, 4)
 
 
@@ -66,6 +66,9 @@ def test_reads_files_as_labelling_tools_write_them(dataset, tmp_path):
         {"category_id": 2},
         {"segmentation": []},
         {"segmentation": SQUARE},
+        {"segmentation": [[4, 5], [30, 5], [30, 25]]},
+        {"segmentation": [[4, 5, 30, 25]]},
+        {"segmentation": [[]]},
         {"segmentation": [SQUARE[:-1]]},
         {"segmentation": [[*SQUARE, 1e12, None]]},
         {"segmentation": {"counts": [2048]}},
@@ -119,3 +122,33 @@ def test_nothing_but_crowds_is_refused(dataset, tmp_path):
         annotation["iscrowd"] = 1
     with pytest.raises(data.DataError, match="iscrowd=1"):
         read(dataset, tmp_path)
+
+
+def test_ids_may_be_text_and_names_may_have_spaces_around_them(dataset, tmp_path):
+    dataset["annotations"][0] |= {"image_id": "7", "category_id": "1"}
+    dataset["categories"][1]["name"] = "Zelle a\u0308 "
+    assert read(dataset, tmp_path)[0].names == ["Zelle ä"] * 3
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"name": None}, "the name None"), ({"id": 1}, "the same id")]
+)
+def test_a_broken_category_is_named(dataset, tmp_path, change, cause):
+    dataset["categories"][1] |= change
+    with pytest.raises(data.DataError, match=rf"labels\.json.*{cause}"):
+        read(dataset, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"bbox": [0.1, 0.2, 0.5, 0.5]}, "between 0 and 1"),
+        ({"bbox": [300, 200, 50, 50]}, "outside their image"),
+        ({"bbox": [3, 2, 5, 5], "attributes": {"rotation": 30}}, "is rotated"),
+    ],
+)
+def test_boxes_that_would_train_to_nothing_are_refused(dataset, tmp_path, change, cause):
+    for annotation in dataset["annotations"]:
+        annotation |= change
+    with pytest.raises(data.DataError, match=rf"labels\.json.*{cause}"):
+        read(dataset, tmp_path, with_masks=False)

@@ -20,7 +20,7 @@ def contrast(path):
 
 @pytest.mark.parametrize(
     ("dtype", "background", "level"),
-    [("f4", 0, 0.01), ("i2", -3000, -200), ("f4", -5, 5), ("u2", 0, 4095)],
+    [("f4", 0, 0.01), ("i2", -3000, -200), ("f4", -5, 5), ("u2", 0, 4095), ("u2", 7800, 8300)],
 )
 def test_deep_grey_is_scaled_to_its_range(dtype, background, level, tmp_path):
     pixels = np.where(OBJECT, level, background).astype(dtype)

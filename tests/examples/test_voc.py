@@ -9,6 +9,7 @@ pytest.importorskip("PIL", reason="the examples need Pillow")
 from PIL import Image
 
 from examples.detection import data
+from examples.detection.checks import classes_of
 from examples.detection.voc import read_voc
 
 OBJECT = """<object><name> {} </name><bndbox>
@@ -16,6 +17,7 @@ OBJECT = """<object><name> {} </name><bndbox>
 ANNOTATION = (
     f"<annotation>{OBJECT.format('Zelle ä', 20)}{OBJECT.format('point', 40.5)}</annotation>"
 )
+ROTATION = "<attributes><attribute><name>rotation</name><value>30</value></attribute></attributes>"
 
 
 @pytest.fixture
@@ -49,6 +51,10 @@ def test_reads_files_as_people_save_them(voc):
         ("Annotations/a 1.xml", ANNOTATION.replace("40.5", "40,5")),
         ("Annotations/a 1.xml", ANNOTATION.replace(">30<", ">3<")),
         ("Annotations/a 1.xml", ANNOTATION.replace("ymin", "top")),
+        ("Annotations/a 1.xml", ANNOTATION.replace("object", "item")),
+        ("Annotations/a 1.xml", ANNOTATION.replace("<name>", f"{ROTATION}<name>")),
+        ("Annotations/a 1.xml", re.sub(r">(\d\d)[.5]*<", r">0.\1<", ANNOTATION)),
+        ("Annotations/a 1.xml", ANNOTATION.replace(">10<", ">100<").replace(">30<", ">300<")),
     ],
 )
 def test_fault_names_the_file(voc, name, content):
@@ -93,3 +99,35 @@ def test_empty_images_and_labels_of_zero_area_train_without_nan(voc):
         batch = next(data.batches([scene], model.classes, 2))
         assert np.isfinite(list(model.train_step(batch).values())).all()
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
+
+
+def test_other_spellings_give_the_same_labels(voc):
+    expected = read_voc(voc, "train", (64, 64))[0]
+    text = ANNOTATION.replace("<name>", "<difficult>True</difficult><name>")
+    text = text.replace("<annotation>", "<annotation><objects>").replace(
+        "</anno", "</objects></anno"
+    )
+    (voc / "Annotations/a 1.xml").unlink()
+    (voc / "Annotations/A 1.XML").write_text(
+        re.sub("<.*?>", lambda x: x[0].upper(), text), "utf-16"
+    )
+    (voc / "ImageSets/Main/train.txt").write_text("a 1.jpg\n")
+    [found] = read_voc(voc, "train", (64, 64))
+    assert (found.names, found.difficult) == (expected.names, [True, True])
+    np.testing.assert_array_equal(found.boxes, expected.boxes)
+
+
+def test_the_filename_chooses_among_images_of_one_stem(voc):
+    Image.new("RGB", (128, 64), "white").save(voc / "JPEGImages/a 1.png")
+    with pytest.raises(data.DataError, match="<filename> must name one of"):
+        read_voc(voc, "train", (64, 64))
+    for name, level in [("a 1.jpg", 0), ("C:\\photos\\a 1.png", 255)]:
+        text = ANNOTATION.replace("<object>", f"<filename>{name}</filename><object>", 1)
+        (voc / "Annotations/a 1.xml").write_text(text, "utf-8")
+        assert read_voc(voc, "train", (64, 64))[0].image[0, 0, 0] == level
+
+
+def test_classes_that_differ_only_in_case_are_refused(voc):
+    (voc / "Annotations/a 1.xml").write_text(ANNOTATION.replace("Zelle ä", "Point"))
+    with pytest.raises(data.DataError, match=r"'point' in .*a 1\.xml and 'Point'.*letter case"):
+        classes_of(read_voc(voc, "train", (64, 64)))

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tf_roi_ops
 from examples.runtimes import load
 from tests.export.helpers import in_order, node_types, symbolic_inputs
+from tests.ops.matching import model as matching
 from tests.support.inputs import floats, ones
 from tests.support.models import sample_inputs
 from tf_roi_ops import layers
@@ -185,3 +186,13 @@ def test_exports_on_two_threads(tmp_path):
 
     with ThreadPoolExecutor(2) as threads:
         assert list(threads.map(write, [1, 2, 3, 4])) == [1, 2, 3, 4]
+
+
+def test_task_aligned_matching_in_an_opset_whose_scatter_has_no_maximum(tmp_path):
+    inputs, batch = symbolic_inputs(), in_order(sample_inputs(2, boxes=40))
+    model = keras.Model(inputs, matching.outputs(**inputs))
+    tf_roi_ops.export(model, tmp_path / "m.onnx", opset_version=16)
+    found, expected = load(tmp_path / "m.onnx", "onnx")(batch), model(batch)
+    assert np.count_nonzero(expected["alignment"]) > 10
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, atol=1e-5)

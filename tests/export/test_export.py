@@ -17,6 +17,7 @@ from tests.export.helpers import in_order, node_types, symbolic_inputs
 from tests.integration import test_docs
 from tests.ops.assignment.cases import random_costs
 from tests.ops.masks import model as masks
+from tests.ops.matching import model as matching
 from tests.ops.sampling import model as sampling
 from tests.ops.sampling.cases import READ_RULES
 from tests.support.models import rotated_layers, sample_inputs
@@ -72,7 +73,13 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     first = keras.saving.load_model(STORED / "model.keras")
     taken = layers.Take(fill=-1)(first.input["boxes"], first.output["kept"])
     model = keras.Model(
-        first.input, {**first.output, "taken": taken, **masks.outputs(**first.input)}
+        first.input,
+        {
+            **first.output,
+            "taken": taken,
+            **masks.outputs(**first.input),
+            **matching.outputs(**first.input),
+        },
     )
     every = {getattr(layers, name) for name in layers.__all__} - {layers.LinearAssignment}
     assert {type(layer) for layer in model.layers + sampling_model().layers} >= every
@@ -243,7 +250,7 @@ def test_a_compiled_op_that_is_left_fails_and_the_old_file_stays(format, tmp_pat
         return {file: file.is_file() and file.read_bytes() for file in tmp_path.rglob("*")}
 
     before = contents()
-    with pytest.raises(ValueError, match="still holds compiled ops"):
+    with pytest.raises(ValueError, match="still holds native ops"):
         tf_roi_ops.export(keras.Model(boxes, TracedBefore()(boxes)), path, format)
     assert contents() == before
     tf_roi_ops.export(keras.Model(boxes, boxes * 2), path, format)

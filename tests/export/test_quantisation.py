@@ -8,6 +8,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import tf_roi_ops
 from examples import runtimes
+from tests.ops.matching import model as matching
 from tf_roi_ops import layers
 
 OPTIMISED = {"optimizations": [tf.lite.Optimize.DEFAULT]}
@@ -56,6 +57,7 @@ def every_layer():
         "iou": layers.BoxIoU(mode="ciou")(boxes, boxes),
         "rotated_iou": layers.BoxIoU(**degrees)(rotated, rotated),
         "matches": layers.MatchBoxes(positive_threshold=0.2)(boxes, boxes[:, :3]).indices,
+        "aligned_to_tasks": matching.outputs(features, boxes / 100)["alignment"],
         "taken": layers.Take()(boxes, kept),
         "soft": layers.MultiClassNMS(6, method="gaussian")(boxes, scores[..., None]).scores,
         "pasted": layers.PasteMasks((9, 9), threshold=None)(crops, boxes / 400),

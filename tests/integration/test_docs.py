@@ -21,10 +21,11 @@ MODULES = [
     if ">>>" in path.read_text()
 ]
 NEEDS_EXTRAS = ROOT / "docs" / "deployment.md"  # tests/export runs it.
+RUN_ELSEWHERE = ("tutorial", "jax")  # By tests/examples and tests/jax_adapter.
 PAGES = [
     page
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    if "```python" in page.read_text() and page != NEEDS_EXTRAS
+    if "```python" in page.read_text() and page != NEEDS_EXTRAS and page.stem not in RUN_ELSEWHERE
 ]
 
 
