@@ -9,6 +9,7 @@ FUZZ_CASES ?= 100000
 SEED ?= 0
 STOCK_SHARE ?= 0.1
 CAPABILITIES ?= 90
+JAX ?= 0.10.2
 OLDEST_ORT := build/oldest-onnxruntime
 
 export TF_CPP_MIN_LOG_LEVEL ?= 2
@@ -30,7 +31,7 @@ CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -
 
 .PHONY: build onnxruntime docs help demo test test-slow contexts test-oldest portable lint format wheel release-check bench \
         sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
-        asan-harness stock-cases races example-options
+        asan-harness stock-cases races example-options jax
 
 build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
 ifneq ($(TF_ROI_OPS_NATIVE),0)
@@ -56,7 +57,7 @@ test-slow: build ## The tests that start new processes: workers, fit and reload
 	$(RUN) -m pytest $(PARALLEL) -m 'slow and not release' $(ARGS)
 
 # Each program runs once, so LLVM need not optimise it. XLA's own passes still run.
-contexts: build ## The rest of the table of contexts: every op in control flow, under XLA and on stock ops
+contexts: build ## The rest of the table of contexts: every op in control flow, under XLA and on portable ops
 	XLA_FLAGS="--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes" \
 	  $(RUN) -m pytest $(PARALLEL) -m contexts tests/contexts $(ARGS)
 
@@ -65,18 +66,26 @@ test-oldest: $(OLDEST)/.ready ## Installs with pip beside the oldest TensorFlow 
 	TF_ROI_OPS_ONNXRUNTIME=1 $(OLDEST)/bin/python $(INSTALL) --no-deps --force-reinstall .
 	$(OLDEST)/bin/python -I -m tf_roi_ops
 	$(OLDEST)/bin/python -I -c 'import ctypes, tf_roi_ops; ctypes.CDLL(tf_roi_ops.onnxruntime_library())'
-	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) -m 'not (slow or release or contexts or harness)' $(ARGS)
+	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) -m 'not (slow or release or contexts or tutorial or harness)' $(ARGS)
 
-portable: build $(VENV)/.export stock-cases ## The cases on stock ops, and exported files in their runtimes
+portable: build $(VENV)/.export stock-cases ## The cases on portable ops, and exported files in their runtimes
 ifneq ($(TF_ROI_OPS_NATIVE),0)
 	@$(MAKE) --no-print-directory onnxruntime $(OLDEST_ORT)/.ready
 	$(RUN) -m pytest $(PARALLEL) tests/export $(ARGS)
 endif
 
+# JAX has a folder of its own, as TensorFlow imports it wherever it finds it.
+jax: build build/jax-$(JAX)/.ready ## The functions and layers under JAX, of the version in JAX
+	$(WITH_JAX) KERAS_BACKEND=jax XLA_FLAGS=--xla_backend_optimization_level=0 \
+	  $(RUN) -m pytest $(PARALLEL) tests/jax_adapter $(ARGS)
+	$(WITH_JAX) $(RUN) -m tf_roi_ops | grep "on JAX: passed"
+WITH_JAX := PYTHONPATH="$(CURDIR)/build/jax-$(JAX)" TF_ROI_OPS_CACHE=build/cache
+
 examples: build $(VENV)/.export ## Runs each example for a few steps
 	$(RUN) -m examples.demo
 	$(RUN) -m examples.upright
 	$(RUN) -m examples.segnet --epochs 1
+	$(RUN) -m pytest -m tutorial tests/examples
 	$(RUN) -m examples.faster_rcnn $(BRIEF)
 	$(RUN) -m examples.mask_rcnn $(BRIEF)
 	$(RUN) -m examples.detr $(BRIEF) --export onnx
@@ -85,6 +94,8 @@ example-options: build $(VENV)/.export ## Runs the detector's other options like
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --deformable --quantize int8
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling roi_pool
 	$(RUN) -m examples.faster_rcnn $(BRIEF) --no-xla --pooling ps_roi_pool
+	$(RUN) -m examples.mask_rcnn $(BRIEF) --backbone timm/resnet50.a1_in1k --export tf_saved_model
+	$(RUN) -m examples.yolo $(BRIEF) --export onnx --onnx-ops standard
 BRIEF := --steps 5 --size 64 64
 
 lint: $(VENV)/.lint ## Checks formatting, lint and types
@@ -192,6 +203,10 @@ $(VENV)/.lint $(VENV)/.export $(VENV)/.openvino $(VENV)/.docs $(VENV)/.ptxas: $(
 
 $(OLDEST_ORT)/.ready: Makefile | $(VENV)/.ready
 	$(RUN) $(INSTALL) --no-deps --upgrade --target $(@D) onnxruntime==1.18.0 'numpy<2'
+	@touch $@
+
+build/jax-%/.ready: | $(VENV)/.ready
+	$(RUN) $(INSTALL) --no-deps --upgrade --target $(@D) jax==$* jaxlib==$* optax
 	@touch $@
 
 build/sass/.ready: | $(VENV)/.ready

@@ -3,6 +3,7 @@
 #
 #   kernels   $(OUT)/$(GPU)/libroi_kernels.so, which knows nothing of TensorFlow
 #   adapter   $(TF_OUT)/adapter.so, from the flags that build.py has put in $(TF_OUT)
+#   jax       $(JAX_OUT)/handlers.so, with the headers of the jaxlib in JAX_INCLUDE
 #   onnxruntime  $(OUT)/libroi_onnxruntime.so, with the header in ORT_INCLUDE or from
 #                conda-forge. GPU must be none.
 #
@@ -11,6 +12,7 @@
 
 OUT ?= build/release
 TF_OUT ?= $(OUT)/tensorflow
+JAX_OUT ?= $(OUT)/jax
 # none, cuda, or emulated, for which g++ compiles the .cu files.
 GPU ?= none
 # The instruction sets beside the baseline: native (this machine's widest), all, or one by name.
@@ -114,7 +116,8 @@ define compile
 $(call produce,$(CCACHE) $(1) -MMD -MP -MT $@ -MF $(basename $@).d -c $<)
 endef
 
-.PHONY: kernels adapter onnxruntime
+.PHONY: kernels adapter jax onnxruntime
+jax: $(JAX_OUT)/handlers.so
 onnxruntime: $(OUT)/libroi_onnxruntime.so
 kernels: $(KERNELS)
 adapter: $(TF_OUT)/adapter.so
@@ -127,6 +130,14 @@ KERNELS_LINK_FLAGS = -Wl,-soname,$(@F),--exclude-libs,ALL,--version-script=cc/ex
 $(TF_OUT)/adapter.so: $(ADAPTER_OBJECTS) | $(KERNELS)
 	$(call produce,$(CXX) -shared -s $^ $(KERNELS) $(LINK_FLAGS) $(ADAPTER_LINK_FLAGS))
 ADAPTER_LINK_FLAGS = @$(TF_OUT)/link.flags '-Wl,--exclude-libs,ALL,-rpath,$$ORIGIN'
+
+# It takes seconds, and jaxlib's headers may have changed, so it is always built afresh.
+JAX := cc/kernels/adapters/jax
+.PHONY: $(JAX_OUT)/handlers.so
+$(JAX_OUT)/handlers.so: | $(KERNELS)
+	$(call produce,$(CXX) $(COMMON) -O1 -fPIC -shared -s $(CXXFLAGS) -isystem "$$JAX_INCLUDE" \
+	  $(JAX)/handlers.cc $(KERNELS) $(LINK_FLAGS) $(JAX_LINK_FLAGS))
+JAX_LINK_FLAGS = '-Wl,--version-script=$(JAX)/exports.lds,-z,defs,-rpath,$$ORIGIN'
 
 # It holds the kernels too, so that a server needs one file. It is never unloaded, as sessions
 # outlive the options that loaded it.

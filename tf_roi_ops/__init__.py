@@ -42,13 +42,11 @@ except ImportError as _error:  # Keras is set to a back end that is not installe
     def __getattr__(name: str) -> Any:
         if name not in ("callbacks", "layers", "losses"):
             raise AttributeError(f"module 'tf_roi_ops' has no attribute '{name}'")
-        message = (
-            f"tf_roi_ops.{name} needs Keras's TensorFlow back end: set KERAS_BACKEND=tensorflow."
-        )
+        message = f"tf_roi_ops.{name} needs Keras's TensorFlow or JAX back end: set KERAS_BACKEND."
         raise ImportError(message) from _cause
 
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Assignment",

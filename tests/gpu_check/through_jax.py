@@ -1,4 +1,4 @@
-"""Runs cases through the handler that TensorFlow's XLA calls, but from JAX.
+"""Runs cases through the handlers that the package has for JAX, where there is no TensorFlow.
 
 python -m tests.gpu_check.through_jax native|emulated
 """
@@ -18,18 +18,20 @@ from tests.harness.client import Harness, attr_words
 from tests.ops import CASES, run_as_raw_ops
 
 TARGET = "tf_roi_ops"
+HANDLERS = "cc/kernels/adapters/jax/handlers.cc"
 SHARE = 4  # One case in so many, as XLA compiles for each.
 
 
 def register(gpu):
     stem = f"{build.OUT}/{gpu}/jax_handler"
-    emulated = ["-DHARNESS_WITH_EMULATION"] if gpu == "emulated" else []
     compiler = [build.CXX, *build.flags("COMMON"), "-fPIC", "-isystem", jax.ffi.include_dir()]
-    source = "tests/gpu_check/jax_handler.cc"
-    subprocess.run([*compiler, *emulated, "-c", source, "-o", f"{stem}.o"], check=True)
+    subprocess.run([*compiler, "-c", HANDLERS, "-o", f"{stem}.o"], check=True)
     build.link(gpu, f"{stem}.so", "-shared", f"{stem}.o")
-    handler = jax.ffi.pycapsule(ctypes.CDLL(f"{stem}.so").roi_ops_handler)
-    jax.ffi.register_ffi_target(TARGET, handler, platform="cpu" if emulated else "CUDA")
+    handlers = ctypes.CDLL(f"{stem}.so")
+    if gpu == "emulated":  # A rehearsal has no stream, so it runs the CPU's kernels.
+        jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(handlers.roi_ops_on_host), "cpu")
+    else:
+        jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(handlers.roi_ops_on_stream), "CUDA")
 
 
 def run_op(call, harness, device):

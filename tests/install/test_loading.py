@@ -148,14 +148,16 @@ def test_functions_work_where_keras_cannot_start(run_python):
     """
     result = run_python("-c", script, check=False, KERAS_BACKEND="torch")
     assert result.stdout == "[[0.5]]\n"
-    assert "ImportError: tf_roi_ops.layers needs Keras's TensorFlow back end" in result.stderr
+    assert (
+        "ImportError: tf_roi_ops.layers needs Keras's TensorFlow or JAX back end" in result.stderr
+    )
 
 
 def test_layers_and_losses_refuse_another_keras_back_end():
     for kind in (tf_roi_ops.layers.BoxIoU, tf_roi_ops.losses.IoULoss):
         with (
             mock.patch("keras.config.backend", return_value="torch"),
-            pytest.raises(RuntimeError, match=r"needs Keras's TensorFlow back end.*torch"),
+            pytest.raises(RuntimeError, match=r"needs Keras's TensorFlow or JAX back end.*torch"),
         ):
             kind()
 

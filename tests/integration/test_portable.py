@@ -42,7 +42,7 @@ def test_xla_on_a_tpu_gets_stock_ops_with_one_warning():
     backend._warn_once.cache_clear()
     with (
         mock.patch.object(tf.config, "list_logical_devices", lambda kind: [kind] * (kind == "TPU")),
-        pytest.warns(UserWarning, match="stock ops.*TPU") as warned,
+        pytest.warns(UserWarning, match="portable ops.*TPU") as warned,
     ):
         assert not uses_compiled_ops(xla=True) and not uses_compiled_ops(xla=True)
         assert uses_compiled_ops()
@@ -58,7 +58,7 @@ def test_the_variable_leaves_the_libraries_unloaded_without_a_warning(run_python
     """
     result = run_python("-c", script, TF_ROI_OPS_NATIVE="0")
     assert result.stdout == "[[0.5]]\nFalse False\n"
-    assert "stock ops" not in result.stderr
+    assert "portable ops" not in result.stderr
 
 
 def test_shapes_that_a_graph_learns_as_it_runs_are_checked():
@@ -81,7 +81,7 @@ def test_a_long_eager_loop_goes_on_as_a_graph():
 
 
 def test_too_many_elements_are_refused_at_once():
-    with ops.portable(), pytest.raises(ValueError, match="with stock ops, the result may hold"):
+    with ops.portable(), pytest.raises(ValueError, match="with portable ops, the result may hold"):
         ops.roi_align(tf.ones([1, 1, 1, 8]), BOXES, 16384)
 
 

@@ -17,6 +17,7 @@ LEVELS = {
     "_maps": 2,
     "_ops": 3,
     "_export": 4,
+    "_jax": 4,
     "_evaluation": 4,
 }
 
@@ -50,13 +51,18 @@ def test_python_imports():
     ("pattern", "files"),
     [
         (r"tensorflow\.(python|compiler)|autograph_info__|skip_input_indices", ["tf_internals.py"]),
-        (r"keras\.src|_keras_mask|model\._[a-z]", ["keras_internals.py"]),
+        (r"(from|import) keras\.src|_keras_mask|model\._[a-z]", ["keras_internals.py"]),
         (r"(from|import) tf2onnx\b(?! )|from tf2onnx import", ["tf2onnx_internals.py"]),
         (r"locals\(\)", []),
     ],
 )
 def test_private_names_of_other_libraries_have_one_file_and_arguments_have_names(pattern, files):
     assert [x.name for x in PACKAGE.rglob("*.py") if re.search(pattern, x.read_text())] == files
+
+
+def test_only_the_adapter_imports_jax_and_no_op_names_it():
+    assert {own[0] for own, name in python_imports() if name[0].startswith("jax")} == {"_jax"}
+    assert not [x for x in PACKAGE.glob("_ops/**/*.py") if "jax" in x.read_text().lower()]
 
 
 def test_the_installer_and_the_kernels_advise_the_same_commands():

@@ -47,7 +47,7 @@ def test_without_a_compiler_it_installs_checks_itself_and_trains(install, run_py
     check = run_python("-m", "tf_roi_ops", **installed)
     assert "native      False" in check.stdout
     assert "self-check on CPU with XLA: passed" in check.stdout
-    assert check.stderr.count("is using stock ops") == 1
+    assert check.stderr.count("is using portable ops") == 1
     options = ["--steps", 3, "--size", 64, 64, "--no-xla"]  # Compiling would take a minute.
     training = run_python("-m", "examples.faster_rcnn", *options, **installed)
     assert "AP50" in training.stdout

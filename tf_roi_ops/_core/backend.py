@@ -1,6 +1,6 @@
 """Chooses between the two back ends of an op.
 
-The native one calls our compiled kernels. The portable one is made of stock TensorFlow ops: only
+The native one calls our compiled kernels. The portable one is made of built-in ops: only
 those that XLA, LiteRT's builtins and tf2onnx all have. It follows cc/kernels/common/geometry/ step
 by step wherever rounding decides something, and lengths may be unknown while it is traced.
 
@@ -24,9 +24,9 @@ from tf_roi_ops._runtime.loader import IS_TURNED_OFF, library
 
 @no_autograph
 def portable() -> AbstractContextManager[None]:
-    """Within this context, in this thread, every function and layer is made of stock ops.
+    """Within this context, in this thread, every function and layer takes its portable form.
 
-    Integer results are those of the compiled ops, and floats are close. It does not reach into a
+    Integer results are those of the native ops, and floats are close. It does not reach into a
     `tf.function` that was traced before.
 
     Returns:
@@ -46,9 +46,10 @@ def use_native() -> bool:
     if not context.target().has_our_kernels or IS_TURNED_OFF:
         return False
     if library is None:
-        _warn_once("it was installed without its compiled ops, which need Linux and g++.")
+        _warn_once("it was installed without its native ops, which need Linux and g++.")
         return False
-    if context.in_xla() and (obstacle := _obstacle_to_xla()):
+    is_placed_here = context.target().uses_tensorflow_devices
+    if is_placed_here and context.in_xla() and (obstacle := _obstacle_to_xla()):
         _warn_once(obstacle)
         return False
     return True
@@ -60,7 +61,7 @@ def _obstacle_to_xla() -> str | None:
     XLA puts a whole function on one device, so no op of it can fall back to the CPU.
     """
     if tf.config.list_logical_devices("TPU"):
-        return "its compiled ops cannot run on a TPU."
+        return "its native ops cannot run on a TPU."
     problem = next(filter(None, gpus.problems().values()), None)
     if problem is None:
         return None
@@ -71,4 +72,6 @@ def _obstacle_to_xla() -> str | None:
 
 @functools.cache
 def _warn_once(cause: str) -> None:
-    warnings.warn(f"tf_roi_ops is using stock ops, which are slower, because {cause}", stacklevel=2)
+    warnings.warn(
+        f"tf_roi_ops is using portable ops, which are slower, because {cause}", stacklevel=2
+    )

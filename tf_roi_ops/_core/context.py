@@ -22,6 +22,7 @@ class Target:
     is_exported: bool = False  # Then it has no gradients, and a converter may rewrite it.
     is_tensorflow: bool = True  # Only TensorFlow has assertions and control dependencies.
     has_our_kernels: bool = True
+    uses_tensorflow_devices: bool = True  # Or else its adapter has looked at the devices.
     has_loops: bool = True
     has_float64: bool = True
     has_quick_gathers: bool = True  # And quick broadcasts.

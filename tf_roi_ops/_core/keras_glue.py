@@ -6,14 +6,18 @@ import warnings
 
 import keras
 
+from tf_roi_ops._core import frameworks
+
 register = keras.saving.register_keras_serializable(package="tf_roi_ops")
 
 
 def check_keras(name: str) -> None:
-    if keras.config.backend() != "tensorflow":
+    if keras.config.backend() == "jax":
+        frameworks.adapter().leave_gpu_memory_to_jax()
+    elif keras.config.backend() != "tensorflow":
         raise RuntimeError(
-            f"{name} needs Keras's TensorFlow back end, and Keras is using "
-            f"{keras.config.backend()}. Set KERAS_BACKEND=tensorflow."
+            f"{name} needs Keras's TensorFlow or JAX back end, and Keras is using "
+            f"{keras.config.backend()}. Set KERAS_BACKEND to tensorflow or jax."
         )
     if os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True"):
         _warn_once_of_legacy_keras()

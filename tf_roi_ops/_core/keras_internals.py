@@ -4,16 +4,16 @@ import inspect
 import traceback
 from typing import Any
 
-import tensorflow as tf
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 
-def mask_of(tensor: Any) -> tf.Tensor | None:
+def mask_of(tensor: Any) -> Any | None:
     """The Keras mask of a tensor, if it has one."""
-    return getattr(tensor, "_keras_mask", None)
+    return get_keras_mask(tensor)
 
 
-def set_mask(tensor: tf.Tensor, mask: tf.Tensor) -> None:
-    tensor._keras_mask = mask
+def set_mask(tensor: Any, mask: Any) -> None:
+    set_keras_mask(tensor, mask)
 
 
 def layers_within(model: Any) -> list[Any]:

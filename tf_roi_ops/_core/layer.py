@@ -11,6 +11,7 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._core.arguments import to_python
+from tf_roi_ops._core.frameworks import adapted_method, own_class_of
 from tf_roi_ops._core.keras_glue import check_keras
 from tf_roi_ops._core.tf_internals import NoAutoGraph
 
@@ -27,6 +28,12 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
 
     A subclass ends its constructor by asking for its output shape, so a bad option fails there.
     """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # Only ours are written in TensorFlow. A user's subclass is written for its back end.
+        if cls.__module__.startswith("tf_roi_ops.") and "call" in vars(cls):
+            cls.call = adapted_method(cls.call)
 
     def __init__(self, kwargs: dict[str, Any], /, **options: Any) -> None:
         """`kwargs` are for Keras. The `options` become attributes, and are stored in the config."""
@@ -58,6 +65,9 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
     def _options(self) -> dict[str, Any]:
         return {name: to_python(getattr(self, name)) for name in self._option_names}
 
+    def _settings(self) -> dict[str, Any]:
+        return self._options() | {"compute_dtype": self.compute_dtype}
+
     def _features(self, features: Any) -> tf.Tensor:
         """Casts features to the compute type, as Keras's own layers do."""
         features = tf.convert_to_tensor(features)
@@ -65,13 +75,21 @@ class OpLayer(NoAutoGraph, keras.layers.Layer):
 
     def _trace(self, *args: Any, **kwargs: Any) -> Any:
         """The specs of the results of `call` on these specs."""
-        traced = tf.function(self.call, autograph=False).get_concrete_function(*args, **kwargs)
+        is_tensorflow = keras.config.backend() == "tensorflow"
+        call = self.call if is_tensorflow else own_class_of(self).call.__get__(self)
+        traced = tf.function(call, autograph=False).get_concrete_function(*args, **kwargs)
         return tf.nest.map_structure(tf.type_spec_from_value, traced.structured_outputs)
 
     def _output_shape(self, *args: Any) -> Any:
         return tf.nest.map_structure(lambda result: tuple(result.shape), self._trace(*args))
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        if (
+            keras.config.backend() != "tensorflow"
+            and type(self).call is not own_class_of(self).call
+        ):
+            return keras.Operation.compute_output_spec(self, *args, **kwargs)
+
         def from_keras(x: Any) -> Any:
             if not isinstance(x, keras.KerasTensor):
                 return x

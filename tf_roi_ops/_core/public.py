@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core.context import OUR_SCOPE, NoStandardFormError, target
+from tf_roi_ops._core.frameworks import adapted
 from tf_roi_ops._core.run_time_checks import call_with_checks
 
 # Whatever `tf.convert_to_tensor` takes.
@@ -33,7 +34,10 @@ def no_autograph(function: _Function) -> _Function:
 
 
 def public_op(function: _Function) -> _Function:
-    """Gives a function its name scope and its run-time checks, and keeps AutoGraph out of it."""
+    """Gives a function its name scope and its run-time checks, and keeps AutoGraph out of it.
+
+    The function then also takes the arrays of other frameworks.
+    """
 
     @functools.wraps(function)
     def in_name_scope(*args: Any, **kwargs: Any) -> Any:
@@ -48,7 +52,7 @@ def public_op(function: _Function) -> _Function:
                 tensor._tf_roi_ops_field = name
         return result
 
-    return no_autograph(cast(_Function, in_name_scope))
+    return no_autograph(adapted(cast(_Function, in_name_scope)))
 
 
 def field_of(tensor: tf.Tensor) -> str | None:

@@ -130,7 +130,7 @@ class Shapes:
         """Checks that an int32 can number all elements of these shapes together."""
         static = [[self.static(axis) for axis in axes] for axes in shapes]
         count = sum(math.prod(1 if n is None else n for n in shape) for shape in static)
-        rule = f"with stock ops, {name} may hold at most {MAX_ELEMENTS} elements"
+        rule = f"with portable ops, {name} may hold at most {MAX_ELEMENTS} elements"
         self.require(count <= MAX_ELEMENTS, rule, count)
 
     def two_box_lists(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._core.checks import Checks
@@ -56,6 +57,8 @@ def predictor_of(model: keras.Model) -> Callable[[Any], Any]:
     """
     if type(model).predict is not keras.Model.predict:  # It may preprocess, as keras-hub's does.
         return partial(model.predict, verbose=0)
+    if keras.config.backend() != "tensorflow":
+        return lambda inputs: model.predict_on_batch(keras.tree.map_structure(np.asarray, inputs))
 
     def step(inputs: Any) -> Any:
         return model.predict_step((inputs,) if isinstance(inputs, tuple | list) else inputs)

@@ -28,7 +28,7 @@ LEAST_KERAS = {"tf_saved_model": (3, 10), "onnx": (3, 12), "litert": (3, 13)}
 _SAVED_MODEL = context.Target(is_exported=True, has_our_kernels=False)
 _LITERT = replace(_SAVED_MODEL, is_tensorflow=False, has_float64=False, has_quick_gathers=False)
 _STILL_COMPILED = (
-    "export: the model still holds compiled ops of tf_roi_ops. They come from a tf.function that "
+    "export: the model still holds native ops of tf_roi_ops. They come from a tf.function that "
     "was traced earlier, or from a loaded SavedModel. Export a model that has not run yet, such as "
     "one fresh from its .keras file."
 )
@@ -42,7 +42,7 @@ def export(
     ops: Ops | None = None,
     **kwargs: Any,
 ) -> None:
-    """Keras's `model.export` with stock ops in place of ours, for inference without this package.
+    """Keras's `model.export` with our ops in portable form, for inference without this package.
 
     If it fails or is interrupted, `path` has the old export or the new one, whole.
 
@@ -62,7 +62,7 @@ def export(
         ImportError: If the format's extra is not installed.
         TypeError: If `model` is no Keras 3 model.
         ValueError: If the path or a setting does not suit the format, an op has no standard form,
-            or a compiled op would be left in the file.
+            or a native op would be left in the file.
     """
     check = Checks("export")
     if format is None:
@@ -112,6 +112,11 @@ def _check_keras(check: Checks, model: Any, format: str) -> None:
     if not isinstance(model, keras.Model):
         rule = "be a Keras 3 model. Export any other within `with tf_roi_ops.portable():`"
         raise check.error(TypeError, "model", rule, type(model))
+    if keras.config.backend() != "tensorflow":
+        raise RuntimeError(
+            "export needs Keras's TensorFlow back end. Save the model as a .keras file, and load "
+            "and export that with KERAS_BACKEND=tensorflow."
+        )
     if tuple(map(int, re.findall(r"\d+", keras.__version__)[:2])) < LEAST_KERAS[format]:
         least = "{}.{}".format(*LEAST_KERAS[format])
         python = " That needs Python 3.11." if format == "litert" else ""

@@ -36,7 +36,7 @@ def target_for(check: Checks, model: keras.Model, ops: str, opset: int | None) -
     if opset < least:
         raise check.error(ValueError, "opset_version", f"be at least {least}", opset)
     if ops == "native" and library is None:
-        raise ImportError('export: ops="native" needs the compiled ops, and they are not loaded.')
+        raise ImportError('export: ops="native" needs the native ops, and they are not loaded.')
     if any(layer.compute_dtype == "bfloat16" for layer in layers_within(model)):
         rule = "not compute in bfloat16, which tf2onnx cannot convert"
         advice = "one that does. Build it again under the float32 policy, and give it the weights"

@@ -3,6 +3,6 @@
 api.py       The public functions: all that another family may import.
 options.py   Their options, with the defaults and the limits.
 layers.py    The Keras layers.
-native.py    Calls of the compiled ops, and their gradients.
+native.py    Calls of the native ops, and their gradients.
 portable.py  The same functions from stock TensorFlow ops.
 """

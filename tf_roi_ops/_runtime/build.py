@@ -22,7 +22,7 @@ KERNELS = "libroi_kernels.so"
 ONNXRUNTIME = "libroi_onnxruntime.so"
 ADAPTER = "roi_ops-tf{version}.so"
 OLDEST_GCC = 11
-WAY_OUT = "With TF_ROI_OPS_NATIVE=0, slower stock ops take the place of the compiled ones."
+WAY_OUT = "With TF_ROI_OPS_NATIVE=0, slower portable ops take the place of the native ones."
 
 
 def build_adapter(root: Path, out: str, *settings: str) -> Path:
@@ -32,11 +32,18 @@ def build_adapter(root: Path, out: str, *settings: str) -> Path:
     return root / out / "adapter.so"
 
 
+def build_jax_handlers(headers: str, root: Path, out: str, *settings: str) -> Path:
+    """Likewise for JAX, against the folder of a jaxlib's headers."""
+    options = {"capture_output": True, "check": True, "more": {"JAX_INCLUDE": headers}}
+    _make(root, "jax", f"JAX_OUT={out}", *settings, **options)
+    return root / out / "handlers.so"
+
+
 def _make(root: Path, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs make. It gets only relative paths, as it cannot take a path with a space in it."""
     jobs = len(os.sched_getaffinity(0))
     command = ["make", "-f", "cc/build.mk", f"-j{jobs}", *arguments]
-    environment = {**os.environ, "MAKEFLAGS": "--silent"}
+    environment = {**os.environ, "MAKEFLAGS": "--silent", **options.pop("more", {})}
     return subprocess.run(command, cwd=root, env=environment, errors="replace", **options)
 
 

@@ -24,7 +24,7 @@ class BuildInfo(TypedDict):
     """The result of `build_info`.
 
     Attributes:
-        native: Whether the compiled ops are loaded. Without them no kernel is tried.
+        native: Whether the native ops are loaded. Without them no kernel is tried.
         tensorflow: The version that they were built against.
         cpu_isa: The instruction set that they use, such as `"avx2"`.
         cuda: Whether they have GPU kernels.

@@ -17,7 +17,11 @@ def has_cuda() -> bool:
 def problems() -> dict[str, str | None]:
     """For each GPU that TensorFlow may use, why no kernel launches there, or None if one does."""
     numbers = [int(gpu.name.rpartition(":")[2]) for gpu in tf.config.get_visible_devices("GPU")]
-    return {f"GPU:{k}": _try_launch(k) if has_cuda() else _no_cuda() for k in numbers}
+    return {f"GPU:{k}": problem_on(k) for k in numbers}
+
+
+def problem_on(gpu: int) -> str | None:
+    return _try_launch(gpu) if has_cuda() else _no_cuda()
 
 
 @functools.cache
@@ -34,7 +38,7 @@ def warn_once_if_unused() -> None:
 @functools.cache
 def _no_cuda() -> str:
     return (
-        "tf_roi_ops was built without CUDA, so its compiled ops run on the CPU only. "
+        "tf_roi_ops was built without CUDA, so its native ops run on the CPU only. "
         + nvcc.remedy(nvcc.find_gpus())
     )
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tf_roi_ops._runtime import build
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 IS_TURNED_OFF = os.environ.get("TF_ROI_OPS_NATIVE") == "0"
 
 
@@ -24,10 +24,10 @@ class Library(NamedTuple):
 
 
 def _load_kernels() -> ctypes.CDLL:
-    path = _PACKAGE / build.KERNELS
+    path = PACKAGE / build.KERNELS
     if not path.exists():
         raise ImportError(
-            f"tf_roi_ops: {_PACKAGE} holds no compiled library. In a checkout, run `make`. "
+            f"tf_roi_ops: {PACKAGE} holds no compiled library. In a checkout, run `make`. "
             f"To use an installed copy, start Python outside the checkout. {build.WAY_OUT}"
         )
     library = ctypes.CDLL(str(path))
@@ -53,17 +53,17 @@ def _choose_cpu_isa(kernels: ctypes.CDLL) -> str:
 
 
 def _load() -> Library | None:
-    could_be_built = sys.platform == "linux" and (_PACKAGE.parent / "cc" / "build.mk").exists()
-    if IS_TURNED_OFF or not ((_PACKAGE / build.KERNELS).exists() or could_be_built):
+    could_be_built = sys.platform == "linux" and (PACKAGE.parent / "cc" / "build.mk").exists()
+    if IS_TURNED_OFF or not ((PACKAGE / build.KERNELS).exists() or could_be_built):
         return None
     from tf_roi_ops._runtime import rebuild  # Here, as it imports modules that only Unix has.
 
     # The kernels go first, so that an adapter in the cache finds them already loaded.
     kernels = _load_kernels()
     cpu_isa = _choose_cpu_isa(kernels)
-    adapter = _PACKAGE / build.ADAPTER.format(version=tf.__version__)
+    adapter = PACKAGE / build.ADAPTER.format(version=tf.__version__)
     if not adapter.exists():
-        adapter = rebuild.cached_adapter(_PACKAGE)
+        adapter = rebuild.cached_adapter(PACKAGE)
     return Library(kernels, cpu_isa, adapter, tf.load_op_library(str(adapter)))
 
 

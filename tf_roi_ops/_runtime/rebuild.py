@@ -1,4 +1,4 @@
-"""Rebuilds the adapter into a cache when TensorFlow is not the one that it was built for."""
+"""Builds an adapter into a cache, when none was built for the installed TensorFlow or jaxlib."""
 
 import fcntl
 import hashlib
@@ -6,23 +6,24 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import tensorflow as tf
 
 from tf_roi_ops._runtime import build
 
+FAILURES = (OSError, RuntimeError, subprocess.CalledProcessError)
+Make = Callable[[Path, str, str], Path]  # Takes a root, a folder within it, and a setting for make.
+
 
 def cached_adapter(package: Path) -> Path:
     """Returns an adapter for the installed TensorFlow, and builds it if the cache has none."""
-    # A wheel holds the sources; a checkout has them beside the package.
-    sources = package / "cc" if (package / "cc").is_dir() else package.parent / "cc"
-    kernels = package / build.KERNELS
+    version = f"{tf.version.GIT_VERSION} {tf.version.COMPILER_VERSION}"
+    notice = f"rebuilding for TensorFlow {tf.__version__}", "about a minute"
     try:
-        adapter = _cache() / f"tf{tf.__version__}-{_fingerprint(sources, kernels)}.so"
-        if not _is_whole(adapter):
-            _build_once(sources, kernels, adapter)
-    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
+        return cached(package, f"tf{tf.__version__}", version, notice, build.build_adapter)
+    except FAILURES as error:
         cause = getattr(error, "stderr", None) or str(error)
         versions = _built_for(package)
         raise ImportError(
@@ -31,6 +32,16 @@ def cached_adapter(package: Path) -> Path:
             "point TF_ROI_OPS_CACHE at a folder that you can write to; or go back to "
             f"tensorflow=={versions[-1]}. {build.WAY_OUT} The cause:\n{cause[-2000:]}"
         ) from error
+
+
+def cached(package: Path, name: str, version: str, notice: tuple[str, str], make: Make) -> Path:
+    """Returns the library that `make` builds. `notice` says what it does, and how long it takes."""
+    # A wheel holds the sources; a checkout has them beside the package.
+    sources = package / "cc" if (package / "cc").is_dir() else package.parent / "cc"
+    kernels = package / build.KERNELS
+    adapter = _cache() / f"{name}-{_fingerprint(version, sources, kernels)}.so"
+    if not _is_whole(adapter):
+        _build_once(sources, kernels, adapter, notice, make)
     return adapter
 
 
@@ -46,8 +57,8 @@ def _built_for(package: Path) -> list[str]:
     return [x.name.removeprefix(prefix).removesuffix(suffix) for x in shipped] or ["(unknown)"]
 
 
-def _fingerprint(sources: Path, kernels: Path) -> str:
-    digest = hashlib.sha256(f"{tf.version.GIT_VERSION} {tf.version.COMPILER_VERSION}".encode())
+def _fingerprint(version: str, sources: Path, kernels: Path) -> str:
+    digest = hashlib.sha256(version.encode())
     for path in [kernels, *sorted(filter(Path.is_file, sources.rglob("*")))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
@@ -66,15 +77,17 @@ def _is_whole(adapter: Path) -> bool:
     return adapter.exists() and record.exists() and record.read_bytes() == _digest(adapter)
 
 
-def _build_once(sources: Path, kernels: Path, adapter: Path) -> None:
+def _build_once(
+    sources: Path, kernels: Path, adapter: Path, notice: tuple[str, str], make: Make
+) -> None:
     adapter.parent.mkdir(parents=True, exist_ok=True)
     with adapter.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if _is_whole(adapter):  # Another process built it while this one waited.
             return
         print(
-            f"tf_roi_ops: rebuilding for TensorFlow {tf.__version__} into {adapter.parent}. "
-            "This happens once and takes about a minute.",
+            f"tf_roi_ops: {notice[0]} into {adapter.parent}. "
+            f"This happens once and takes {notice[1]}.",
             file=sys.stderr,
         )
         # A killed importer's compilers may still be writing, so each attempt has its own folder.
@@ -85,7 +98,7 @@ def _build_once(sources: Path, kernels: Path, adapter: Path) -> None:
         try:
             (work / "cc").symlink_to(sources)
             (work / kernels.name).symlink_to(kernels)
-            built = build.build_adapter(work, "out", f"KERNELS={kernels.name}")
+            built = make(work, "out", f"KERNELS={kernels.name}")
             adapter.with_suffix(".sha256").write_bytes(_digest(built))
             built.replace(adapter)  # Atomic, so no import can see half a file.
         finally:

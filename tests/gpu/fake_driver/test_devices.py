@@ -78,7 +78,9 @@ def test_a_build_for_the_cpu_gets_through_fit(run_python):
     result = run_python("-c", FIT, PYTHONPATH=str(Path(__file__).parents[3]))
     if result.stdout.startswith("cuda True"):
         pytest.skip("the checkout was built with CUDA")
-    assert result.stderr.count("is using stock ops") == 1 and "built without CUDA" in result.stderr
+    assert (
+        result.stderr.count("is using portable ops") == 1 and "built without CUDA" in result.stderr
+    )
     assert result.stdout == "cuda False xla True\n"
 
 

@@ -134,7 +134,8 @@ def test_a_broken_target_does_not_pass_for_padding():
     for padding in [(0,) * 4, (-1,) * 4, (5, 3, 5, 9)]:
         assert float(loss([good, padding], predicted)) == pytest.approx(0.5)
     assert IoULoss("iou", "xywh")([good, (-1,) * 4], predicted).numpy() == pytest.approx(0.5)
-    assert loss([good, inverted], predicted, [1, 0]) == 0.5
+    assert float(loss([good, inverted], predicted, [1, 0])) == pytest.approx(0.5)
     masked = tf.constant([good, inverted], tf.float32)
     masked._keras_mask = tf.constant([True, False])
-    assert loss(masked, predicted) == loss(masked, predicted, [1, 1]) == 0.5
+    for weights in (None, [1, 1]):
+        assert float(loss(masked, predicted, weights)) == pytest.approx(0.5)

@@ -14,6 +14,7 @@ from tf_roi_ops._boxes.ragged import values_of_equal_rows
 from tf_roi_ops._boxes.valid import mask_rows, with_rank
 from tf_roi_ops._core.arguments import Arguments, real_type
 from tf_roi_ops._core.arithmetic import is_nan
+from tf_roi_ops._core.frameworks import adapted_method
 from tf_roi_ops._core.keras_glue import check_keras, register
 from tf_roi_ops._core.keras_internals import mask_of, set_mask
 from tf_roi_ops._core.public import TensorLike
@@ -105,37 +106,43 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
 
     def _of_dense(self, y_true: Any, y_pred: Any, weights: Any) -> tf.Tensor:
         if weights is not None:
-            y_true, weights = self._with_weights(y_true, weights)
+            targets, weights = (
+                keras.ops.convert_to_tensor(x, self.dtype) for x in (y_true, weights)
+            )
+            targets, weights = self._with_weights(targets, weights)
+            set_mask(targets, mask_of(y_true))
+            y_true = targets
         loss = super().__call__(y_true, y_pred, weights)
-        if loss.shape.rank and self.reduction not in (None, "none"):
-            return tf.reduce_sum(loss)  # Keras does not reduce a list of no losses.
+        if len(loss.shape) and self.reduction not in (None, "none"):
+            return keras.ops.sum(loss)  # Keras does not reduce a list of no losses.
         return loss
 
-    def _with_weights(self, y_true: Any, weights: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def _settings(self) -> dict[str, Any]:
+        return {"mode": self.mode, "box_format": self.box_format}
+
+    @adapted_method
+    def _with_weights(self, y_true: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Lines the weights up with the leading axes, and clears broken targets that have none.
 
         Dense heads such as FCOS give their background meaningless targets, with a weight of 0.
         """
-        targets, weights = (keras.ops.convert_to_tensor(x, self.dtype) for x in (y_true, weights))
-        check_numbers(_CHECK, "y_true", targets.shape, self.box_format)
-        rank = Shapes("IoULoss").rank("y_true", targets) - 1
+        check_numbers(_CHECK, "y_true", y_true.shape, self.box_format)
+        rank = Shapes("IoULoss").rank("y_true", y_true) - 1
         if weights.shape.rank == rank + 1 and weights.shape[-1] == 1:
             weights = tf.squeeze(weights, -1)
         given, weights = weights.shape, with_rank(weights, rank)
         lengths = [None if length == 1 else length for length in weights.shape]
-        if not targets.shape[:-1].is_compatible_with(lengths):
-            rule = f"have the shape {targets.shape[:-1].as_list()} of the boxes, or its first axes"
+        if not y_true.shape[:-1].is_compatible_with(lengths):
+            rule = f"have the shape {y_true.shape[:-1].as_list()} of the boxes, or its first axes"
             raise _CHECK.error(ValueError, "sample_weight", rule, given.as_list())
-        sides = _sides(self._converted(targets), numbers_in(self.box_format))
-        has_nan, is_inverted = _faults_of(targets, sides)
-        targets = mask_rows(~((has_nan | is_inverted) & tf.equal(weights, 0)), targets, 0)
-        if mask_of(y_true) is not None:
-            set_mask(targets, mask_of(y_true))
-        return targets, weights
+        sides = _sides(self._converted(y_true), numbers_in(self.box_format))
+        has_nan, is_inverted = _faults_of(y_true, sides)
+        return mask_rows(~((has_nan | is_inverted) & tf.equal(weights, 0)), y_true, 0), weights
 
     def _converted(self, boxes: tf.Tensor) -> tf.Tensor:
         return to_kernel_format(_CHECK, "boxes", tf.cast(boxes, real_type(boxes)), self.box_format)
 
+    @adapted_method
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         y_true, y_pred = map(tf.convert_to_tensor, (y_true, y_pred))
         numbers = numbers_in(self.box_format)
@@ -173,7 +180,7 @@ class IoULoss(NoAutoGraph, keras.losses.Loss):
         return losses
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "mode": self.mode, "box_format": self.box_format}
+        return {**super().get_config(), **self._settings()}
 
 
 def _sides(boxes: tf.Tensor, numbers: int) -> tf.Tensor:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tf_roi_ops._core import context, raw_ops
 from tf_roi_ops._core.backend import use_native
+from tf_roi_ops._core.frameworks import adapted
 
 
 def to_channels_last(maps: tf.Tensor, channels_first: bool) -> tf.Tensor:
@@ -18,6 +19,7 @@ def from_channels_last(maps: tf.Tensor, channels_first: bool) -> tf.Tensor:
     return _move_channels(maps, to_front=True) if channels_first else maps
 
 
+@adapted
 def _move_channels(maps: tf.Tensor, to_front: bool) -> tf.Tensor:
     # XLA and converters can often fold a transposition of its own into a neighbouring op.
     can_fold = context.in_xla() or context.target().is_exported

@@ -1,7 +1,10 @@
-"""The task-aligned assigner, from stock ops around `box_iou`.
+"""The task-aligned assigner, from built-in ops around `box_iou`.
 
 The usual code holds several `[B, T, A]` tensors, which are mostly padding. This loops over blocks
 of S targets up to the last real one, and carries only what each anchor has found so far.
+
+Say that targets 1 and 3 pick an anchor, which overlaps target 2 more than either. Its first and its
+last picker then differ, so it goes to its closest target, 2.
 """
 
 from typing import NamedTuple
@@ -27,9 +30,7 @@ class Found(NamedTuple):
     """What each anchor has found among the targets so far. Targets are counted from 1."""
 
     last_picker: tf.Tensor  # [B * A], or 0 if no target has picked it.
-    first_picker: (
-        tf.Tensor
-    )  # Likewise, but counted down from MAX_COUNT, so that it is a maximum too.
+    first_picker: tf.Tensor  # Likewise, but down from MAX_COUNT, so that it is a maximum too.
     closest: tf.Tensor  # [B, A]. The one that it overlaps most, of those whose candidate it is.
     overlap: tf.Tensor  # With that one, or -1.
     best_metric: tf.Tensor  # Of all anchors.
@@ -112,9 +113,8 @@ def match(
     require_values(options.function, None, found.best_metric < OUT_OF_RANGE, rule)
     last, first = (tf.reshape(x, shapes.of("B", "A")) for x in found[:2])
     is_shared = (last > 0) & (MAX_COUNT - first < last)
-    indices = shapes.shaped(
-        tf.cast(tf.where(is_shared, found.closest, last), tf.int32) - 1, "B", "A"
-    )
+    chosen = tf.where(is_shared, found.closest, last)
+    indices = shapes.shaped(tf.cast(chosen, tf.int32) - 1, "B", "A")
     weights = _weights(boxes, scores, targets, classes, indices, options, shapes)
     return indices, shapes.shaped(weights, "B", "A")
 

@@ -1,4 +1,4 @@
-"""Calls the compiled ops of max pooling, and registers their gradients.
+"""Calls the native ops of max pooling, and registers their gradients.
 
 Once the winners are fixed, pooling is linear in the features. So its gradient op, and the op that
 reads the cells that a mask names, are each other's gradient to any order.

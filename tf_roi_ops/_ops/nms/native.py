@@ -1,4 +1,4 @@
-"""Calls the compiled ops of non-maximum suppression."""
+"""Calls the native ops of non-maximum suppression."""
 
 from typing import Any
 

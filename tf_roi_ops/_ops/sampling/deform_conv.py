@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from tf_roi_ops._core import context
-from tf_roi_ops._core.arguments import Arguments, real_type
+from tf_roi_ops._core.arguments import Arguments
 from tf_roi_ops._core.context import UNQUANTISED
 from tf_roi_ops._core.keras_glue import check_keras, register
 from tf_roi_ops._core.layer import Shape
@@ -24,7 +24,12 @@ class _Predictor(keras.layers.Conv2D):
     """The convolution that predicts the offsets and the mask."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        if inputs.shape[0] or context.in_xla() or context.target().is_exported:
+        if (
+            not tf.is_tensor(inputs)
+            or inputs.shape[0]
+            or context.in_xla()
+            or context.target().is_exported
+        ):
             return super().call(inputs)
         # With oneDNN, the convolution of no images has the wrong shape, so those get one of zeros.
         images = tf.shape(inputs)[0]
@@ -159,7 +164,11 @@ class DeformConv2D(keras.layers.Conv2D):
         offsets: TensorLike | None = None,
         mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        if mask is not None and mask.dtype == tf.bool and mask.shape.rank == 3:
+        if (
+            mask is not None
+            and keras.backend.standardize_dtype(mask.dtype) == "bool"
+            and len(mask.shape) == 3
+        ):
             mask = None  # Keras fills an argument of that name with its own kind of mask.
         channels_first = self.data_format == "channels_first"
         features, offsets, mask = (
@@ -170,7 +179,7 @@ class DeformConv2D(keras.layers.Conv2D):
             offsets, predicted_mask = self._predict(features)
             mask = predicted_mask if mask is None else mask
         result = deform_conv2d(
-            tf.cast(features, self.compute_dtype),
+            keras.ops.cast(features, self.compute_dtype),
             offsets,
             keras.ops.convert_to_tensor(self.kernel),
             mask=mask,
@@ -179,9 +188,12 @@ class DeformConv2D(keras.layers.Conv2D):
             dilation_rate=self.dilation_rate,
         )
         if self.use_bias:
-            real = real_type(result)  # Or the bias's gradient would be summed in half precision.
+            # Or the bias's gradient would be summed in half precision.
+            real = "float64" if self.compute_dtype == "float64" else "float32"
             bias = keras.ops.cast(self.bias, result.dtype)  # Keras rounds it only in some models.
-            result = tf.cast(tf.cast(result, real) + tf.cast(bias, real), result.dtype)
+            result = keras.ops.cast(
+                keras.ops.cast(result, real) + keras.ops.cast(bias, real), result.dtype
+            )
         return self.activation(from_channels_last(result, channels_first))
 
     def _taps(self) -> int:
@@ -193,11 +205,11 @@ class DeformConv2D(keras.layers.Conv2D):
                 f"{self.name}: it was built for given offsets, so each call needs them."
             )
         with tf.name_scope(UNQUANTISED):
-            predicted = self.predictor(tf.cast(features, self.predictor.compute_dtype))
+            predicted = self.predictor(keras.ops.cast(features, self.predictor.compute_dtype))
         if not self.modulated:
             return predicted, None
-        offsets, logits = tf.split(predicted, [2 * self._taps(), self._taps()], 3)
-        return offsets, 2 * tf.sigmoid(logits)
+        offsets, logits = keras.ops.split(predicted, [2 * self._taps()], 3)
+        return offsets, 2 * keras.ops.sigmoid(logits)
 
     def compute_output_shape(self, features_shape: Shape) -> Any:
         return super().compute_output_shape(features_shape)

@@ -1,4 +1,4 @@
-"""Calls the compiled ops that sample at points, and registers their gradients."""
+"""Calls the native ops that sample at points, and registers their gradients."""
 
 from collections.abc import Sequence
 

@@ -1,8 +1,6 @@
 // Answers the custom calls that xla_lowering.cc emits, on the host and on a GPU.
 #include "cc/kernels/adapters/tensorflow/bridge.h"
-#include "cc/kernels/adapters/tensorflow/xla_call.h"
-#include "cc/kernels/common/cpu/heap_context.h"
-#include "tsl/platform/denormal.h"
+#include "cc/kernels/adapters/xla/call.h"
 
 namespace xla::ffi {
 const XLA_FFI_Api* GetXlaFfiApi();  // Older releases export it and do not declare it.
@@ -10,25 +8,6 @@ const XLA_FFI_Api* GetXlaFfiApi();  // Older releases export it and do not decla
 
 namespace roi {
 namespace {
-
-class HostContext : public HeapContext {
- public:
-  explicit HostContext(ffi::ThreadPool& pool) : pool_(pool) {
-    threads = Max<int>(pool.num_threads(), 1);
-  }
-
-  void Schedule(std::function<void()> task) override { pool_.Schedule(std::move(task)); }
-
- private:
-  ffi::ThreadPool& pool_;
-};
-
-ffi::Error OnHost(ffi::ThreadPool pool, std::string_view name, std::string_view attrs,
-                  ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
-  const tsl::port::ScopedFlushDenormal flush;  // As on the pool's threads.
-  HostContext context(pool);
-  return Answer(context, name, attrs, inputs, outputs);
-}
 
 // Applies an op's shape rules to the lengths that its inputs have at run time, one vector for each.
 ffi::Error CheckShapes(std::string_view name, std::string_view attrs, ffi::RemainingArgs inputs,
@@ -45,7 +24,7 @@ ffi::Error CheckShapes(std::string_view name, std::string_view attrs, ffi::Remai
 }
 
 XLA_FFI_DEFINE_HANDLER(kShapeCheck, CheckShapes, WithOperands(ffi::Ffi::Bind()));
-XLA_FFI_DEFINE_HANDLER(kHostHandler, OnHost, WithOperands(ffi::Ffi::Bind().Ctx<ffi::ThreadPool>()));
+XLA_FFI_DEFINE_HANDLER(kHostHandler, OnHost, HostBinding());
 XLA_FFI_DEFINE_HANDLER(kCudaHandler, OnStream, StreamBinding());
 
 XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kShapeCheckTarget, "Host", kShapeCheck);

@@ -1,6 +1,8 @@
-// Runs an op for XLA. It needs only XLA's FFI headers, so the GPU check can also call it from JAX.
+// Runs an op for XLA. It needs only XLA's FFI headers, so TensorFlow and JAX share it.
 #pragma once
 
+#include "cc/kernels/common/cpu/heap_context.h"
+#include "cc/kernels/common/cpu/subnormals.h"
 #include "cc/kernels/operator.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -38,6 +40,18 @@ inline Tensor View(const ffi::AnyBuffer& buffer) {
   return {TypeOf(buffer), Shape(lengths.begin(), lengths.end()), buffer.untyped_data()};
 }
 
+class HostContext : public HeapContext {
+ public:
+  explicit HostContext(ffi::ThreadPool& pool) : pool_(pool) {
+    threads = Max<int>(pool.num_threads(), 1);
+  }
+
+  void Schedule(std::function<void()> task) override { pool_.Schedule(std::move(task)); }
+
+ private:
+  ffi::ThreadPool& pool_;
+};
+
 class StreamContext : public Context {
  public:
   StreamContext(CUstream_st* on, ffi::ScratchAllocator& allocator) : allocator_(allocator) {
@@ -72,6 +86,13 @@ inline ffi::Error Answer(Context& context, std::string_view name, std::string_vi
   return ToFfi(status);
 }
 
+inline ffi::Error OnHost(ffi::ThreadPool pool, std::string_view name, std::string_view attrs,
+                         ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
+  const FlushSubnormals flush(true);  // As on the pool's threads.
+  HostContext context(pool);
+  return Answer(context, name, attrs, inputs, outputs);
+}
+
 inline ffi::Error OnStream(CUstream_st* stream, ffi::ScratchAllocator allocator,
                            std::string_view name, std::string_view attrs, ffi::RemainingArgs inputs,
                            ffi::RemainingRets outputs) {
@@ -87,6 +108,8 @@ auto WithOperands(Binding binding) {
       .RemainingArgs()
       .RemainingRets();
 }
+
+inline auto HostBinding() { return WithOperands(ffi::Ffi::Bind().Ctx<ffi::ThreadPool>()); }
 
 inline auto StreamBinding() {
   return WithOperands(
