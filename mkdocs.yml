@@ -14,15 +14,17 @@ markdown_extensions: [pymdownx.superfences]
 nav:
   - index.md
   - install.md
+  - tutorial.md
+  - examples.md
   - api.md
   - reference.md
   - pixels.md
   - padding.md
   - rotated.md
   - keras.md
+  - jax.md
   - deployment.md
   - porting.md
-  - examples.md
   - performance.md
   - developing.md
 plugins:

@@ -1,5 +1,6 @@
 """What users saved with any release must open, and give the same numbers."""
 
+import zipfile
 from pathlib import Path
 
 import keras
@@ -31,6 +32,11 @@ def test_stored_models_give_the_stored_results(folder):
         assert actual.keys() == expected.keys()
         for name in expected:
             np.testing.assert_allclose(actual[name], expected[name], atol=1e-4, err_msg=name)
+
+
+def test_every_layer_is_in_the_newest_stored_model():
+    config = zipfile.ZipFile(RELEASES[-1] / "model.keras").read("config.json").decode()
+    assert [name for name in layers.__all__ if f'"tf_roi_ops>{name}"' not in config] == []
 
 
 def test_every_op_is_in_a_stored_model():

@@ -24,6 +24,7 @@ def sampling_ops(x, boxes):
         results = [
             ops.grid_sample(x, points, padding="border", align_corners=True),
             ops.roi_align(x, boxes, 2, data_format="channels_first"),
+            ops.grid_sample(x, points, data_format="channels_first"),
             ops.deformable_attention([x], points, points[..., 0]),
             ops.deform_conv2d(x, x[..., :2], tf.ones([1, 1, 6, 2]), mask=x[..., :1]),
             ops.roi_align(x, rotated, 2, **named),
