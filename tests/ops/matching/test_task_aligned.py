@@ -54,6 +54,23 @@ def test_random_sizes_in_one_graph():
         assert_same(match(*map(tf.constant, call)), reference(*call))
 
 
+@pytest.mark.parametrize("name", OPTIONS)
+def test_hostile_coordinates_give_real_targets_and_weights_from_0_to_1(name):
+    rng, hostile = np.random.default_rng(3), [np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-40, 0]
+    match = in_mode(partial(match_task_aligned, **OPTIONS[name]), "function")
+    for _ in range(100):
+        boxes, scores, points, targets, classes = random_call(rng, is_rotated=name == "rotated")
+        for x in (boxes, points, targets):
+            is_spoilt = rng.random(x.shape) < rng.choice([0.02, 0.3])
+            x[is_spoilt] = rng.choice(hostile, is_spoilt.sum())
+        indices, weights = map(np.asarray, match(boxes, scores, points, targets, classes))
+        assert ((weights >= 0) & (weights <= 1 + 1e-6)).all() and not weights[indices < 0].any()
+        assert (
+            indices.min() >= -1
+            and (np.take_along_axis(classes, indices, 1) >= 0)[indices >= 0].all()
+        )
+
+
 def test_a_point_on_an_edge_is_outside_unless_the_target_is_widened():
     call = [[[0, 0, 4, 4]]], [[[1.0]]], [[4, 2]], [[[0, 0, 4, 4]]], [[0]]
     assert_same(match_task_aligned(*call), ([[-1]], [[0]]))
