@@ -117,7 +117,7 @@ BAD_CALLS = {
             "got heights of 99 at stride 1 and 4 at stride 9.",
         ),
         ({"strides": 4}, TypeError, "strides must be a list"),
-        ({"features": MAP}, TypeError, "features must be a list of maps"),
+        ({"features": MAP}, TypeError, "features must be a list or a dict of maps"),
         ({"features": []}, ValueError, "at least one map"),
         ({"features": [MAP] * 17, "strides": range(1, 18)}, ValueError, "from 1 to 16, got 17"),
         (

@@ -32,7 +32,7 @@ BAD_CALLS = {
         ({"mode": "cubic"}, "mode must be one of 'bilinear', 'nearest', 'bicubic', got 'cubic'"),
     ),
     "deformable_attention": [
-        ({"features": MAP}, TypeError, "features must be a list of maps"),
+        ({"features": MAP}, TypeError, "features must be a list or a dict of maps"),
         ({"points_per_level": 4}, TypeError, "points_per_level must be a list of counts"),
         *value_errors(
             (
