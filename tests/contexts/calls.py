@@ -94,7 +94,7 @@ def _DeformConv2D(**options):
 
 def _around_anchors(match, boxes, scores, targets, indices):
     """The anchors lie along a line. They are no input, as they have no axis of images."""
-    along = tf.cumsum(tf.reduce_sum(boxes[:1, :, 0] * 0, 0) + 0.2)
+    along = tf.cumsum(tf.reduce_sum(tf.cast(indices[:1], tf.float32) * 0, 0) + 0.2)
     return match(boxes, scores, tf.stack([along, along], 1), targets, tf.minimum(indices, 2))
 
 
@@ -105,7 +105,7 @@ def _match_task_aligned(boxes, scores, targets, indices):
 @keras.saving.register_keras_serializable(package="tests")
 class _MatchTaskAligned(keras.Layer):
     def __init__(self, name="aligned", **kwargs):
-        super().__init__(name=name, **kwargs)
+        super().__init__(name=name, **kwargs | {"autocast": False})
         self.match = layers.MatchTaskAligned(top_k=3)
 
     def call(self, boxes, scores, targets, indices):

@@ -112,7 +112,8 @@ class MatchTaskAligned(BoxLayer):
 
     Examples:
         >>> boxes, scores, points = tf.ones([2, 9, 4]), tf.ones([2, 9, 3]), tf.ones([9, 2])
-        >>> MatchTaskAligned()(boxes, scores, points, boxes[:, :1], [[0], [2]]).weights.shape
+        >>> targets, classes = tf.ones([2, 1, 4]), tf.constant([[0], [2]])
+        >>> MatchTaskAligned()(boxes, scores, points, targets, classes).weights.shape
         TensorShape([2, 9])
     """
 
