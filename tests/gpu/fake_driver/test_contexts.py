@@ -28,7 +28,9 @@ def test_it_compiles(call, context):
         compiled = step.experimental_get_compiler_ir(*arguments)("optimized_hlo", "/GPU:0")
         has_our_ops = call.name.lower() not in STOCK_ONLY
         assert ('custom_call_target="tf_roi_ops"' in compiled) == has_our_ops
-        if context is slices and has_our_ops:
+        # The fake driver skips XLA's own kernels, so a loop that they count would never end.
+        has_loop = call.name.replace("_", "").lower() == "matchtaskaligned"
+        if context is slices and has_our_ops and not has_loop:
             with watching() as seen:
                 step(*arguments)
             assert seen.devices == {0}
