@@ -9,6 +9,7 @@ last picker then differ, so it goes to its closest target, 2.
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_roi_ops._boxes.overlap import read_boxes
@@ -57,7 +58,10 @@ def match(
     shapes.indexed("scores", ("B", "A", "C"))
     shapes.indexed("the result", ("B", "S", "A"))
 
-    is_real = (read_boxes(targets, options)[0].area > 0) & (classes >= 0)
+    # No products with masks here: on a GPU, XLA cannot compile those if T depends on the data.
+    x, y, far_x, far_y = columns_of(targets)[:4]
+    has_area = (far_x > 0) & (far_y > 0) if options.is_rotated else (far_x > x) & (far_y > y)
+    is_real = has_area & (classes >= 0)
     is_known = classes < tf.cast(shapes["C"], tf.int64)
     rule = "classes must be less than the number of scores of an anchor"
     require_values(options.function, classes, is_known | ~is_real, rule)
@@ -66,11 +70,11 @@ def match(
         return tf.cast(none - 1, tf.int32), none
 
     is_real &= is_known
-    count = max_trip_count(tf.cast(is_real, tf.int32) * tf.range(1, shapes["T"] + 1))
+    count = max_trip_count(tf.where(is_real, tf.range(1, shapes["T"] + 1), 0))
     count *= tf.minimum(shapes.size("B", "A", "C"), 1)
     # Whole blocks, in which a class of -1 marks all padding.
     targets = tf.pad(targets, [[0, 0], [0, BLOCK], [0, 0]])
-    classes = tf.pad((classes + 1) * tf.cast(is_real, tf.int64), [[0, 0], [0, BLOCK]]) - 1
+    classes = tf.pad(tf.where(is_real, classes + 1, np.int64(0)), [[0, 0], [0, BLOCK]]) - 1
     if shapes.static("C") is None:  # One more, as XLA cannot compile a gather from none.
         scores = tf.pad(scores, [[0, 0], [0, 0], [0, 1]])
         shapes["C"] += 1
