@@ -71,6 +71,9 @@ def test_sampling_at_points_and_rotated_boxes(format, check_export):
 )
 def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
     first = keras.saving.load_model(STORED / "model.keras")
+    # A model of its own, or Keras could give one of its ops the name of a stored one.
+    boxes = keras.Input((None, 4))
+    aligned = keras.Model(boxes, matching.outputs(None, boxes), name="task_aligned")
     taken = layers.Take(fill=-1)(first.input["boxes"], first.output["kept"])
     model = keras.Model(
         first.input,
@@ -78,11 +81,12 @@ def test_a_stored_model_with_every_layer(format, check_export, tmp_path):
             **first.output,
             "taken": taken,
             **masks.outputs(**first.input),
-            **matching.outputs(**first.input),
+            **aligned(first.input["boxes"]),
         },
     )
     every = {getattr(layers, name) for name in layers.__all__} - {layers.LinearAssignment}
-    assert {type(layer) for layer in model.layers + sampling_model().layers} >= every
+    held = model.layers + aligned.layers + sampling_model().layers
+    assert set(map(type, held)) >= every
     batches = [
         sample_inputs(*size, boxes) for size in [(2, 9, 11), (1, 40, 34)] for boxes in (0, 3, 300)
     ]
