@@ -70,11 +70,13 @@ def rows_of(found: runtimes.Arrays, image_id: Any, categories: list[Any]) -> Ite
 
 def predict(args: argparse.Namespace) -> None:
     pictures = args.out / "pictures"
-    paths = sorted(filter(is_image, args.folder.rglob("*")))
+    paths = list(filter(is_image, args.folder.rglob("*")))
     paths = [path for path in paths if not path.resolve().is_relative_to(pictures.resolve())]
-    images = {path.relative_to(args.folder).as_posix(): path for path in paths}
-    image_ids, category_ids = read_ids(args.ids) if args.ids else ({x: x for x in images}, None)
-    if not images.keys() & image_ids.keys():
+    names = {path.relative_to(args.folder).as_posix() for path in paths}
+    image_ids, category_ids = (
+        read_ids(args.ids) if args.ids else ({x: x for x in sorted(names)}, None)
+    )
+    if not names & image_ids.keys():
         raise DataError(f"{args.folder}: found no photograph{f' of {args.ids}' * bool(args.ids)}.")
     try:
         detect = open_detector(args.model)
@@ -93,10 +95,12 @@ def predict(args: argparse.Namespace) -> None:
     try:
         for name, image_id in tqdm(image_ids.items(), unit="image"):
             try:
+                if name not in names:  # A name from --ids may point anywhere.
+                    raise DataError(f"{args.folder} has no such photograph.")
                 image = np.asarray(open_image(args.folder / name))
                 found = detect(image)
                 rows += list(rows_of(found, image_id, categories))
-                picture = pictures / f"{images[name].relative_to(args.folder)}.jpg"
+                picture = pictures / f"{name}.jpg"
                 picture.parent.mkdir(parents=True, exist_ok=True)
                 drawing.draw_one(image, found, classes, args.threshold, picture)
             except Exception as error:  # One photograph must not cost the others' results.

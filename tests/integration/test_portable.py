@@ -1,4 +1,4 @@
-"""When the stock ops are chosen, and what `export` refuses. tests/portable/ has the slow tests."""
+"""When portable ops are chosen, and what `export` refuses. tests/portable/ has the slow tests."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -38,8 +38,8 @@ def test_portable_holds_within_its_block_and_its_thread():
     assert uses_compiled_ops()
 
 
-def test_xla_on_a_tpu_gets_stock_ops_with_one_warning():
-    backend._warn_once.cache_clear()
+def test_xla_on_a_tpu_gets_portable_ops_with_one_warning():
+    backend.warn_once.cache_clear()
     with (
         mock.patch.object(tf.config, "list_logical_devices", lambda kind: [kind] * (kind == "TPU")),
         pytest.warns(UserWarning, match="portable ops.*TPU") as warned,

@@ -46,11 +46,11 @@ def use_native() -> bool:
     if not context.target().has_our_kernels or IS_TURNED_OFF:
         return False
     if library is None:
-        _warn_once("it was installed without its native ops, which need Linux and g++.")
+        warn_once("it was installed without its native ops, which need Linux and g++.")
         return False
     is_placed_here = context.target().uses_tensorflow_devices
     if is_placed_here and context.in_xla() and (obstacle := _obstacle_to_xla()):
-        _warn_once(obstacle)
+        warn_once(obstacle)
         return False
     return True
 
@@ -71,7 +71,8 @@ def _obstacle_to_xla() -> str | None:
 
 
 @functools.cache
-def _warn_once(cause: str) -> None:
+def warn_once(cause: str) -> None:
+    """Tells a user who did not ask for the portable ops why they are in use."""
     warnings.warn(
         f"tf_roi_ops is using portable ops, which are slower, because {cause}", stacklevel=2
     )

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ import jax
 import jaxlib
 import tensorflow as tf
 
-from tf_roi_ops._core import context
+from tf_roi_ops._core import backend, context
 from tf_roi_ops._runtime import build, gpus
 from tf_roi_ops._runtime.loader import PACKAGE, library
 
@@ -44,11 +43,9 @@ def _can_run_kernels() -> bool:
     if platform == "gpu" and "cuda" in devices[0].client.platform_version.lower():
         problem = next(filter(None, (gpus.problem_on(x.local_hardware_id) for x in devices)), None)
     else:
-        problem = None if platform == "cpu" else f"it has no kernels for this {platform.upper()}."
+        problem = None if platform == "cpu" else f"they have no kernels for a {platform.upper()}."
     if problem:
-        warnings.warn(
-            f"tf_roi_ops is using portable ops, which are slower: {problem}", stacklevel=2
-        )
+        backend.warn_once(f"JAX cannot run its native ones: {problem}")
         return False
     _register(with_cuda=platform == "gpu")
     return True
@@ -82,8 +79,5 @@ def _libraries() -> Iterator[Path]:
         notice = f"building for {name}", "a few seconds"
         yield rebuild.cached(PACKAGE, name.replace(" ", ""), text, notice, make)
     except rebuild.FAILURES as error:
-        raise ImportError(
-            f"tf_roi_ops has nothing that fits {name}, and could not build it. Install g++ and "
-            f"make, and point TF_ROI_OPS_CACHE at a folder that you can write to. {build.WAY_OUT} "
-            f"The cause:\n{(getattr(error, 'stderr', None) or str(error))[-2000:]}"
-        ) from error
+        problem = f"has nothing that fits {name}, and could not build it"
+        raise rebuild.failure(problem, error) from error

@@ -34,16 +34,22 @@ def build_adapter(root: Path, out: str, *settings: str) -> Path:
 
 def build_jax_handlers(headers: str, root: Path, out: str, *settings: str) -> Path:
     """Likewise for JAX, against the folder of a jaxlib's headers."""
-    options = {"capture_output": True, "check": True, "more": {"JAX_INCLUDE": headers}}
-    _make(root, "jax", f"JAX_OUT={out}", *settings, **options)
+    variables = {"JAX_INCLUDE": headers}
+    arguments = "jax", f"JAX_OUT={out}", *settings
+    _make(root, *arguments, variables=variables, capture_output=True, check=True)
     return root / out / "handlers.so"
 
 
-def _make(root: Path, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
-    """Runs make. It gets only relative paths, as it cannot take a path with a space in it."""
+def _make(
+    root: Path, *arguments: str, variables: dict[str, str] | None = None, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Runs make, with `variables` added to its environment.
+
+    Its arguments hold only relative paths, as it cannot take a path with a space in it there.
+    """
     jobs = len(os.sched_getaffinity(0))
     command = ["make", "-f", "cc/build.mk", f"-j{jobs}", *arguments]
-    environment = {**os.environ, "MAKEFLAGS": "--silent", **options.pop("more", {})}
+    environment = {**os.environ, "MAKEFLAGS": "--silent", **(variables or {})}
     return subprocess.run(command, cwd=root, env=environment, errors="replace", **options)
 
 

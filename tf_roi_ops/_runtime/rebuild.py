@@ -24,14 +24,21 @@ def cached_adapter(package: Path) -> Path:
     try:
         return cached(package, f"tf{tf.__version__}", version, notice, build.build_adapter)
     except FAILURES as error:
-        cause = getattr(error, "stderr", None) or str(error)
         versions = _built_for(package)
-        raise ImportError(
-            f"tf_roi_ops was built for TensorFlow {', '.join(versions)}, and could not rebuild "
-            f"itself for the installed TensorFlow {tf.__version__}. Install g++ and make, and "
-            "point TF_ROI_OPS_CACHE at a folder that you can write to; or go back to "
-            f"tensorflow=={versions[-1]}. {build.WAY_OUT} The cause:\n{cause[-2000:]}"
-        ) from error
+        problem = (
+            f"was built for TensorFlow {', '.join(versions)}, and could not rebuild itself for "
+            f"the installed TensorFlow {tf.__version__}"
+        )
+        raise failure(problem, error, f"; or go back to tensorflow=={versions[-1]}") from error
+
+
+def failure(problem: str, error: Exception, more_advice: str = "") -> ImportError:
+    """The error for a build that ended in one of `FAILURES`."""
+    cause = getattr(error, "stderr", None) or str(error)
+    return ImportError(
+        f"tf_roi_ops {problem}. Install g++ and make, and point TF_ROI_OPS_CACHE at a folder that "
+        f"you can write to{more_advice}. {build.WAY_OUT} The cause:\n{cause[-2000:]}"
+    )
 
 
 def cached(package: Path, name: str, version: str, notice: tuple[str, str], make: Make) -> Path:
