@@ -71,3 +71,11 @@ def random_call(rng, images=2, side=9, targets=19, is_rotated=False):
     boxes[rng.random(boxes.shape) < 0.005] = np.nan
     scores[rng.random(scores.shape) < 0.02] = rng.choice([0, 1, np.nan])
     return *(np.float32(x) for x in (boxes, scores, points, true)), classes
+
+
+def assert_sound(found, classes):
+    """What holds for any coordinates: matches are real targets, and weights are from 0 to 1."""
+    indices, weights = map(np.asarray, found)
+    assert ((weights >= 0) & (weights <= 1 + 1e-6)).all() and not weights[indices < 0].any()
+    images, anchors = np.nonzero(indices != -1)
+    assert (indices >= -1).all() and (classes[images, indices[images, anchors]] >= 0).all()

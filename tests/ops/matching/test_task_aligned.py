@@ -10,7 +10,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tf_roi_ops as ops
-from tests.ops.matching.task_aligned import random_call, reference
+from tests.ops.matching.task_aligned import assert_sound, random_call, reference
 from tests.support.rotated import CW
 from tests.support.through_tensorflow import in_mode
 from tf_roi_ops import layers, match_task_aligned
@@ -31,14 +31,14 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("name", OPTIONS)
 @pytest.mark.parametrize(
-    ("mode", "on_stock_ops"), [("eager", False), ("xla", False), ("function", True)]
+    ("mode", "on_portable_ops"), [("eager", False), ("xla", False), ("function", True)]
 )
-def test_random_calls_equal_the_reference(name, mode, on_stock_ops):
+def test_random_calls_equal_the_reference(name, mode, on_portable_ops):
     options, rng = OPTIONS[name], np.random.default_rng(1)
     match, matched = in_mode(partial(match_task_aligned, **options), mode), 0
     for _ in range(3 if name == "rotated" else 12):
         call = random_call(rng, is_rotated=name == "rotated")
-        with ops.portable() if on_stock_ops else contextlib.nullcontext():
+        with ops.portable() if on_portable_ops else contextlib.nullcontext():
             found = match(*map(tf.constant, call))
         assert_same(found, reference(*call, **options))
         matched += np.count_nonzero(found.weights)
@@ -63,12 +63,7 @@ def test_hostile_coordinates_give_real_targets_and_weights_from_0_to_1(name):
         for x in (boxes, points, targets):
             is_spoilt = rng.random(x.shape) < rng.choice([0.02, 0.3])
             x[is_spoilt] = rng.choice(hostile, is_spoilt.sum())
-        indices, weights = map(np.asarray, match(boxes, scores, points, targets, classes))
-        assert ((weights >= 0) & (weights <= 1 + 1e-6)).all() and not weights[indices < 0].any()
-        assert (
-            indices.min() >= -1
-            and (np.take_along_axis(classes, indices, 1) >= 0)[indices >= 0].all()
-        )
+        assert_sound(match(boxes, scores, points, targets, classes), classes)
 
 
 def test_a_point_on_an_edge_is_outside_unless_the_target_is_widened():
