@@ -7,7 +7,7 @@ OLDEST ?= .venv-oldest
 PEERS ?= .venv-peers
 FUZZ_CASES ?= 100000
 SEED ?= 0
-STOCK_SHARE ?= 0.1
+PORTABLE_SHARE ?= 0.1
 CAPABILITIES ?= 90
 JAX ?= 0.10.2
 OLDEST_ORT := build/oldest-onnxruntime
@@ -31,7 +31,7 @@ CC_FILES = $(shell find cc tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -
 
 .PHONY: build onnxruntime docs help demo test test-slow contexts test-oldest portable lint format wheel release-check bench \
         sweep steps emulate fake-gpu fuzz gpu-check examples cuda bazel clean tools kernels harness \
-        asan-harness stock-cases races example-options jax
+        asan-harness portable-cases races example-options jax
 
 build: $(VENV)/.ready ## Builds the libraries into tf_roi_ops/
 ifneq ($(TF_ROI_OPS_NATIVE),0)
@@ -68,7 +68,7 @@ test-oldest: $(OLDEST)/.ready ## Installs with pip beside the oldest TensorFlow 
 	$(OLDEST)/bin/python -I -c 'import ctypes, tf_roi_ops; ctypes.CDLL(tf_roi_ops.onnxruntime_library())'
 	$(OLDEST)/bin/pytest --import-mode=append $(PARALLEL) -m 'not (slow or release or contexts or tutorial or harness)' $(ARGS)
 
-portable: build $(VENV)/.export stock-cases ## The cases on portable ops, and exported files in their runtimes
+portable: build $(VENV)/.export portable-cases ## The cases on portable ops, and exported files in their runtimes
 ifneq ($(TF_ROI_OPS_NATIVE),0)
 	@$(MAKE) --no-print-directory onnxruntime $(OLDEST_ORT)/.ready
 	$(RUN) -m pytest $(PARALLEL) tests/export $(ARGS)
@@ -144,7 +144,7 @@ fake-gpu: build $(VENV)/.ptxas ## Runs TensorFlow on two fake GPUs
 	  $(VENV)/bin/pytest --import-mode=append $(PARALLEL) tests/gpu/fake_driver $(ARGS)
 
 fuzz: build asan-harness ## Makes FUZZ_CASES hostile calls, from SEED
-	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) --stock-share $(STOCK_SHARE) $(ARGS) \
+	$(RUN) -m tests.fuzz --cases $(FUZZ_CASES) --seed $(SEED) --portable-share $(PORTABLE_SHARE) $(ARGS) \
 	  build/asan/emulated/harness
 
 cuda: kernels $(VENV)/.ready build/sass/.ready ## Compiles the CUDA kernels, and checks their machine code
@@ -174,7 +174,7 @@ kernels:
 harness:
 	@$(HARNESS)
 
-stock-cases: $(VENV)/.ready
+portable-cases: $(VENV)/.ready
 	TF_ROI_OPS_NATIVE=0 $(RUN) -m pytest $(PARALLEL) tests/portable $(ARGS)
 
 # Unoptimised, as that compiles five times sooner.

@@ -52,7 +52,7 @@ def time_in_sequence(function: Callable[..., Any], work: Workload, xla: bool = F
     return Times(time_function(in_sequence, {}, xla).forward / len(calls))
 
 
-WAYS = ("XLA", "layer", "stock ops")  # Beside the plain call of a function.
+WAYS = ("XLA", "layer", "portable ops")  # Beside the plain call of a function.
 
 
 def as_layer(work: Workload) -> Callable[..., Any]:
@@ -63,7 +63,7 @@ def as_layer(work: Workload) -> Callable[..., Any]:
 def ours(work: Workload, way: str = "") -> Times:
     """`way` may be one of `WAYS`."""
     function = partial(getattr(tf_roi_ops, work.function), **work.options)
-    with tf_roi_ops.portable() if way == "stock ops" else contextlib.nullcontext():
+    with tf_roi_ops.portable() if way == "portable ops" else contextlib.nullcontext():
         return _time_call(as_layer(work) if way == "layer" else function, work, way == "XLA")
 
 

@@ -69,7 +69,7 @@ FILES: dict[str, tuple[Any, Any]] = {
     "OpenVINO: exact": ("openvino", "exact"),
     "standard ": ("openvino", "standard"),
 }
-COLUMNS = ["Stock ops", "with XLA", *FILES]
+COLUMNS = ["Portable ops", "with XLA", *FILES]
 
 
 class Call(keras.Model):

@@ -31,7 +31,7 @@ QUICK = {(cond, "function"), (while_loop, "function"), (slices, "xla"), ("functi
 def cases(is_quick=True, only_layers=True):
     """Each call on each back end, marked with the target that runs it.
 
-    Stock ops are slow to trace, and a layer calls its function. So on them, CI leaves a function
+    Portable ops are slow to trace, and a layer calls its function. So on them, CI leaves a function
     that has a layer to `make release-check`.
     """
     for call in CALLS:

@@ -2,7 +2,7 @@
 
 Each call goes through a sanitized harness and through TensorFlow, which must agree on whether to
 refuse it, and in which words. All but the largest also go through the emulated CUDA kernels. Some
-forward ops go through the stock back end, whose values and gradients must be those of the compiled
+forward ops go through the portable back end, whose values and gradients must be those of the native
 one. Results are also held against the float64 references, wherever those can answer.
 """
 
@@ -18,7 +18,7 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from tests.fuzz import layers, reference, stock
+from tests.fuzz import layers, portable, reference
 from tests.fuzz.generator import Generator, TooLargeError
 from tests.harness.client import Harness, RawCall, RefusedError
 from tests.ops import modules_named
@@ -46,10 +46,10 @@ def expect_refusal(call, message):
 
 
 class Fuzzer:
-    def __init__(self, harnesses, stock_share):
-        self.stock_share = stock_share
+    def __init__(self, harnesses, portable_share):
+        self.portable_share = portable_share
         self.harnesses, self.accepted, self.refused, self.on_cuda = harnesses, Counter(), 0, 0
-        self.on_stock_ops = self.by_reference = 0
+        self.on_portable_ops = self.by_reference = 0
 
     @property
     def count(self):
@@ -87,8 +87,8 @@ class Fuzzer:
             raise
         self.accepted[call.op] += 1
         assert [x.shape for x in outputs] == [x.shape for x in run_op(call)]
-        if g.chance(self.stock_share):
-            self.on_stock_ops += stock.compare(family, call)
+        if g.chance(self.portable_share):
+            self.on_portable_ops += portable.compare(family, call)
         self.by_reference += reference.compare(family, call, [outputs, *on_cuda])
         return outputs
 
@@ -98,13 +98,13 @@ def main():
     parser.add_argument("harness")
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--stock-share", type=float, default=0.1, help="stock ops are slow")
+    parser.add_argument("--portable-share", type=float, default=0.1, help="portable ops are slow")
     parser.add_argument("--first-round", type=int, default=0, help="to go straight to a failure")
     args = parser.parse_args()
     np.seterr(all="ignore")
     tf.config.set_visible_devices([], "GPU")
     with contextlib.ExitStack() as stack:
-        fuzzer = Fuzzer([], args.stock_share)
+        fuzzer = Fuzzer([], args.portable_share)
         for isa in ("baseline", "avx2", "avx512"):
             environment = {**os.environ, "ASAN_OPTIONS": ASAN_OPTIONS, "TF_ROI_OPS_MAX_ISA": isa}
             harness = Harness([args.harness], environment=environment)
@@ -123,8 +123,8 @@ def main():
     least = min(fuzzer.accepted.values(), default=0)
     print(
         f"{fuzzer.count} cases without a fault. {fuzzer.refused} were refused, "
-        f"{fuzzer.on_cuda} also ran on emulated CUDA, and {fuzzer.on_stock_ops} on stock ops. "
-        f"{fuzzer.by_reference} were checked against a reference. Each of "
+        f"{fuzzer.on_cuda} also ran on emulated CUDA, and {fuzzer.on_portable_ops} on portable "
+        f"ops. {fuzzer.by_reference} were checked against a reference. Each of "
         f"{len(fuzzer.accepted)} ops accepted at least {least}."
     )
 

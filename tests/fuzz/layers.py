@@ -54,7 +54,7 @@ LONG_SUMS = {
 }
 
 
-def check_long_sum(name, half, count, mode, on_stock_ops):
+def check_long_sum(name, half, count, mode, on_portable_ops):
     """The gradients are those of float32, rounded."""
 
     def gradients(policy):
@@ -71,7 +71,7 @@ def check_long_sum(name, half, count, mode, on_stock_ops):
 
         return in_mode(step, mode)(features)
 
-    with tf_roi_ops.portable() if on_stock_ops else contextlib.nullcontext():
+    with tf_roi_ops.portable() if on_portable_ops else contextlib.nullcontext():
         expected, actual = gradients("float32"), gradients(f"mixed_{half}")
     for ours, exact in zip(actual, expected, strict=True):
         np.testing.assert_allclose(ours, exact, 2**-7, err_msg=f"{name}, {half}, {count} terms")

@@ -4,7 +4,7 @@ ROUNDS                  How often each round is drawn. A round takes a Generator
                         `run(op, inputs, attrs, output_types)`, and calls an op and its derivatives.
 BACK_ENDS               The native back end and the portable one.
 on_back_end(call)       A function of a back end and the call's inputs. It is false for an op that
-                        is no forward op, or a call that would take too long on stock ops.
+                        is no forward op, or a call that would take too long on portable ops.
 expected(call, inputs)  The outputs by the reference, or None where it cannot answer.
 largest_term(call)      Optional: the largest term of the sums that make the results, to which
                         errors are relative. By default it is the largest value of a map.
@@ -25,7 +25,7 @@ def options_of(call):
 
 
 def has_small_maps(call, first_axis=1):
-    """Whether the stock ops can loop over the pixels. `first_axis` is that of a map's height."""
+    """Whether the portable ops can loop over the pixels. `first_axis` is that of a map's height."""
     maps = [x.shape for x, _ in call.inputs if x.ndim == 4 and x.size]
     return all(shape[first_axis] * shape[first_axis + 1] <= MOST_STEPS for shape in maps)
 

@@ -26,7 +26,7 @@ def test_functions(name):
     assert converted_modules(lambda: function(**arguments)) == {__name__}
 
 
-def test_helpers_on_stock_ops():
+def test_helpers_on_portable_ops():
     def step():
         with tf_roi_ops.portable():
             indices = tf_roi_ops.match_boxes(BOXES, BOXES).indices

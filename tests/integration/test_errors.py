@@ -1,4 +1,4 @@
-"""Bad input gives the same message in eager mode, in a graph, under XLA and from stock ops."""
+"""Bad input gives the same message in eager mode, in a graph, under XLA and from portable ops."""
 
 import re
 from functools import partial
@@ -54,14 +54,14 @@ def test_bad_calls(function, mode):
 
 
 @pytest.mark.parametrize("function", FAMILY_OF)
-def test_python_the_compiled_ops_and_the_stock_ops_use_the_same_words(function):
+def test_python_the_compiled_ops_and_the_portable_ops_use_the_same_words(function):
     def message(arguments, error, mode="eager"):
         with pytest.raises(error) as raised:
             run(getattr(ops, function), arguments, mode)
         return str(raised.value)
 
     for arguments, error, _ in calls_of(function)[1]:
-        if error is Invalid:  # Stock ops give the argument and the value, but not its place.
+        if error is Invalid:  # Portable ops give the argument and the value, but not its place.
             with (
                 ops.portable(),
                 tf.device("/CPU:0"),

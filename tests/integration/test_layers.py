@@ -164,11 +164,11 @@ def test_fit_under_xla_then_reload_in_a_new_process(policy, tmp_path, run_python
 
 @pytest.mark.parametrize("name", LONG_SUMS)
 @pytest.mark.parametrize(
-    ("half", "mode", "on_stock_ops"),
+    ("half", "mode", "on_portable_ops"),
     [("float16", "eager", False), ("bfloat16", "xla", False), ("bfloat16", "eager", True)],
 )
-def test_no_sum_runs_in_half_precision(name, half, mode, on_stock_ops):
-    check_long_sum(name, half, 20_000, mode, on_stock_ops)
+def test_no_sum_runs_in_half_precision(name, half, mode, on_portable_ops):
+    check_long_sum(name, half, 20_000, mode, on_portable_ops)
 
 
 def test_a_dict_of_maps_is_read_finest_first(tmp_path):

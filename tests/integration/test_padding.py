@@ -49,10 +49,10 @@ def head(features, boxes, scores, classes, valid, targets):
     )
 
 
-@pytest.mark.parametrize("mode", ["eager", "xla", "stock"])
+@pytest.mark.parametrize("mode", ["eager", "xla", "portable"])
 def test_padded_rows_change_nothing_whatever_they_hold(mode):
     run = in_mode(head, "xla" if mode == "xla" else "eager")
-    for seed in range(3 if mode == "stock" else 25):
+    for seed in range(3 if mode == "portable" else 25):
         rng = np.random.default_rng(seed)
         real = [
             random_boxes(rng, (2, 5), (11, 9)),
@@ -68,7 +68,7 @@ def test_padded_rows_change_nothing_whatever_they_hold(mode):
         for some, all_rows in zip(real, padded, strict=True):
             all_rows[valid] = some.reshape(10, *some.shape[2:])
         more_targets = np.concatenate([targets, rng.choice([0, np.nan], (2, 2, 4)).astype("f")], 1)
-        with ops.portable() if mode == "stock" else contextlib.nullcontext():
+        with ops.portable() if mode == "portable" else contextlib.nullcontext():
             rows, indices, totals = run(FEATURES, *map(tf.constant, [*padded, valid, more_targets]))
             expected = head(FEATURES, *map(tf.constant, real), None, targets)
         for actual, wanted in zip(rows, expected[0], strict=True):

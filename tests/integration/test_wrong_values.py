@@ -56,7 +56,7 @@ def tensors(arrays):
 
 
 @pytest.mark.parametrize("name", WRONG_VALUES)
-def test_stock_ops_raise_or_else_give_nan(name):
+def test_portable_ops_raise_or_else_give_nan(name):
     function, arrays, expected = WRONG_VALUES[name]
 
     def on_the_cpu(given):

@@ -85,15 +85,15 @@ def test_a_change_to_a_layer_reaches_it_alone():
     assert [x(FEATURES[:1], BOXES[:1]).shape[2] for x in (first, second)] == [4, 5]
 
 
-def test_portable_gives_stock_ops_and_the_same_values():
+def test_portable_gives_portable_ops_and_the_same_values():
     def call(boxes):
         return ops.box_iou(boxes, BOXES)
 
     compiled = jax.jit(lambda x: call(x)).lower(BOXES)
     with ops.portable():
-        stock = jax.jit(lambda x: call(x)).lower(BOXES)
-    assert ["custom_call @tf_roi_ops" in x.as_text() for x in (compiled, stock)] == [True, False]
-    assert_allclose(stock.compile()(BOXES), compiled.compile()(BOXES), 1e-6)
+        portable = jax.jit(lambda x: call(x)).lower(BOXES)
+    assert ["custom_call @tf_roi_ops" in x.as_text() for x in (compiled, portable)] == [True, False]
+    assert_allclose(portable.compile()(BOXES), compiled.compile()(BOXES), 1e-6)
 
 
 def test_it_lowers_for_cuda():

@@ -1,4 +1,4 @@
-"""Tests of the compiled ops that the stock ops pass too."""
+"""Tests of the compiled ops that the portable ops pass too."""
 
 import pytest
 
@@ -13,12 +13,12 @@ from tests.support.gradients import GradientTestCase
 
 
 @pytest.fixture(autouse=True)
-def _stock_ops():
+def _portable_ops():
     with tf_roi_ops.portable():
         yield
 
 
-class StockTest(GradientTestCase):
+class PortableTest(GradientTestCase):
     test_second_order = roi.GradientTest.test_second_order
     test_third_order = roi.GradientTest.test_third_order
     test_penalty = roi.GradientTest.test_gradient_penalty_through_a_function

@@ -1,4 +1,4 @@
-"""The table of cases on stock ops."""
+"""The table of cases on portable ops."""
 
 import pytest
 
@@ -13,7 +13,7 @@ def test_eager(case):
         case.check(run_case(case))
 
 
-@pytest.mark.release  # In CI, the table of contexts runs each op on stock ops under XLA.
+@pytest.mark.release  # In CI, the table of contexts runs each op on portable ops under XLA.
 @pytest.mark.parametrize("case", [*GOLDEN, *EDGE, *SEEDED[::13]], ids=str)
 def test_xla(case):
     with tf_roi_ops.portable():

@@ -28,7 +28,7 @@ def with_gradient(
     # In a graph, forward mode would take the custom gradient's node for an identity, and give 0.
     with stop_recording():
         tied = tf.custom_gradient(lambda *_: (stopped, gradient))(*inputs)
-    record_operation("StockOps", [tied], inputs, lambda x: tf.nest.flatten(gradient(x)))
+    record_operation("PortableOps", [tied], inputs, lambda x: tf.nest.flatten(gradient(x)))
     return tied
 
 

@@ -1,4 +1,4 @@
-"""The gradients of the native gradient ops, from stock ops.
+"""The gradients of the native gradient ops, from portable ops.
 
 Second derivatives by boxes and points are too rare for kernels of their own, so the portable back
 end is differentiated twice. Forward mode comes this way too: TensorFlow differentiates a gradient
@@ -58,7 +58,7 @@ def gradient_of_box_gradient_op(
 
 
 def refuse(op: tf.Operation, given: tf.Tensor) -> Gradients:
-    """The gradient of a gradient op whose inputs have unknown ranks, which stock ops cannot take.
+    """The gradient of a gradient op with inputs of unknown rank, which portable ops cannot take.
 
     As a `tf.function` may ask for it unwanted, the refusal waits for a gradient other than zero.
     XLA drops assertions, so there the answer is NaN.

@@ -1,6 +1,6 @@
 """Quantises the convolutions and dense layers of a LiteRT file, and nothing else.
 
-The converter's own quantisation also takes our stock ops, whose constants and coordinates fit
+The converter's own quantisation also takes our portable ops, whose constants and coordinates fit
 neither int8 nor float16. So it writes a float file, and ai-edge-quantizer then gets its settings.
 """
 

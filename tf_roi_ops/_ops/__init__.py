@@ -4,5 +4,5 @@ api.py       The public functions: all that another family may import.
 options.py   Their options, with the defaults and the limits.
 layers.py    The Keras layers.
 native.py    Calls of the native ops, and their gradients.
-portable.py  The same functions from stock TensorFlow ops.
+portable.py  The same functions from TensorFlow's built-in ops.
 """

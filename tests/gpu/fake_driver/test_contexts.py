@@ -12,7 +12,7 @@ from tests.contexts.contexts import CONTEXTS, slices, with_gradients
 from tests.gpu.fake_driver.probe import watching
 from tests.support.through_tensorflow import in_mode
 
-STOCK_ONLY = {"take", "sample_matches", "rotated_to_corners", "corners_to_rotated"}
+WITHOUT_KERNELS = {"take", "sample_matches", "rotated_to_corners", "corners_to_rotated"}
 
 
 @pytest.mark.parametrize("context", CONTEXTS)
@@ -26,7 +26,7 @@ def test_it_compiles(call, context):
     with tf.device("/GPU:0"):
         step = in_mode(with_gradients(program, function), "xla")
         compiled = step.experimental_get_compiler_ir(*arguments)("optimized_hlo", "/GPU:0")
-        has_our_ops = call.name.lower() not in STOCK_ONLY
+        has_our_ops = call.name.lower() not in WITHOUT_KERNELS
         assert ('custom_call_target="tf_roi_ops"' in compiled) == has_our_ops
         # The fake driver skips XLA's own kernels, so a loop that they count would never end.
         has_loop = call.name.replace("_", "").lower() == "matchtaskaligned"

@@ -67,7 +67,7 @@ def test_ops_give_the_same_message(monkeypatch, GPU, cause):
             tf.function(tf_roi_ops.box_iou, jit_compile=xla)(boxes, boxes).numpy()
 
 
-def test_xla_on_an_unusable_gpu_gets_stock_ops(run_python):
+def test_xla_on_an_unusable_gpu_gets_portable_ops(run_python):
     GPU, cause = UNUSABLE["old driver"]
     result = run_python("-c", FIT, **GPU)
     assert result.stderr.count(f"slower, because XLA cannot run its own on this GPU: {cause}") == 1

@@ -24,7 +24,7 @@ def test_hard_pairs(backend):
     assert max(errors.values()) < hard_pairs.MOST_ERROR, errors
 
 
-def test_stock_ops_give_the_same_bits():
+def test_portable_ops_give_the_same_bits():
     """So both back ends decide alike."""
     boxes = rotated_boxes(RNG, (200,), 50, **ROTATED)
     for box_format in ("rotated_degrees_ccw", "rotated_radians_cw"):

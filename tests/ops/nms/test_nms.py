@@ -58,7 +58,7 @@ def test_brute_force_agrees_exactly_on_many_ties(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_stock_ops_give_the_same_bits(method):
+def test_portable_ops_give_the_same_bits(method):
     case = tied_case(2, (2, 200, 3), 30, max_output_size=300, method=method)
     expected = run_case(case).outputs
     with ops.portable():

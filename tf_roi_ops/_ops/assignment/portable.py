@@ -1,4 +1,4 @@
-"""`linear_assignment` from stock ops, by the method and the arithmetic of assignment/op.h.
+"""`linear_assignment` from built-in ops, by the method and the arithmetic of assignment/op.h.
 
 All B images add a row together. Each has n rows and m columns.
 """

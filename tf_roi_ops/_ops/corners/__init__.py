@@ -1,1 +1,1 @@
-"""Rotated boxes to four corners and back. Both are made of stock ops on every back end."""
+"""Rotated boxes to four corners and back. Both are made of built-in ops on every back end."""

@@ -1,1 +1,1 @@
-"""`take`, the gather for padded batches. It is made of stock ops on every back end."""
+"""`take`, the gather for padded batches. It is made of built-in ops on every back end."""

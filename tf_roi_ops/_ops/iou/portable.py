@@ -1,4 +1,4 @@
-"""`box_iou` from stock ops. This module lays the pairs out, and _boxes/overlap/ compares them."""
+"""`box_iou` from built-in ops. This lays the pairs out, and _boxes/overlap/ compares them."""
 
 import math
 from collections.abc import Callable

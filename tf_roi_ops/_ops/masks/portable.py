@@ -1,4 +1,4 @@
-"""The mask ops from stock ops. Cropping is RoIAlign, and pasting stretches one axis at a time."""
+"""The mask ops from built-in ops. Cropping is RoIAlign, and pasting stretches each axis in turn."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`match_boxes` from stock ops. It takes one target at a time, so no IoU matrix is stored."""
+"""`match_boxes` from built-in ops. It takes one target at a time, so no IoU matrix is stored."""
 
 import math
 from typing import Any, NamedTuple

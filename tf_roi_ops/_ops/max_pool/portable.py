@@ -1,4 +1,4 @@
-"""Max pooling with a mask, and its inverse, from stock ops."""
+"""Max pooling with a mask, and its inverse, from built-in ops."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""`nms` and `multiclass_nms` from stock ops: their shapes and their results."""
+"""`nms` and `multiclass_nms` from built-in ops: their shapes and their results."""
 
 import math
 from dataclasses import replace

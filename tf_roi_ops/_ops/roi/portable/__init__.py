@@ -1,4 +1,4 @@
-"""The RoI ops from stock ops.
+"""The RoI ops from built-in ops.
 
 All maps become one table of pixels, and each box is placed on its map. A loop then visits the first
 tap of every bin, then the second, and so on. So every tensor of the geometry broadcasts to `[R, h,

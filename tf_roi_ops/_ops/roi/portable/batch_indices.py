@@ -1,4 +1,4 @@
-"""Works out the image of each box from stock ops, as cc/kernels/roi/batch_indices.h does."""
+"""Works out the image of each box from built-in ops, as cc/kernels/roi/batch_indices.h does."""
 
 import tensorflow as tf
 

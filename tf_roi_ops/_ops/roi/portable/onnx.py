@@ -1,7 +1,7 @@
 """The RoI ops as ONNX's own `RoiAlign` and `MaxRoiPool`, for which runtimes have tuned kernels.
 
 The nodes give our numbers on finite maps, for boxes whose corners are in order and not far off
-their map. An exact file checks that as it runs, and falls back on the stock ops for all other
+their map. An exact file checks that as it runs, and falls back on the portable ops for all other
 boxes. A standard file has the nodes alone.
 """
 

@@ -1,4 +1,4 @@
-"""The sampling ops from stock ops. This module checks each op's shapes, and reads.py sums."""
+"""The sampling ops from built-in ops. This module checks each op's shapes, and reads.py sums."""
 
 import math
 from collections.abc import Sequence

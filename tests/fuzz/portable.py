@@ -31,28 +31,28 @@ def compare(family, call):
         outputs, gradients = run(family.BACK_ENDS[0], function, inputs)
     except tf.errors.ResourceExhaustedError:  # The gradient of an empty map with huge sides.
         return False
-    stock_outputs, stock_gradients = run(family.BACK_ENDS[1], function, inputs)
+    portable_outputs, portable_gradients = run(family.BACK_ENDS[1], function, inputs)
 
     scale = scale_of(call, family)
-    for ours, stock in zip(outputs, stock_outputs, strict=True):
-        assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), (call.op, call.attrs)
+    for ours, theirs in zip(outputs, portable_outputs, strict=True):
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), (call.op, call.attrs)
         if ours.dtype.is_integer or scale < 1e30:
-            assert_close(stock, ours, scale, call)
+            assert_close(theirs, ours, scale, call)
     tame = all(np.all(np.abs(x) <= 20) for x, dtype in call.inputs if "float" in dtype)
-    for k, (ours, stock) in enumerate(zip(gradients, stock_gradients, strict=True)):
+    for k, (ours, theirs) in enumerate(zip(gradients, portable_gradients, strict=True)):
         is_of_map = k < call.attrs.get("levels", 1) and inputs[k].shape.rank == 4
         if inputs[k].shape == [0]:  # It stands for an input that is left out.
             continue
-        assert (ours is None) == (stock is None), (call.op, call.attrs)
+        assert (ours is None) == (theirs is None), (call.op, call.attrs)
         # The gradient of a box is a sum of differences, which hostile values make meaningless.
         if ours is not None and scale < 1e30 and (tame or is_of_map):
-            assert_close(stock, ours, max(largest_finite(to_numpy(ours)), 1), call)
+            assert_close(theirs, ours, max(largest_finite(to_numpy(ours)), 1), call)
     return True
 
 
-def assert_close(stock, ours, scale, call):
+def assert_close(theirs, ours, scale, call):
     error = RELATIVE_ERROR.get(ours.dtype.name, 0) * 2
     message = f"{call.op} with {call.attrs}"
     np.testing.assert_allclose(
-        to_numpy(stock), to_numpy(ours), error, error * scale, err_msg=message
+        to_numpy(theirs), to_numpy(ours), error, error * scale, err_msg=message
     )
