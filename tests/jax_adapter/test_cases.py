@@ -34,7 +34,8 @@ def run_in_jax(case):
 
     arguments = arguments_of(case)
     arrays = [np.asarray(x) for x in jax.tree.leaves(arguments)]
-    is_wide = any(
+    # A map of int64 labels keeps its type, which JAX has only with x64.
+    is_wide = case.name == "int64" or any(
         x.dtype == "float64" or (x.dtype == "int64" and np.any(x != np.int32(x))) for x in arrays
     )
     with jax.enable_x64(bool(is_wide)):
