@@ -27,7 +27,7 @@ def draw(
         if k < len(scenes):
             for box in scenes[k].boxes:
                 axes.add_patch(_rectangle(box, ls=":", color="gray"))
-            _draw_detections(axes, scenes[k].image, found[k], classes, CONFIDENT)
+            _draw_detections(axes, scenes[k].image, found[k], classes, CONFIDENT, text_size=7)
     figure.savefig(path)
 
 
@@ -38,7 +38,7 @@ def draw_one(
     figure = Figure(figsize=np.maximum(np.array(image.shape[1::-1]) * 8 / max(image.shape), 0.1))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.axis("off")
-    _draw_detections(axes, image, found, classes, threshold)
+    _draw_detections(axes, image, found, classes, threshold, text_size=14)
     figure.savefig(path, dpi=125)
 
 
@@ -47,7 +47,12 @@ def _rectangle(box: np.ndarray, **style: Any) -> Rectangle:
 
 
 def _draw_detections(
-    axes: Axes, image: np.ndarray, found: Detections, classes: Sequence[str], threshold: float
+    axes: Axes,
+    image: np.ndarray,
+    found: Detections,
+    classes: Sequence[str],
+    threshold: float,
+    text_size: float,
 ) -> None:
     height, width, _ = image.shape
     layers = [image, np.zeros((height, width, 4), np.uint8)] if "masks" in found else [image]
@@ -56,11 +61,18 @@ def _draw_detections(
         if "masks" in found:
             layers[1][found["masks"][i]] = colormaps["hsv"](i * 0.38 % 1, 0.5, bytes=True)
         else:
-            axes.add_patch(_rectangle(box, color=f"C{label}"))
+            axes.add_patch(_rectangle(box, color=f"C{label}", lw=text_size / 5))
         if len(classes) > 1:
             caption, frame = f"{classes[label]} {score:.2f}", {"fc": f"C{label}", "lw": 0, "pad": 1}
             axes.text(
-                box[0], box[1], caption, size=7, c="w", va="top", parse_math=False, bbox=frame
+                box[0],
+                box[1],
+                caption,
+                size=text_size,
+                c="w",
+                va="top",
+                parse_math=False,
+                bbox=frame,
             )
     for layer in layers:
         axes.imshow(layer, extent=(0, width, height, 0))
