@@ -72,17 +72,23 @@ def print_table(rows: list[Row]) -> None:
 
 
 def draw_ratios(rows: list[Row], path: Path) -> None:
-    figure = Figure(figsize=(9, 5), layout="constrained")
+    workloads = len({row.workload for row in rows})
+    figure = Figure(figsize=(9, 1 + 0.22 * workloads), layout="constrained")
     titles = ["Forward", "Forward plus backward"]
     for axes, kind, title in zip(figure.subplots(1, 2), Times._fields, titles, strict=True):
         shown = [row for row in reversed(rows) if row.kind == kind]
         ratios = [row.ratio for row in shown]
-        bars = axes.barh([row.workload for row in shown], ratios, color="#2b6cb0")
-        labels = [f"{row.ratio:.1f}x {row.peer}" for row in shown]
-        axes.bar_label(bars, labels, padding=3, fontsize=8)
+        # Each bar starts at 1, so that a loss points the other way.
+        colours = ["#2b6cb0" if ratio >= 1 else "#c53030" for ratio in ratios]
+        axes.barh([row.workload for row in shown], [x - 1 for x in ratios], left=1, color=colours)
+        for place, row in enumerate(shown):
+            label = f" {row.ratio:.1f}x {row.peer.replace('`', '')}"
+            axes.text(max(row.ratio, 1), place, label, fontsize=8, va="center")
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.set(title=title, xlabel="speed relative to the fastest peer")
-        axes.set_xlim(0, 1.7 * max(ratios, default=1))
+        axes.set(title=title, xlabel="speed relative to the fastest peer", xscale="log")
+        axes.set_xlim(min([1, *ratios]) / 1.5, 15 * max([1, *ratios]))
+        axes.xaxis.set_major_formatter("{x:g}x")
+        axes.margins(y=0.01)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 
