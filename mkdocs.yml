@@ -3,7 +3,7 @@ site_name: tf_roi_ops
 site_dir: out/site
 use_directory_urls: false  # So that it opens from a folder.
 strict: true
-exclude_docs: "*.py"
+exclude_docs: "*.py*"
 validation:
   anchors: warn
 extra_css: [site.css]
@@ -12,9 +12,9 @@ theme:
   font: false
 markdown_extensions: [pymdownx.superfences]
 nav:
-  - index.md
+  - Overview: index.md
   - install.md
-  - tutorial.md
+  - Tutorial: tutorial.md
   - examples.md
   - api.md
   - reference.md
