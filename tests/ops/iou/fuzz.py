@@ -59,4 +59,7 @@ def expected(call, inputs):
         sides = np.concatenate([x[..., 2:4].ravel() for x in inputs[:2]])
         if sides.max(initial=0) > 1000 * sides.min(initial=np.inf, where=sides > 0):
             return None
-    return box_iou(*inputs[:2], **dataclasses.asdict(options))[0]
+    boxes = inputs[:2]
+    if options.offset:  # It is added in the boxes' type, and float32 has no odd numbers past 2^24.
+        boxes = [x + np.array([0, 0, 1, 1], x.dtype) for x in boxes]
+    return box_iou(*boxes, **dataclasses.asdict(options) | {"offset": 0})[0]
