@@ -8,15 +8,19 @@
 
 namespace harness {
 
+inline bool HasValuesOf(const roi::Call& call, roi::DType type) {
+  return std::any_of(call.inputs.begin(), call.inputs.end(),
+                     [&](const auto& input) { return input.type == type && input.size() > 0; });
+}
+
 // It holds for this thread and those that it starts. TensorFlow's CPU threads flush all subnormal
-// numbers, and our CUDA build those of float32. A CPU has one switch for both types, so an emulated
-// call with any float64 tensor flushes none.
+// numbers, and our CUDA build those of float32. A CPU has one switch for both types. So an emulated
+// call in float64 flushes none, which shows whether the kernel does. A call with both types flushes
+// all, as its float32 scores count on that.
 struct SubnormalMode : roi::FlushSubnormals {
   SubnormalMode(const roi::Call& call, roi::Device device)
-      : FlushSubnormals(device == roi::Device::kCpu ||
-                        std::none_of(call.inputs.begin(), call.inputs.end(), [](const auto& x) {
-                          return x.type == roi::DType::kFloat64;
-                        })) {}
+      : FlushSubnormals(device == roi::Device::kCpu || HasValuesOf(call, roi::DType::kFloat32) ||
+                        !HasValuesOf(call, roi::DType::kFloat64)) {}
 };
 
 }  // namespace harness

@@ -51,6 +51,9 @@ def subnormal_cases():
             name, options = f"subnormal-{dtype}{suffix}", {"max_output_size": 4, **options}
             results = ints(kept + [-1] * (4 - len(kept))), ints(len(kept))
             yield replace(stated(name, "nms", inputs, options, *results), dtype=dtype)
+    inputs = {"boxes": np.arange(16.0).reshape(4, 4), "scores": SUBNORMALS["float32"]}
+    options, results = {"max_output_size": 4}, (ints([0, 1, 2, 3]), ints(4))
+    yield replace(stated("subnormal-mixed", "nms", inputs, options, *results), dtype="float64")
 
 
 def seeded_cases():
